@@ -1,0 +1,56 @@
+"""RMS normalisation in one pass, where transformers takes seven."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor, nn
+
+from . import supports
+from .simd import LANES, fma, load, pointer, splat, store, total
+from .threads import kernel, launch, tasks
+
+# These all compute weight * x / rms(x). Other families' differ in small ways.
+_PLAIN = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Phi3", "Qwen2", "Qwen3")}
+_ROWS_A_TASK = 16
+
+
+@njit(error_model="numpy")
+def _normalise(args: Any, dtype: Any) -> None:
+    x, weight, out = pointer(args[2], dtype), pointer(args[3], dtype), pointer(args[4], dtype)
+    rows, size, epsilon = args[5], args[6], args[7] * 2.0**-60
+    for task in tasks(args, -(-rows // _ROWS_A_TASK)):
+        for row in range(task * _ROWS_A_TASK, min((task + 1) * _ROWS_A_TASK, rows)):
+            squares = splat(0)
+            for i in range(row * size, (row + 1) * size, LANES):
+                squares = fma(load(x, i), load(x, i), squares)
+            scale = splat(1 / np.sqrt(total(squares) / size + epsilon))
+            for i in range(0, size, LANES):
+                scaled = fma(load(x, row * size + i), scale, splat(0))
+                store(out, row * size + i, fma(scaled, load(weight, i), splat(0)))
+
+
+@kernel
+def _normalise_kernel(args: Any) -> None:
+    _normalise(args, np.uint16) if args[1] else _normalise(args, np.float32)
+
+
+class FusedNorm(nn.Module):
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.weight: Tensor = norm.weight.detach().clone()
+        # Arguments are integers, so epsilon travels in fixed point.
+        self.epsilon = round(norm.variance_epsilon * 2**60)
+
+    @staticmethod
+    def replaces(module: Any) -> bool:
+        plain = type(module).__name__ in _PLAIN
+        return plain and supports(module.weight) and len(module.weight) % LANES == 0
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, weight = x.to(self.weight.dtype).contiguous(), self.weight
+        out, size = torch.empty_like(x), weight.shape[0]
+        addresses = x.data_ptr(), weight.data_ptr(), out.data_ptr()
+        launch(_normalise_kernel, x.dtype, *addresses, x.numel() // size, size, self.epsilon)
+        return out

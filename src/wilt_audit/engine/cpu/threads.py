@@ -1,0 +1,35 @@
+"""Runs kernels on torch's own OpenMP threads.
+
+Numba's `prange` starts a second pool, and two pools that spin while idle starve each other.
+"""
+
+import ctypes
+from array import array
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from numba import cfunc, njit, types
+
+from . import parallel
+from .simd import claim
+
+parallel.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+parallel.restype = None
+
+# A kernel takes a task counter, whether its tensors are bfloat16, then its own arguments.
+kernel = cfunc(types.void(types.CPointer(types.int64)), cache=True, error_model="numpy")
+
+
+@njit
+def tasks(args: Any, count: int) -> Iterator[int]:
+    """This thread's share of `range(count)`."""
+    task = claim(args)
+    while task < count:
+        yield task
+        task = claim(args)
+
+
+def launch(compiled: Any, dtype: torch.dtype, *arguments: int) -> None:
+    block = array("q", (0, dtype == torch.bfloat16, *arguments))
+    parallel(compiled.address, block.buffer_info()[0], torch.get_num_threads(), 0)

@@ -1,0 +1,66 @@
+"""Puts a model's weights on a device."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from . import cpu
+from .memory import is_out_of_memory
+
+
+@dataclass(frozen=True)
+class Weights:
+    source: str
+    revision: str | None = None
+    adapter: str | None = None
+    adapter_revision: str | None = None
+    dtype: str = "auto"
+    trust_remote_code: bool = False
+
+
+def resolve_device(device: str) -> str:
+    """One name for each device, so that roles on the same one share an engine."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if device == "spread":
+        return device
+    if device == "auto":
+        device = accelerator.type if accelerator else "cpu"
+    parsed = torch.device(device)
+    if parsed.type == "cpu":
+        return "cpu"
+    index = parsed.index or 0
+    if not accelerator or accelerator.type != parsed.type:
+        raise RuntimeError(f"this machine has no {parsed.type} device")
+    if index >= torch.accelerator.device_count():
+        raise RuntimeError(f"this machine has no {device}")
+    return f"{parsed.type}:{index}"
+
+
+def load(weights: Weights, device: str) -> Any:
+    try:
+        model = _pretrained(weights, "auto" if device == "spread" else device)
+    except RuntimeError as error:
+        if not is_out_of_memory(error) or torch.accelerator.device_count() < 2:
+            raise
+        model = None
+    # Outside the handler, whose traceback holds the half-loaded weights.
+    model = model or _pretrained(weights, "auto")
+    first = next(model.parameters())
+    if weights.dtype == "auto" and first.is_cpu and not cpu.supports(first):
+        model.float()
+    if weights.adapter:
+        # Left unmerged: merging would round the adapter into the weights' dtype.
+        model.load_adapter(weights.adapter, adapter_kwargs={"revision": weights.adapter_revision})
+    return model.eval()
+
+
+def _pretrained(weights: Weights, device_map: str) -> Any:
+    return AutoModelForCausalLM.from_pretrained(
+        weights.source,
+        revision=weights.revision,
+        dtype=weights.dtype,
+        device_map=device_map,
+        trust_remote_code=weights.trust_remote_code,
+    )

@@ -1,0 +1,52 @@
+"""How much memory a device has left, and how to take a lot of it."""
+
+import math
+import mmap
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import torch
+
+_CGROUP = Path("/sys/fs/cgroup")
+_HUGE_PAGE = 2**21
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type in ("cpu", "mps"):
+        return min(psutil.virtual_memory().available, _container_bytes())
+    accelerator = torch.accelerator
+    cached = accelerator.memory_reserved(device) - accelerator.memory_allocated(device)
+    return accelerator.get_memory_info(device)[0] + cached
+
+
+def allocate(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor:
+    """An empty tensor. On Linux it has huge pages, and goes back to the system when freed."""
+    size = math.prod(shape) * like.element_size()
+    if not like.is_cpu or size < _HUGE_PAGE or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return like.new_empty(shape)
+    try:
+        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    except OSError as error:
+        raise MemoryError from error
+    with suppress(OSError):  # The kernel was built without them.
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(pages, dtype=like.dtype).view(*shape)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # Only CUDA's allocator raises a class of its own.
+    words = ("out of memory", "can't allocate memory")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(w in str(error) for w in words)
+    )
+
+
+def _container_bytes() -> int:
+    """A container is killed at its own limit, which psutil does not see."""
+    try:
+        stats = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
+        return int((_CGROUP / "memory.max").read_text()) - int(stats["anon"])
+    except (OSError, ValueError):
+        return 2**62

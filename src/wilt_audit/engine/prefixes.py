@@ -1,0 +1,131 @@
+"""Which cache slot holds which token. Rows share slots for as long as their token ids agree."""
+
+from array import array
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+# LongRoPE encodes every position differently in a long sequence, so those have their own root.
+_SHORT, _LONG = -1, -2
+
+
+@dataclass(eq=False)
+class Row:
+    """One context on its way through a model."""
+
+    tokens: list[int]
+    # Lengths at which a recurrent model should take a snapshot.
+    stops: set[int] = field(default_factory=set)
+    slots: "array[int]" = field(default_factory=lambda: array("q"))
+    state: Any = None
+    root: int = _SHORT
+
+    @property
+    def long(self) -> bool:
+        return self.root == _LONG
+
+    @property
+    def tip(self) -> int:
+        return self.slots[-1] if self.slots else self.root
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A row's tokens from `start` to `end`, with logits wanted for the `last` of them."""
+
+    row: Row
+    start: int
+    end: int
+    last: int
+
+
+class PrefixTree:
+    def __init__(self, recurrent: bool = False, long_after: float = float("inf")) -> None:
+        self.recurrent, self.long_after = recurrent, long_after
+        self.max_snapshots = 64
+        self.capacity = 0
+        self._slots: dict[tuple[int, int], int] = {}
+        self._free: list[int] = []
+        self._used_at = np.zeros(0, np.int64)
+        self._clock = 0
+        self._rows: set[Row] = set()
+        self._snapshots: OrderedDict[int, Any] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def grow(self, capacity: int) -> None:
+        self._free[:0] = range(capacity - 1, self.capacity - 1, -1)
+        self._used_at = np.pad(self._used_at, (0, capacity - self.capacity))
+        self.capacity = capacity
+
+    def follow(self, row: Row, end: int) -> None:
+        """Skip as much of the row's first `end` tokens as is cached."""
+        root = _LONG if len(row.tokens) > self.long_after else _SHORT
+        if root != row.root:
+            self.release(row)
+            row.root = root
+        self._rows.add(row)
+        slots, start = row.slots, len(row.slots)
+        while len(slots) < end:
+            slot = self._slots.get((row.tip, row.tokens[len(slots)]))
+            if slot is None:
+                break
+            slots.append(slot)
+        if self.recurrent and len(slots) > start:
+            # Recurrent state cannot be trimmed: go back to a snapshot, and leave one at the fork.
+            row.stops.add(len(slots))
+            while len(slots) > start and slots[-1] not in self._snapshots:
+                slots.pop()
+            if len(slots) > start:
+                self._snapshots.move_to_end(slots[-1])
+                row.state = self._snapshots[slots[-1]]
+
+    def extend(self, row: Row, end: int, last: int) -> Segment:
+        """Give slots to the row's tokens up to `end`. The caller must compute them this step."""
+        start = len(row.slots)
+        for token in row.tokens[start:end]:
+            key = row.tip, token
+            if key not in self._slots:
+                if not self._free:
+                    self._evict()
+                self._slots[key] = self._free.pop()
+            row.slots.append(self._slots[key])
+        return Segment(row, start, end, last)
+
+    def snapshot(self, slot: int, state: Any) -> None:
+        self._snapshots[slot] = state
+        self._snapshots.move_to_end(slot)
+        if len(self._snapshots) > self.max_snapshots:
+            self._snapshots.popitem(last=False)
+
+    def release(self, row: Row) -> None:
+        """Detach a row. Its tokens stay cached until their slots are needed."""
+        if row.slots:
+            self._clock += 1
+            self._used_at[np.array(row.slots)] = self._clock
+            if row.state is not None:
+                self.snapshot(row.tip, row.state)
+        self._rows.discard(row)
+        row.slots, row.state = array("q"), None
+
+    def clear(self) -> None:
+        for row in list(self._rows):
+            self.release(row)
+        self._slots, self._free, self.capacity = {}, [], 0
+        self._used_at = np.zeros(0, np.int64)
+        self._snapshots.clear()
+
+    def _evict(self) -> None:
+        """Free the older quarter of the idle slots. A parent is never older than its child."""
+        idle = np.ones(self.capacity, bool)
+        for row in self._rows:
+            idle[np.array(row.slots, np.int64)] = False
+        stale = idle & (self._used_at <= np.quantile(self._used_at[idle], 0.25))
+        self._free = np.flatnonzero(stale).tolist()
+        freed = set(self._free)
+        self._slots = {key: slot for key, slot in self._slots.items() if slot not in freed}
+        for slot in freed.intersection(self._snapshots):
+            del self._snapshots[slot]

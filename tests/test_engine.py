@@ -1,0 +1,217 @@
+"""The engine against a plain, uncached forward pass."""
+
+import random
+from functools import cache
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wilt_audit.engine import cpu, runner, worker
+from wilt_audit.engine.loading import Weights
+from wilt_audit.engine.requests import (
+    Context,
+    EngineFailure,
+    Generation,
+    Mix,
+    Read,
+    Term,
+    UnsupportedModel,
+    Work,
+)
+from wilt_audit.engine.scheduler import Job, Scheduler
+
+plain = cache(tiny.plain)
+
+
+@cache
+@torch.inference_mode()
+def loaded(folder, kernels=True):
+    with pytest.MonkeyPatch.context() as patch:
+        if not kernels:
+            patch.setattr(cpu, "parallel", None)
+        return runner.Runner(tiny.plain(folder), tiny.VOCABULARY)
+
+
+def submit(request, work=None):
+    return worker.Engine.on("cpu").submit(request, work)
+
+
+def generation(model, tokens, length=8, seed=0, **options):
+    return Generation(Mix([Term(Context(model, tokens))]), length, seed, **options)
+
+
+def assert_exact(folder, job):
+    reference, request = plain(folder), job.request
+    if isinstance(request, Read):
+        expected = tiny.logprobs(reference, request.context.tokens)[
+            -request.last :, : tiny.VOCABULARY
+        ]
+        return np.testing.assert_allclose(job.future.result(), expected, atol=1e-3)
+    completion, mix = job.future.result(), request.mix
+    # A pass for each token, because under LongRoPE a token's logits depend on the length so far.
+    for i, token in enumerate(completion.tokens):
+        rows = [
+            tiny.logprobs(reference, [*t.context.tokens, *completion.ids[:i]])[-1]
+            for t in mix.terms
+        ]
+        mixed = sum(
+            t.weight * row[: tiny.VOCABULARY] for t, row in zip(mix.terms, rows, strict=True)
+        )
+        assert token.logprob == pytest.approx(rows[0][token.id].item(), abs=1e-3)
+        assert token.mix_logprob == pytest.approx(mixed.log_softmax(0)[token.id].item(), abs=2e-3)
+    return None
+
+
+@pytest.mark.parametrize("kernels", [True, False], ids=["kernels", "torch"])
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+@settings(max_examples=3)
+@given(seed=st.integers(0, 2**32))
+@torch.inference_mode()
+def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, kernels, seed):
+    """Turns, forks and reads join and leave, in a cache so small that slots are reused."""
+    folder, chance = model(family), random.Random(seed)
+    engine = loaded(folder, kernels)
+    if not kernels:
+        monkeypatch.setattr(cpu, "parallel", None)
+    engine.clear()
+    engine.max_slots, engine.max_prefill, engine.max_rows = 150, chance.choice([7, 64]), 6
+    engine.prefixes.max_snapshots = 5
+
+    def words(low, high):
+        return [chance.randrange(tiny.VOCABULARY) for _ in range(chance.randint(low, high))]
+
+    # One history starts just short of the LongRoPE threshold, and all outgrow the window.
+    histories = [words(1, 10), words(tiny.LONG_AFTER - 4, tiny.LONG_AFTER - 2)]
+    requests = [generation(engine, histories[1], 7)]
+    scheduler, jobs = Scheduler(), []
+    while len(jobs) < 16 or scheduler.jobs:
+        if len(jobs) < 16 and (not scheduler.jobs or chance.random() < 0.5):
+            past = chance.choice(histories)[:50]
+            tokens = past[: chance.choice([None, chance.randint(1, len(past))])] + words(0, 9)
+            context = Context(engine, tokens, chance.randint(0, len(tokens)))
+            steered = Term(Context(engine, words(1, 6) + tokens), 0.7)
+            requests.append(
+                chance.choice(
+                    [
+                        Read(context, chance.randint(1, min(5, len(tokens)))),
+                        Generation(Mix([Term(context)]), chance.randint(1, 6), len(jobs)),
+                        Generation(Mix([Term(context), steered]), chance.randint(1, 6), len(jobs)),
+                    ]
+                )
+            )
+            jobs.append(Job(requests.pop(0), Work()))
+            scheduler.jobs.append(jobs[-1])
+        worker._execute(scheduler.plan())
+        histories += [job.rows[0][1].tokens for job in scheduler.jobs if job.future.done()]
+        scheduler.retire()
+
+    assert sum(job.work.prefilled + job.work.decoded for job in jobs) > engine.pool.capacity
+    for job in jobs:
+        assert_exact(folder, job)
+
+
+@pytest.fixture
+def llama(model):
+    engine = worker.Engine.on("cpu").load(Weights(model("llama")), tiny.VOCABULARY).result()
+    engine.clear()
+    return engine
+
+
+def test_the_batch_does_not_change_the_text(llama):
+    requests = [generation(llama, [5 + i] * (3 + i), 24, seed=i) for i in range(12)]
+    alone = [submit(request).result().ids for request in requests]
+    llama.clear()
+    assert [future.result().ids for future in [submit(r) for r in requests]] == alone
+
+
+def test_padding_ids_are_never_sampled(llama):
+    futures = [submit(generation(llama, [7], 50, seed, temperature=50)) for seed in range(8)]
+    assert max(i for future in futures for i in future.result().ids) < tiny.VOCABULARY
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3_5_text"])
+def test_a_fork_prefills_only_what_is_new(model, family):
+    engine = worker.Engine.on("cpu").load(Weights(model(family, seed=3))).result()
+    shared, work = list(range(5, 105)), Work()
+    submit(Read(Context(engine, [*shared, 9, 9], len(shared)))).result()
+    submit(Read(Context(engine, [*shared, 8, 8, 8])), work).result()
+    assert work.prefilled == 3
+
+
+def test_rows_that_arrive_together_share_one_prefill(llama):
+    scheduler = Scheduler()
+    scheduler.jobs = [Job(generation(llama, [*range(5, 55), i]), Work()) for i in range(4)]
+    segments = scheduler.plan().segments[llama]
+    llama.clear()
+    assert [s.end - s.start for _, s in segments] == [51, 1, 1, 1]
+
+
+def test_out_of_memory_shrinks_the_batch_and_loses_nothing(llama, monkeypatch):
+    requests = [generation(llama, [5 + i] * 9, seed=i) for i in range(16)]
+    expected = [submit(request).result().ids for request in requests]
+    forward = llama.forward
+
+    def cramped(segments):
+        logits = forward(segments)
+        if len(segments) > 3:
+            raise torch.OutOfMemoryError("out of memory")
+        return logits
+
+    monkeypatch.setattr(llama, "forward", cramped)
+    for limit in ("max_rows", "max_prefill", "max_slots"):
+        monkeypatch.setattr(llama, limit, getattr(llama, limit))
+    assert [future.result().ids for future in [submit(r) for r in requests]] == expected
+    assert llama.max_rows <= 3
+
+
+def test_the_cache_is_sized_from_free_memory(llama, monkeypatch):
+    slot = sum(llama._slot_bytes.values())
+    monkeypatch.setattr(runner, "free_bytes", lambda _: (200 - llama.pool.capacity) * slot)
+    small, large = submit(generation(llama, [5] * 20)), submit(generation(llama, [6] * 150))
+    assert len(small.result().tokens) == 8
+    with pytest.raises(EngineFailure, match="does not fit"):
+        large.result()
+    assert llama.pool.capacity == 100
+
+
+def test_the_context_is_never_silently_cut(llama, monkeypatch):
+    monkeypatch.setattr(llama, "context_length", 30)
+    assert submit(generation(llama, [5] * 28)).result().stop_reason == "model_length"
+    with pytest.raises(EngineFailure, match="31 tokens"):
+        submit(generation(llama, [5] * 31))
+
+
+def test_a_cancelled_request_frees_its_rows(llama):
+    submit(generation(llama, [5], 4000)).cancel()
+    submit(generation(llama, [6])).result()
+    assert not llama.prefixes._rows
+
+
+@pytest.mark.parametrize(
+    ("family", "changes", "reason"),
+    [("gemma2", {}, "soft-capping"), ("lfm2", {"layer_types": ("conv", "full_attention")}, "conv")],
+)
+def test_unknown_layers_are_refused(tmp_path, family, changes, reason):
+    folder = tiny.save(tmp_path, family, **{k: list(v) for k, v in changes.items()})
+    with pytest.raises(UnsupportedModel, match=reason):
+        worker.Engine.on("cpu").load(Weights(folder)).result()
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_bfloat16_stays_close(model, family):
+    folder, tokens = model(family), list(range(5, 35))
+    engine = worker.Engine.on("cpu").load(Weights(folder, dtype="bfloat16")).result()
+    found = submit(Read(Context(engine, tokens), 10)).result()
+    assert found.dtype == np.float32
+    assert np.abs(found - tiny.logprobs(plain(folder), tokens)[-10:].numpy()).mean() < 0.15
+
+
+def test_a_device_map_is_exact(model):
+    folder = model("llama")
+    engine = worker.Engine.on("spread")
+    found = engine.submit(Read(Context(engine.load(Weights(folder)).result(), [5, 6, 7]))).result()
+    np.testing.assert_allclose(found[0], tiny.logprobs(plain(folder), [5, 6, 7])[-1], atol=1e-3)
