@@ -1,0 +1,1 @@
+"""Files that people and other tools write, read into records."""
