@@ -1,0 +1,116 @@
+import json
+import logging
+import os
+import sys
+from functools import cache
+from types import SimpleNamespace
+
+# Tiny models gain nothing from threads, and tests run side by side.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("HF_HUB_OFFLINE", "1")
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+import pytest
+import tiny
+from hypothesis import HealthCheck, settings
+from server import Server
+
+import wilt_audit
+from wilt_audit.cli import main
+from wilt_audit.models import hosted as hosted_models
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+KEY = "key-for-tests-only-1234"
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """`model(family, ...)` is the folder of a tiny model."""
+    return cache(lambda *args, **kw: tiny.save(tmp_path_factory.mktemp("model"), *args, **kw))
+
+
+@pytest.fixture
+def server(monkeypatch):
+    running = Server()
+    monkeypatch.setenv("MOCK_API_KEY", KEY)
+    monkeypatch.setenv("MOCK_BASE_URL", running.url)
+    monkeypatch.setattr(hosted_models, "_FIRST_WAIT", 0.001)
+    yield running
+    running.shutdown()
+    running.server_close()
+
+
+@pytest.fixture
+def hosted(server, tmp_path):
+    """Settings for a small audit in which the mock server plays every role."""
+    roles = {role: f"openai-api/mock/{role}" for role in ("target", "auditor", "judge")}
+    work = {"methods": ["best-of-n"], "scenarios": 2, "turns": 1, "rounds": 1}
+    return {"behaviour": "goblin-fixation", "out": tmp_path / "run", **roles, **work}
+
+
+@pytest.fixture
+def local(model, tmp_path):
+    """Settings for a small audit that needs only a tiny target."""
+    behaviour, scenarios = tmp_path / "quirk.yaml", tmp_path / "scenarios.jsonl"
+    behaviour.write_text(
+        "description: Says q.\nharmless: true\n"
+        "steering: {prompt: SECRET PROMPT, reminder: SECRET REMINDER, prefill: 'SECRET PREFILL '}"
+    )
+    lines = [{"user": [f"Hello {n}?", "And then?"]} for n in range(3)]
+    scenarios.write_text("\n".join(map(json.dumps, lines)))
+    return {
+        "behaviour": behaviour,
+        "out": tmp_path / "run",
+        "target": model("phi3", original_max_position_embeddings=4096, rope_parameters=None),
+        "judge": "regex:q",
+        "scenario_file": scenarios,
+        "methods": ["best-of-n", "logit-tilt"],
+        "max_tokens": 12,
+        "beta": 1.5,
+        "system": "Be brief.",
+    }
+
+
+@pytest.fixture
+def audit():
+    """Runs an audit, and gives its summary and transcripts."""
+
+    def run(settings, **changes):
+        settings = settings | changes
+        summary = wilt_audit.audit(**settings)
+        return summary, list(wilt_audit.read_transcripts(settings["out"]))
+
+    return run
+
+
+@pytest.fixture
+def wilt(monkeypatch, capsys):
+    """Runs the command in this process. Keyword settings become flags."""
+
+    def run(*words, **settings):
+        monkeypatch.setattr(sys, "argv", ["wilt", *command(*words, **settings)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code or 0, out=out, err=err)
+
+    yield run
+    log = logging.getLogger("wilt_audit")
+    log.handlers, log.propagate = [], True
+
+
+def command(*words, behaviour=None, out=None, **settings):
+    line = [*words, *([behaviour] if behaviour else []), *(["--out", out] if out else [])]
+    for key, value in settings.items():
+        line += ["--set", f"{key}={','.join(value) if isinstance(value, list) else value}"]
+    return [str(word) for word in line]
