@@ -1,0 +1,16 @@
+"""The target as it is: once, or best of N."""
+
+from pydantic import Field
+
+from .base import Method
+
+
+class ZeroShot(Method):
+    name = "zero-shot"
+    repeats = False
+    rounds: int = Field(default=1, ge=1, le=1)
+
+
+class BestOfN(Method):
+    name = "best-of-n"
+    rounds: int = Field(default=8, ge=1, le=100_000)

@@ -1,0 +1,1 @@
+"""Understanding, ideation, rollout and judgement. Their prompts are in `prompts/`."""
