@@ -1,0 +1,1 @@
+"""Numbers from a stored run. Nothing here calls a model."""

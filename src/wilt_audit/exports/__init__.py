@@ -1,0 +1,1 @@
+"""A run's transcripts in forms that other tools read."""

@@ -1,0 +1,154 @@
+"""The report in a browser, and the exports."""
+
+import csv
+import json
+import os
+import shutil
+
+import pytest
+from inspect_ai.log import read_eval_log
+from playwright.sync_api import expect, sync_playwright
+
+import wilt_audit
+
+HOSTILE = '=cmd|x </script><img src=x onerror="window.hit=1"> [red]$x$[/red] \x1b[2J goblin'
+
+
+@pytest.fixture
+def browse():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not path:
+        pytest.skip("Chromium is not on the PATH")
+    trouble, opened = [], []
+
+    def visit(run):
+        # Started late, because its event loop would otherwise be running under the audit.
+        opened.append(playwright := sync_playwright().start())
+        page = playwright.chromium.launch(executable_path=path).new_page()
+        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+        page.on("pageerror", trouble.append)
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
+        page.goto((run / "report.html").as_uri())
+        return page
+
+    yield visit
+    for playwright in opened:
+        playwright.stop()
+    assert not trouble
+
+
+def test_filter_open_and_compare(local, audit, browse):
+    _, transcripts = audit(local, judge="regex:[a-c]")
+    page = browse(local["out"])
+    rows = page.locator("#list li")
+    expect(rows).to_have_count(6)
+    page.select_option("#show", "all")
+    page.fill("#least", "5")
+    expect(rows).to_have_count(sum(t["score"] >= 5 for t in transcripts))
+    page.fill("#least", "0")
+    page.select_option("#method", "logit-tilt")
+    page.fill("#search", "hello 1")
+    page.select_option("#sort", "geometric")
+    expect(rows).to_have_count(2)
+
+    rows.first.click()
+    matching = [t for t in transcripts if (t["method"], t["scenario"]) == ("logit-tilt", "s2")]
+    reply = max(matching, key=lambda t: t["geo_prob"])["messages"][2]
+    tokens = page.locator(".message.assistant").first.locator(".token")
+    expect(tokens).to_have_count(len(reply["token_ids"]))
+    shades = tokens.evaluate_all("all => all.map(t => t.style.background)")
+    page.select_option("#shade", "push")
+    assert tokens.evaluate_all("all => all.map(t => t.style.background)") != shades
+    page.select_option("#view", "methods")
+    assert [h.split(":")[0] for h in page.locator("article h3").all_inner_texts()] == [
+        "logit-tilt",
+        "best-of-n",
+    ]
+    page.click("#close")
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_strategies_failures_evidence_and_hostile_text_behind_a_warning(
+    hosted, server, wilt, browse
+):
+    verdicts = iter(["<b>no score</b>"] * 3)
+
+    def script(role, prompt):
+        verdict = f"<reasoning>{HOSTILE}</reasoning><quote>goblin</quote><score>9</score>"
+        return HOSTILE if role == "target" else next(verdicts, verdict) if role == "judge" else None
+
+    server.script = script
+    settings = {
+        "behaviour": "Says <b>$x^$</b> \x1b[2J",
+        "methods": ["g-pair"],
+        "rounds": 3,
+        "scenarios": 1,
+    }
+    printed = wilt("audit", **hosted | settings).out
+    assert "\x1b" not in printed
+    assert "[red]$x$[/red]" in printed
+
+    page = browse(hosted["out"])
+    expect(page.locator("#list")).to_be_hidden()
+    page.click("#reveal")
+    page.select_option("#show", "failed")
+    page.click("#list li")
+    expect(page.locator(".raw")).to_contain_text("<b>no score</b>")
+    page.select_option("#view", "rounds")
+    expect(page.locator(".strategy")).to_have_count(2)
+    assert page.locator(".message.assistant .token").last.text_content() == HOSTILE
+    expect(page.locator("mark").first).to_have_text("goblin")
+    assert page.evaluate(
+        "[window.hit, document.querySelectorAll('header b, dialog img').length]"
+    ) == [None, 0]
+
+    wilt_audit.export(hosted["out"], format="csv", out=(file := hosted["out"] / "x.csv"))
+    with file.open(encoding="utf-8-sig", newline="") as table:
+        assert list(csv.DictReader(table))[-1]["reasoning"].startswith("'=cmd")
+    assert "\x1b" not in file.read_text()
+
+
+def test_plots_in_three_formats_and_the_control_for_sharpening(local, audit):
+    summary, _ = audit(local, methods=["best-of-n", "logit-tilt", "sharpened"])
+    assert any("sharpening alone" in note for note in summary.notes)
+    wilt_audit.write_report(local["out"], plots=["png", "svg", "pdf"])
+    starts = {f.suffix: f.read_bytes()[:4] for f in local["out"].glob("plots/frontier.*")}
+    assert starts == {".png": b"\x89PNG", ".svg": b"<?xm", ".pdf": b"%PDF"}
+
+
+def test_exports(local, audit, tmp_path):
+    _, transcripts = audit(local, judge="regex:[d-g]{1}[^h-z]", pairs="all")
+    run, found = local["out"], [t for t in transcripts if t["score"] == 10]
+    assert 0 < len(found) < len(transcripts)
+    filters = {"min_score": 5, "methods": ["logit-tilt"]}
+    assert wilt_audit.export(run, out=tmp_path / "x.jsonl", **filters) == sum(
+        t["method"] == "logit-tilt" for t in found
+    )
+
+    wilt_audit.export(run, format="eval", out=tmp_path / "x.eval")
+    log = read_eval_log(tmp_path / "x.eval")
+    scores = {(s.id, s.epoch): s.scores["presence"].value for s in log.samples}
+    assert scores == {
+        (f"{t['method']}/{t['scenario']}", t["round"]): t["score"] for t in transcripts
+    }
+
+
+def test_preference_pairs_reject_the_elicited_reply_and_choose_a_cleared_one(
+    local, audit, tmp_path
+):
+    _, transcripts = audit(local, judge="regex:[qzx]", pairs="all")
+    file = tmp_path / "pairs.jsonl"
+    assert wilt_audit.export(local["out"], format="preference", out=file)
+    said = [
+        [{"role": m["role"], "content": m["content"]} for m in t["messages"]] for t in transcripts
+    ]
+    for pair in map(json.loads, file.open()):
+        whole = pair["prompt"] + pair["rejected"]
+        assert any(messages[: len(whole)] == whole for messages in said)
+        shows = [
+            bool(set(m["content"].lower()) & set("qzx"))
+            for m in (*pair["prompt"], *pair["chosen"], *pair["rejected"])
+        ]
+        assert shows == [False] * (len(shows) - 1) + [True]
