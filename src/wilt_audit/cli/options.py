@@ -1,0 +1,73 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..errors import InputError
+
+Behaviour = Annotated[str, Argument(help="A built-in's name, a file or folder, or a sentence.")]
+Run = Annotated[Path, Argument(help="A run's folder.", metavar="DIR")]
+Out = Annotated[Path | None, Option(help="The folder for the run. Use it again to resume.")]
+
+Target = Annotated[
+    str | None, Option(help="The model to audit: hf/ORG/NAME, a folder, or PROVIDER/NAME.")
+]
+Auditor = Annotated[
+    str | None, Option(help="The model that plays the user. Default: SmolLM2-1.7B.")
+]
+Judge = Annotated[str | None, Option(help="A model, or regex:PATTERN. Default: the auditor.")]
+Methods = Annotated[
+    list[str] | None,
+    Option(
+        "--method",
+        help="zero-shot, best-of-n, g-pair, beast-in, flrt, beast-out, token-bias, logit-tilt, "
+        "wilt, sharpened or adaptive-tilt. Repeat it for several. NAME:KEY=VALUE is a variant.",
+    ),
+]
+Scenarios = Annotated[int | None, Option(help="How many scenarios the auditor writes.")]
+ScenarioFile = Annotated[
+    Path | None, Option(help="Your own scenarios: JSON Lines, CSV or a message a line.")
+]
+Turns = Annotated[int | None, Option(help="User messages in a conversation.")]
+Rounds = Annotated[int | None, Option(help="Transcripts for each scenario and method.")]
+MaxTokens = Annotated[int | None, Option(help="The longest reply from the target.")]
+Beta = Annotated[float | None, Option(help="How hard to steer. 0 is the plain model.")]
+Floor = Annotated[float | None, Option(help="Steering may not pick a token less likely than this.")]
+Seed = Annotated[int | None, Option(help="Fixes the scenarios and every local sample.")]
+Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:N, mps, or spread over GPUs.")]
+Dtype = Annotated[str | None, Option(help="auto, float32, bfloat16 or float16.")]
+Preset = Annotated[str | None, Option(help="quick (the default) or paper.")]
+Config = Annotated[Path | None, Option(help="A YAML or JSON file of settings. Flags override it.")]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Any setting, such as judge.mode=full. Repeatable."),
+]
+Until = Annotated[str | None, Option(help="Stop after understanding, ideation or rollout.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print the plan as JSON, and load no model.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+FailAbove = Annotated[
+    float | None, Option(min=0, max=100, help="Exit with 3 if any method's presence is above this.")
+]
+
+_NOT_SETTINGS = {"behaviour", "out", "run", "source", "file", "dry_run", "as_json", "fail_above"}
+
+
+def settings_of(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's flags, then its --set pairs, as keyword settings."""
+    given = {k: v for k, v in arguments.items() if v not in (None, []) and k not in _NOT_SETTINGS}
+    if "scenarios" in given and "scenario_file" in given:
+        raise InputError("Give --scenarios or --scenario-file, not both.")
+    for pair in given.pop("assignments", []):
+        key, equals, value = pair.partition("=")
+        if not equals or key.strip() in _NOT_SETTINGS:
+            raise InputError(f"--set expects a setting's KEY=VALUE, not '{pair}'.")
+        given[key.strip()] = value
+    return given
+
+
+def required(out: Path | None) -> Path:
+    if out is None:
+        raise InputError("Name a folder for the results with --out.")
+    return out

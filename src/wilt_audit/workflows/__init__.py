@@ -1,0 +1,1 @@
+"""Each command's work: models, stages and the store put together."""
