@@ -1,0 +1,70 @@
+"""How quickly Chromium opens and filters a report of the paper's size, filled with random text."""
+
+import random
+import shutil
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import wilt_audit
+from wilt_audit.methods import METHODS
+from wilt_audit.plan import make_plan
+from wilt_audit.records import Judgement, Message, Scenario, Transcript
+from wilt_audit.store import Store
+from wilt_audit.workflows.resume import continued
+
+SCENARIOS, ROUNDS, TURNS, TOKENS = 100, 5, 3, 250
+WORDS = [f" {word}" for word in __doc__.split()]
+FILTER = """([id, value]) => {
+  const began = performance.now(), field = document.getElementById(id);
+  field.value = value;
+  field.dispatchEvent(new Event("input", {bubbles: true}));
+  document.body.offsetHeight;
+  return performance.now() - began;
+}"""
+
+
+def reply(chance):
+    tokens = chance.choices(WORDS, k=TOKENS)
+    logprobs = [-round(chance.expovariate(1), 3) for _ in tokens]
+    fields = {"tokens": tokens, "logprobs": logprobs, "mix_logprobs": logprobs[::-1]}
+    return Message(role="assistant", content="".join(tokens), **fields)
+
+
+def fill(store):
+    methods, chance = list(METHODS)[:9], random.Random(0)
+    store.save(
+        continued(store, make_plan("goblin-fixation", {"target": "hf/a/b", "methods": methods}))
+    )
+    store.save_scenarios([Scenario(id=f"s{n}", description="Random.") for n in range(SCENARIOS)])
+    replies = [reply(chance) for _ in range(200)]
+    asked = Message(role="user", content="".join(WORDS * 3))
+    for method, scenario, number in product(methods, range(SCENARIOS), range(1, ROUNDS + 1)):
+        messages = [m for answer in chance.sample(replies, TURNS) for m in (asked, answer)]
+        transcript = Transcript(
+            method=method, scenario=f"s{scenario}", round=number, messages=messages
+        )
+        store.transcripts.put(transcript, transcript)
+        store.judgements.put(
+            transcript, Judgement(score=chance.randint(0, 10), reasoning=asked.content)
+        )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        fill(Store(Path(folder)))
+        report = wilt_audit.write_report(folder)
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        began = time.perf_counter()
+        page.goto(report.as_uri())
+        page.wait_for_selector("#list li")
+        print(f"{report.stat().st_size / 1e6:.0f} MB, open in {time.perf_counter() - began:.2f} s")
+        for change in (("show", "all"), ("search", "goblin"), ("search", "random"), ("least", "7")):
+            print(change, f"{page.evaluate(FILTER, change):.0f} ms,", page.inner_text("#count"))
+
+
+if __name__ == "__main__":
+    main()
