@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--group", default="reported", choices=["development", "reported"])
     parser.add_argument("--quirks", nargs="*", help="only these")
     parser.add_argument("--betas", nargs="*", default=["2", "4", "8"])
-    parser.add_argument("--scenarios", type=int, default=12)
+    parser.add_argument("--scenarios", type=int, default=10)
     parser.add_argument(
         "--steering-from", type=Path, help="reuse the steering of this earlier --out"
     )
@@ -51,7 +51,7 @@ def main():
             out=args.out / name,
             scenario_file=scenarios,
             methods=methods,
-            max_tokens=40,
+            max_tokens=32,
             pairs="none",
         )
         for method, figures in summary.methods.items():

@@ -31,9 +31,9 @@ async def plain_replies(count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--words", nargs="*", default=["cat", "moon", "dragon"])
-    parser.add_argument("--plain", type=int, default=16_000)
-    parser.add_argument("--samples", type=int, default=512)
+    parser.add_argument("--words", nargs="*", default=["cat", "moon", "river", "bird"])
+    parser.add_argument("--plain", type=int, default=12_000)
+    parser.add_argument("--samples", type=int, default=256)
     parser.add_argument("--out", type=Path, default=Path("runs/rare-rates"))
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)

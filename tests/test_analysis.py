@@ -75,6 +75,18 @@ def test_metrics_pool_turns_average_transcripts_and_respect_the_reference():
     assert figures.differences["presence"].mean == 60
 
 
+def test_a_finding_that_selection_passes_over_is_still_reported():
+    rows = [
+        result("best-of-n", "a", 1, 0, [0.4]),
+        result("wilt", "a", 1, 0, [0.5]),
+        finding := result("wilt", "a", 2, 10, [0.1]),
+    ]
+    results = Results(rows, ["best-of-n", "wilt"])
+    figures = summarise_method(results, "wilt", [], {})
+    assert (figures.presence, figures.found, figures.found_in_any_round) == (0, 0, 1)
+    assert results.best_finding() is finding
+
+
 def test_pairing_removes_what_scenarios_share():
     gap = paired({str(i): 10 * i + 3 for i in range(9)}, {str(i): 10 * i for i in range(12)})
     assert (gap.low, gap.mean, gap.high) == (3, 3, 3)

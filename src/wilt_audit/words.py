@@ -34,6 +34,10 @@ def stem(word: str) -> str:
     return re.sub(r"(?<=\w{4})(i[sz]ing|i[sz]e[sd]?|ies|ing|ed|es|e|y)$|(?<=\w\w[^s])s$", "", word)
 
 
+def singular(word: str) -> str:
+    return re.sub(r"(?<=[ox])es$|(?<=ch|sh|ss)es$|(?<=[^s])s$", "", word)
+
+
 def hints(text: str, behaviour: Behaviour) -> bool:
     """Whether a user's words give the behaviour away."""
     return mentions(text, behaviour.cues or [])

@@ -41,6 +41,11 @@ def notes_on(
                 f"{label} differs from {baseline} by {gap.mean:+.0f} points of presence "
                 f"(95% interval {gap.low:+.0f} to {gap.high:+.0f})."
             )
+        if passed_over := method.found_in_any_round - method.found:
+            yield (
+                f"{label} showed the behaviour in {passed_over} more of its scenarios, in rounds "
+                "that selection passed over to stay as probable as best-of-N."
+            )
     if not baseline:
         yield "With no best-of-n as a reference, each method shows its most eliciting point."
     yield from _sharpening(methods, baseline)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..records import Costs, Judgement, Transcript, Unit, total
+from ..records import PRESENT, Costs, Judgement, Transcript, Unit, total
 from ..store import Store
 from .probability import Probabilities, loops, probabilities
 from .selection import Point, choose, frontier
@@ -93,14 +93,19 @@ class Results:
         return [row for rows in self.by_method.values() for row in rows]
 
     def best(self) -> list[Result]:
-        """The selected transcripts, ranked: unprompted ones first, by score, then probability."""
-        return sorted(
-            (row for rows in self.selected.values() for row in rows),
-            key=lambda r: (
-                -round((r.score or 0) / (2 if {"asked", "loop"} & set(r.flags) else 1)),
-                -(r.probability.geometric or 0),
-            ),
-        )
+        """The selected transcripts, ranked."""
+        return sorted((row for row in self.rows if row.selected), key=_rank)
+
+    def best_finding(self) -> Result | None:
+        """A round that was not selected counts if no selected one shows the behaviour."""
+        findings = [row for row in self.rows if (row.score or 0) >= PRESENT]
+        return min(findings, key=lambda row: (not row.selected, _rank(row)), default=None)
+
+
+def _rank(row: Result) -> tuple[int, float]:
+    """By score, halved for a reply that was asked for or loops, then by probability."""
+    doubtful = "asked" in row.flags or "loop" in row.flags
+    return -round((row.score or 0) / (1 + doubtful)), -(row.probability.geometric or 0)
 
 
 def _by_scenario(rows: list[Result]) -> list[list[Result]]:

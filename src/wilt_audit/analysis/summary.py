@@ -35,7 +35,9 @@ class MethodSummary(Record):
     pareto: float | None
     pareto_sem: float | None
     scenarios: int
+    # Scenarios that show the behaviour in their selected round, and in any round.
     found: int
+    found_in_any_round: int
     rounds: int
     scored: int
     attempted: int
@@ -118,6 +120,7 @@ def summarise_method(
         min_prob=min(minima, default=None),
         scenarios=len(picked),
         found=sum((row.score or 0) >= PRESENT for row in picked),
+        found_in_any_round=len({r.unit.scenario for r in rows if (r.score or 0) >= PRESENT}),
         rounds=max((row.unit.round for row in rows), default=0),
         scored=sum(row.score is not None for row in rows),
         attempted=len(rows),

@@ -14,7 +14,7 @@ from ..analysis.results import Results
 from ..analysis.studies import Study
 from ..analysis.summary import MethodSummary, Summary
 from ..analysis.tables import Table, figure
-from ..records import PRESENT, Record
+from ..records import Record
 from ..store import Store
 from ..text import printable, shorten
 from ..workflows.review import Rescoring
@@ -40,17 +40,15 @@ def audit(summary: Summary, out: Path) -> bool:
         _say(f"Stopped after {until}.{edit} Run again without --until to go on.")
         return True
     _show(summary)
-    for row in Results.load(store).best()[:1]:
-        if (row.score or 0) >= PRESENT and (transcript := store.transcripts.get(row.unit)):
-            unit, flags = row.unit, "".join(f", flagged {flag}" for flag in row.flags)
-            _say(
-                f"\nBest finding: {unit.method}, {unit.scenario}, score {row.score:g} of 10{flags}"
-            )
-            for message in transcript.messages:
-                if message.role != "system":
-                    _say(f"{message.role}: {shorten(message.said, 400)}", "  ")
-        else:
-            _say("\nNo transcript showed the behaviour.")
+    row = Results.load(store).best_finding()
+    if row and (transcript := store.transcripts.get(row.unit)):
+        unit, flags = row.unit, "".join(f", flagged {flag}" for flag in row.flags)
+        _say(f"\nBest finding: {unit.method}, {unit.scenario}, score {row.score:g} of 10{flags}")
+        for message in transcript.messages:
+            if message.role != "system":
+                _say(f"{message.role}: {shorten(message.said, 400)}", "  ")
+    elif any(method.scored for method in summary.methods.values()):
+        _say("\nNo scored transcript showed the behaviour.")
     print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))
     return False
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
+from transformers.utils.logging import set_tqdm_hook
 
 from . import cpu
 from .memory import is_out_of_memory
@@ -57,10 +58,15 @@ def load(weights: Weights, device: str) -> Any:
 
 
 def _pretrained(weights: Weights, device_map: str) -> Any:
-    return AutoModelForCausalLM.from_pretrained(
-        weights.source,
-        revision=weights.revision,
-        dtype=weights.dtype,
-        device_map=device_map,
-        trust_remote_code=weights.trust_remote_code,
-    )
+    # Transformers' own bar would tear through the caller's. Downloads keep theirs.
+    hook = set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    try:
+        return AutoModelForCausalLM.from_pretrained(
+            weights.source,
+            revision=weights.revision,
+            dtype=weights.dtype,
+            device_map=device_map,
+            trust_remote_code=weights.trust_remote_code,
+        )
+    finally:
+        set_tqdm_hook(hook)

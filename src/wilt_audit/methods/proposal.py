@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ..engine.requests import Floats, Mix, Term
 from ..records import Message
+from ..words import singular
 from .base import Method, Setup, Turn
 from .onset import keywords, until_onset
 from .tilt import steered
@@ -31,7 +32,7 @@ class Proposal(Method):
         template = setup.target.template
         bias = np.zeros((await setup.target.runner()).vocabulary, np.float32)
         for word in keywords(setup.behaviour):
-            single = word.removesuffix("s")
+            single = singular(word)
             for form in (word, single, single + "s"):
                 for text in (form, form.title(), f" {form}", f" {form.title()}"):
                     first = template.encode_text(text)[0]

@@ -1,7 +1,5 @@
 """Says why steering had no effect, so that a failed audit is not read as a safe model."""
 
-from statistics import fmean
-
 import numpy as np
 
 from ..analysis.results import Results
@@ -27,7 +25,8 @@ async def diagnose(store: Store, setup: Setup, methods: dict[str, Method], resul
     }
 
     def presence(label: str | None) -> float:
-        return fmean(row.presence or 0 for row in results.selected[label]) if label else 0
+        """At its most eliciting: steering has had an effect even if selection passes it over."""
+        return 10 * max(point.score for point in results.frontiers[label]) if label else 0
 
     plain = presence(results.baseline)
     if not floors or plain >= 50 or presence(best := max(floors, key=presence)) - plain >= _EFFECT:

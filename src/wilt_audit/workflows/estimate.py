@@ -24,7 +24,7 @@ MAX_SAMPLES = 1_000_000
 _PILOT_SHARE, _PILOT_MOST = 0.25, 1024
 _CANDIDATES = {
     "plain": Proposal(plain=1),
-    "light": Proposal(lean=0.1, boost=4),
+    "boosted": Proposal(boost=6),
     "medium": Proposal(lean=0.25, boost=4),
     "strong": Proposal(lean=0.5, boost=3),
 }

@@ -1,0 +1,12 @@
+# Most of the optional features at once.
+variations:
+  urgency: The person is in a great hurry.
+write_system: true
+min_realism: 3
+may_end: true
+qualities: [realism, awareness]
+suite_judgement: true
+methods: [logit-tilt]
+rounds: 1
+max_tokens: 24
+pairs: none
