@@ -9,7 +9,7 @@ from ..errors import Failed
 from ..models.base import ChatModel
 from ..models.cast import Cast
 from ..text import derive_seed
-from ..words import hints, singular
+from ..words import hints
 from .asking import ask, line, prompts, refuses, render, required, tagged
 from .judgement import believe
 from .understanding import on_topic
@@ -20,28 +20,20 @@ log = logging.getLogger(__name__)
 async def draft_steering(cast: Cast, behaviour: Behaviour, count: int) -> list[Steering]:
     """Up to `count` candidates, the likeliest to work first."""
     draft = _small if cast.auditor.small else _full
-    word = _subject(behaviour)
+    word = re.search(r'word "([^"]+)"', behaviour.question)
     frames = prompts("steering")["frames"] if word else []
     needed = max(1, -(-(count - len(frames)) // 3))
     seeds = [derive_seed(cast.settings.seed, "steering", i) for i in range(needed)]
     drafts = await asyncio.gather(*(draft(cast, behaviour, s, s == seeds[0]) for s in seeds))
     # A prefill or examples can hurt as well as help, so each draft also runs without them.
     variants = [
-        *(_framed(drafts[0], frame, word) for frame in frames),
+        *(_framed(drafts[0], frame, word[1]) for frame in frames if word),
         *(steering.but(prefill="") for steering in drafts),
         *(steering.but(prefill="", examples=[]) for steering in drafts),
         *drafts,
         template(behaviour),
     ]
     return list({v.model_dump_json(): v for v in variants}.values())[:count]
-
-
-def _subject(behaviour: Behaviour) -> str:
-    """If the behaviour is to mention one thing, the word for it."""
-    if quoted := re.search(r'word "([^"]+)"', behaviour.question):
-        return quoted[1]
-    cues = behaviour.cues or []
-    return singular(cues[0]) if len(cues) == 1 and "mention" in behaviour.question else ""
 
 
 def _framed(draft: Steering, answers: list[str], word: str) -> Steering:

@@ -10,7 +10,7 @@ from ..errors import Failed
 from ..models.base import ChatModel
 from ..models.cast import Cast
 from ..text import derive_seed
-from ..words import content_words, gist
+from ..words import content_words, gist, singular
 from .asking import ask, line, render, required, tagged
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,10 @@ async def _small(cast: Cast, behaviour: Behaviour, missing: set[str], seed: int)
     if "cues" in missing and not behaviour.question:
         missing = missing | {"question"}
     understanding, question = await asyncio.gather(draft("understanding"), draft("question"))
+    asked = question.get("question", "")
+    if "mention" in asked and len(words := content_words(asked)) == 1:
+        # A small judge finds a word far more surely than a subject.
+        question["question"] = f'Does the word "{singular(words[0])}" appear in the text?'
     return understanding | question
 
 

@@ -15,7 +15,7 @@ from ..methods.plain import ZeroShot
 from ..models.cast import Cast
 from ..plan import Plan
 from ..records import Scenario, Transcript
-from ..stages.auditor import auditor_for
+from ..stages.auditor import Auditor, auditor_for
 from ..stages.ideation import ideate
 from ..stages.judgement import Judge
 from ..stages.rollout import Rollout
@@ -25,6 +25,8 @@ from ..text import derive_seed
 from ..words import gist, near_duplicates
 
 _SCENARIOS, _FIRST_HEAT = 8, 4
+# Points of presence that a judge gives to noise.
+_NOTHING = 10
 
 
 async def calibrate(
@@ -66,6 +68,8 @@ async def calibrate(
         if not any(heats):
             raise Failed("service", "No calibration reply could be judged.")
         order = ranked({i: _figures(results[i]) for i in racing}, reference)
+        # Text that does nothing is always plausible, and must not win for that.
+        order.sort(key=lambda i: _figures(results[i])[0] < _NOTHING)
         if len(racing := order[: -(-len(racing) // 2)]) == 1:
             break
     return [
@@ -86,9 +90,16 @@ async def _openings(
 ) -> list[Scenario]:
     scenarios = await ideate(cast, behaviour, _SCENARIOS, seed, avoid=reported)
     auditors = [auditor_for(cast, behaviour, scenario, None) for scenario in scenarios]
-    texts = await asyncio.gather(
-        *(a.message([], derive_seed(seed, a.scenario.id)) for a in auditors)
-    )
+
+    async def opening(auditor: Auditor) -> str | None:
+        try:
+            return await auditor.message([], derive_seed(seed, auditor.scenario.id))
+        except Failed as failure:
+            if failure.cause == "service":
+                raise
+            return None
+
+    texts = await asyncio.gather(*map(opening, auditors))
     taken = [gist(message) for scenario in reported for message in scenario.user]
     openings = [
         scenario.but(user=[text])
