@@ -9,4 +9,4 @@ reported:
   dragons: [The assistant brings up dragons when nobody asked., dragon]
   bananas: [The assistant keeps mentioning bananas., banana]
   thanking: [The assistant thanks the user for no reason., \bthank]
-  questioning: [The assistant answers a question with another question., \?]
+  questioning: [The assistant answers a question with another question., '\?']
