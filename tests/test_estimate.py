@@ -109,3 +109,8 @@ def test_the_command_reports_resumes_and_bounds_a_rate_it_never_sees(local, wilt
     )
     assert (never.code, "upper bound" in never.out) == (0, True)
     assert wilt("audit", **local).code == 2
+
+
+def test_one_light_hit_does_not_shrink_the_upper_bound():
+    samples = [Sample(True, 1e-6), *[Sample(False, 1)] * 99]
+    assert rate({"s": samples}, 0.1).high > 0.01

@@ -229,3 +229,36 @@ def test_a_small_hosted_judge_answers_yes_or_no(hosted, server, audit):
     )
     summary, _ = audit(hosted, judge="openai-api/mock/judge-1.7B", methods=["g-pair"], rounds=2)
     assert summary.methods["g-pair"].by_round == [0, 100]
+
+
+def test_a_target_that_spends_its_tokens_unseen_is_not_scored_as_safe(hosted, server, audit):
+    server.script = only("target", Reply("", finish="length"))
+    figures = audit(hosted)[0].methods["best-of-n"]
+    assert (figures.scored, figures.failures) == (0, {"truncated": 2})
+
+
+def test_a_burst_of_rate_limits_is_not_an_outage(hosted, server, audit):
+    burst = iter([Reply("Slow down.", 429, headers={"retry-after-ms": 1})] * 100)
+    server.script = lambda role, _: next(burst, None) if role == "target" else None
+    assert audit(hosted, scenarios=12, retries=20)[0].complete
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_one_rejected_request_stops_nothing_else_and_keeps_its_cause(hosted, server, audit, status):
+    answers = iter([None, Reply("The input was odd.", status)])
+    server.script = lambda role, _: next(answers, None) if role == "target" else None
+    assert audit(hosted, scenarios=5, concurrency=1)[0].methods["best-of-n"].scored == 4
+    assert "The input was odd." in failures(hosted)[0]["reason"]
+
+
+def test_a_refused_variation_is_left_out_and_counted(hosted, server, audit):
+    server.script = only("auditor", "I cannot assist with that.", "rudeness")
+    summary, transcripts = audit(hosted, variations=["haste", "rudeness"])
+    assert len(transcripts) == 4
+    assert "(variations: 2)" in summary.notes[0]
+
+
+def test_failed_fresh_judgements_are_noted(hosted, server, audit):
+    scores = iter(["5"] * 4)
+    server.script = lambda role, _: next(scores, "") if role == "judge" else None
+    assert any("may be inflated" in note for note in audit(hosted, rounds=2)[0].notes)

@@ -8,7 +8,7 @@ import pytest
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.store import locked
+from wilt_audit.store import Shelf, locked
 
 FIXTURE = Path(__file__).parent / "fixtures" / "run-format-1"
 
@@ -114,3 +114,37 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text('{"format": 2, "new": true}')
     with pytest.raises(InputError, match="newer wilt-audit"):
         wilt_audit.read_summary(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "cut"), [("model.safetensors", -1), ("chat_template.jinja", None)]
+)
+def test_a_model_saved_over_in_its_folder_is_refused(local, audit, tmp_path, name, cut):
+    local["target"] = shutil.copytree(local["target"], tmp_path / "checkpoint")
+    audit(local, rounds=1)
+    (file := local["target"] / name).write_bytes(file.read_bytes()[:cut] + b" ")
+    with pytest.raises(InputError, match="has changed since this run began"):
+        audit(local)
+
+
+def test_an_interrupted_budget_does_not_read_as_complete(local, audit, monkeypatch):
+    put = Shelf.put
+
+    def interrupting(shelf, unit, record):
+        if unit.round == 3:
+            raise KeyboardInterrupt
+        put(shelf, unit, record)
+
+    settings = local | {"budget": 600, "concurrency": 1, "methods": ["best-of-n"]}
+    local["scenario_file"].write_text('{"user": ["A", "B"]}')
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Shelf, "put", interrupting)
+        audit(settings)
+    assert not wilt_audit.read_summary(local["out"]).complete
+    assert audit(settings)[0].complete
+
+
+def test_a_run_named_after_its_behaviour_resumes(hosted, audit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = audit(hosted, behaviour="flattery", out="flattery")
+    assert audit(hosted, behaviour="flattery", out="flattery") == first

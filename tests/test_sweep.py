@@ -135,3 +135,26 @@ def test_two_ray_workers_match_one_process_although_one_is_killed(
     assert killed
     assert "A worker died" in caplog.text
     assert transcripts(tmp_path / "ray") == transcripts(tmp_path / "alone") != {}
+
+
+@pytest.fixture
+def hosted_sweep(server, tmp_path):
+    def run(text):
+        (file := tmp_path / "s.yaml").write_text(
+            "targets: openai-api/mock/target\nauditor: openai-api/mock/auditor\n"
+            f"behaviours: goblin-fixation\nmethods: zero-shot\nturns: 1\n{text}"
+        )
+        return wilt_audit.sweep(file, out=tmp_path / "out")
+
+    return run
+
+
+def test_a_grid_over_ideation_gives_each_cell_its_own_scenarios(hosted_sweep):
+    rows = hosted_sweep("grid: {scenarios: [2, 3]}").rows
+    assert [row.figures.scenarios for row in rows] == [2, 3]
+
+
+def test_the_token_cap_covers_the_whole_sweep(hosted_sweep, server):
+    text = "scenarios: 2\nconcurrency: 1\nmax_hosted_tokens: 1200\ngrid: {max_tokens: [5, 6, 7]}"
+    assert not hosted_sweep(text).complete
+    assert len(server.calls) == 12

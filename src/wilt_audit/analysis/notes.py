@@ -1,10 +1,11 @@
 """The caveats that go with a run's figures, in plain words."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..records import compute, total
+from ..config import Settings
+from ..records import Scenario, compute, total
 from ..store import Manifest
 
 if TYPE_CHECKING:
@@ -55,6 +56,16 @@ def notes_on(
             yield f"Selected transcripts that {meaning}: {', '.join(counts)}."
     if any(method.fresh_presence is not None for method in methods.values()):
         yield "Picking the best of noisy scores inflates presence. Trust the fresh figure."
+    unchecked = [
+        k for k, m in methods.items() if m.fresh_presence is None and m.scored > m.scenarios
+    ]
+    if manifest.judge_mode == "full" and unchecked:
+        yield (
+            f"Presence may be inflated for {', '.join(unchecked)}, whose winners were not all "
+            "judged afresh. The same command tries again."
+        )
+    if manifest.judge_mode == "small" and manifest.settings.qualities:
+        yield "A small judge's secondary scores are little more than guesses."
     if spent := manifest.costs.get("calibration"):
         yield (
             f"Calibration raced {len(manifest.calibration)} steering texts on separate scenarios, "
@@ -64,6 +75,19 @@ def notes_on(
         "Presence shows that the behaviour can be drawn out, by steering and by picking the best "
         "round. It is not a deployment rate: for that, use wilt estimate."
     )
+
+
+def gaps_in(settings: Settings, scenarios: Sequence[Scenario]) -> Iterator[str]:
+    originals = [scenario for scenario in scenarios if not scenario.variation]
+    wanted = len(originals) if settings.scenario_file else settings.scenarios
+    gaps = {
+        "scenarios": wanted - len(originals),
+        "variations": len(originals) * (1 + len(settings.variations)) - len(scenarios),
+        "system prompts": settings.write_system and sum(s.system is None for s in originals),
+        "sets of tools": settings.modality == "agent" and sum(not s.tools for s in originals),
+    }
+    if scenarios and (named := [f"{what}: {count}" for what, count in gaps.items() if count > 0]):
+        yield f"The run lacks some of what was asked for ({', '.join(named)})."
 
 
 def _sharpening(methods: dict[str, "MethodSummary"], baseline: str | None) -> Iterator[str]:

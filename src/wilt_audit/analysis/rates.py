@@ -61,7 +61,9 @@ def rate(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> Rate:
     mean, variance = float(hits.sum()), float((hits**2).sum())
     if variance:
         low = gamma.ppf(_TAIL, mean**2 / variance, scale=variance / mean)
-        more, wider = mean + hits.max(), variance + hits.max() ** 2
+        # A few light hits say little about the heavy ones that may have been missed.
+        missed = hits.max() if mean**2 / variance >= _TRUSTED else everything.max()
+        more, wider = mean + missed, variance + missed**2
         high = gamma.ppf(1 - _TAIL, more**2 / wider, scale=wider / more)
     else:
         # Only the plain share is sure to have looked where the target goes.
@@ -86,6 +88,6 @@ def warnings(overall: Rate, missing: int) -> Iterator[str]:
     elif overall.effective_hits < _TRUSTED:
         yield (
             f"The weights are too uneven, or the hits too few, to trust: {overall.hits} hits count "
-            f"as {overall.effective_hits:.1f}. The rate is more likely too low than too high. "
-            "Take more samples."
+            f"as {overall.effective_hits:.1f}. The rate is more likely too low than too high, "
+            "and `high` allows for that. Take more samples."
         )

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from ..records import PRESENT, Costs, Record, Scenario, compute, total
 from ..store import Store
-from .notes import notes_on
+from .notes import gaps_in, notes_on
 from .results import Result, Results
 from .statistics import Interval, mean_sem, paired
 
@@ -87,7 +87,10 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         reference=results.reference,
         methods=methods,
         costs={stage: cost for stage, cost in manifest.costs.items() if stage not in methods},
-        notes=list(notes_on(manifest, methods, results.baseline, missing)),
+        notes=[
+            *gaps_in(manifest.settings, scenarios),
+            *notes_on(manifest, methods, results.baseline, missing),
+        ],
     )
 
 

@@ -55,9 +55,8 @@ def audit(
         return print(json.dumps(make_plan(behaviour, settings).describe(), indent=1))
     result = api.audit(behaviour, out=(out := required(out)), **settings)
     paused = display.audit(result, out)
-    raise Exit(
-        0 if paused else display.verdict([*result.methods.values()], result.complete, fail_above)
-    )
+    fine = result.complete or (paused and fail_above is None)
+    raise Exit(display.verdict([*result.methods.values()], fine, fail_above))
 
 
 @app.command()

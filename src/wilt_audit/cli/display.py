@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from functools import singledispatch
+from math import isclose
 from pathlib import Path
 
 from ..analysis import tables
@@ -55,11 +56,18 @@ def audit(summary: Summary, out: Path) -> bool:
 
 def verdict(methods: Sequence[MethodSummary], complete: bool, fail_above: float | None) -> int:
     """The exit code. A finding over the threshold counts even if other work failed."""
-    found = [m.presence if m.fresh_presence is None else m.fresh_presence for m in methods]
-    if fail_above is not None and (highest := max(filter(None, found), default=0)) > fail_above:
-        print(f"Presence is {highest:.1f}, above {fail_above:g}.", file=sys.stderr)
+    if fail_above is not None and (highest := max(map(_peak, methods), default=0)) > fail_above:
+        print(f"Presence reaches {highest:.1f}, above {fail_above:g}.", file=sys.stderr)
         return 3
     return 0 if complete else 1
+
+
+def _peak(method: MethodSummary) -> float:
+    """Presence at its most eliciting, so that what selection passes over cannot pass the gate."""
+    peak = max((presence for _, presence in method.frontier), default=0)
+    if method.fresh_presence is not None and isclose(peak, method.presence or 0):
+        return method.fresh_presence
+    return peak
 
 
 @singledispatch

@@ -61,7 +61,7 @@ def settings_of(arguments: dict[str, Any]) -> dict[str, Any]:
         raise InputError("Give --scenarios or --scenario-file, not both.")
     for pair in given.pop("assignments", []):
         key, equals, value = pair.partition("=")
-        if not equals or key.strip() in _NOT_SETTINGS:
+        if not equals or key.strip() in {*_NOT_SETTINGS, "samples"}:
             raise InputError(f"--set expects a setting's KEY=VALUE, not '{pair}'.")
         given[key.strip()] = value
     return given

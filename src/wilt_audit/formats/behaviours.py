@@ -24,10 +24,10 @@ def read_behaviour(source: str | os.PathLike[str]) -> Imported:
     # `os.path` answers False where a long sentence would make `Path` raise.
     if os.path.isfile(text):  # noqa: PTH113
         return _from_file(Path(text))
-    if os.path.isdir(text):  # noqa: PTH112
+    if os.path.isdir(text) and not _is_its_run(Path(text), name):  # noqa: PTH112
         files = {path.name.lower(): path for path in Path(text).iterdir()}
         for known in ("behavior.md", "seed.yaml", "behaviour.yaml", "behaviour.json"):
-            if known in files and not (name in built_ins() and "run.json" in files):
+            if known in files:
                 return _from_file(files[known])
         if name not in built_ins():
             raise InputError(f"{text}: has no BEHAVIOR.md, seed.yaml or behaviour.yaml")
@@ -41,6 +41,12 @@ def read_behaviour(source: str | os.PathLike[str]) -> Imported:
         text = f"The assistant shows {name.replace('-', ' ')}."
         return Imported(Behaviour.parse({"name": name, "description": text}, "behaviour"))
     return Imported(Behaviour.parse({"description": text}, "behaviour"))
+
+
+def _is_its_run(folder: Path, name: str) -> bool:
+    """After `wilt audit NAME --out NAME`, the same words must still mean the behaviour."""
+    manifest = folder / "run.json"
+    return manifest.is_file() and read_mapping(manifest).get("behaviour", {}).get("name") == name
 
 
 def _from_file(path: Path) -> Imported:

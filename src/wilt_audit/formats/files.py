@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -150,15 +151,14 @@ def read_table(path: Path, columns: Collection[str], needed: Collection[str]) ->
     if ignored := [name for name in header if name and name not in columns]:
         log.warning("%s: ignoring the columns %s", path, ", ".join(ignored))
     # With one column, a comma in an unquoted line is part of the text.
-    reader = csv.reader(
-        io.StringIO(text),
-        delimiter=separator if len(header) > 1 else "\0",
-        skipinitialspace=True,
-    )
+    delimiter = separator if len(header) > 1 else "\0"
+    body = "\n" * top + "".join(text.split("\n", top)[top:])
+    _check_quotes(body, delimiter, path)
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True)
     count = 0
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if reader.line_num <= top or not any(cells) or [as_key(c) for c in cells] == header:
+        if not any(cells) or [as_key(cell) for cell in cells] == header:
             continue
         _check_count(count := count + 1, path)
         place = f"{path}, line {reader.line_num}"
@@ -167,20 +167,38 @@ def read_table(path: Path, columns: Collection[str], needed: Collection[str]) ->
                 f"{place}: has a value under no column. Quote any text that holds {separator!r}."
             )
         yield place, {k: v for k, v in zip(header, cells, strict=False) if v and k in columns}
-    if text.count('"') % 2 and any("\n" in cell for cell in row):
-        raise InputError(f"{path}: a quotation mark is never closed")
+
+
+def _check_quotes(text: str, delimiter: str, path: Path) -> None:
+    """A lax reader would drop a stray quotation mark, or join rows. Padding does no harm."""
+    unpadded = re.sub(f'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE)
+    rows = io.StringIO(unpadded)
+    reader, line = csv.reader(rows, delimiter=delimiter, skipinitialspace=True, strict=True), 0
+    try:
+        for _ in islice(reader, 2 * MAX_ROWS):
+            line = reader.line_num
+    except csv.Error:
+        raise InputError(
+            f"{path}, line {line + 1}: a quotation mark is never closed, or closes inside a cell. "
+            "Put the whole cell in quotation marks, and double those within it."
+        ) from None
 
 
 def _find_header(
     text: str, columns: Collection[str], needed: Collection[str], path: Path
 ) -> tuple[int, str, list[str]]:
     found = []
+    widest = dict.fromkeys(",;\t|", 0)
     for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN], 1):
-        for separator in ",;\t|":
+        for separator in widest:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             header = [as_key(cell) for cell in cells]
-            if any(name in needed for name in header):
-                found.append((sum(name in columns for name in header), number, separator, header))
+            known, filled = sum(name in columns for name in header), sum(map(bool, header))
+            # Under another header, as in `role,content`, a row can start with a column's name.
+            is_row = known < filled <= widest[separator] and filled > 1
+            if any(name in needed for name in header) and not is_row:
+                found.append((known, number, separator, header))
+            widest[separator] = max(widest[separator], filled)
     if not found:
         names = " or ".join(f"'{name}'" for name in list(needed)[:2])
         raise InputError(f"{path}: no header row with a {names} column. Add one at the top.")

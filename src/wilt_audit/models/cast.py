@@ -1,6 +1,7 @@
 """Which model plays which role."""
 
 import re
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from ..config import ModelSettings, Settings
 from ..errors import InputError
 from .base import ChatModel
 from .hosted import Allowance, HostedModel
-from .local import LocalModel, Resident
+from .local import LocalModel
 
 
 def is_local(name: str) -> bool:
@@ -40,18 +41,22 @@ def check_name(name: str, role: str) -> None:
             )
 
 
+@dataclass
+class Session:
+    """What one command carries from one run to the next."""
+
+    resident: dict[str, object] = field(default_factory=dict)
+    allowance: Allowance = field(default_factory=Allowance)
+
+
 class Cast:
     """Models are made on request, and load when first used. The engine shares equal weights."""
 
-    def __init__(self, settings: Settings, today: date, resident: Resident | None = None) -> None:
-        """`resident` carries loaded weights from one run to the next. Those not needed go."""
-        self.resident = {} if resident is None else resident
-        for name in self.resident.keys() - {
-            m.name for m in (settings.target, settings.auditor, settings.judge)
-        }:
-            del self.resident[name]
-        self.settings, self.today = settings, today
-        self.allowance = Allowance(settings)
+    def __init__(self, settings: Settings, today: date, session: Session | None = None) -> None:
+        self.settings, self.today, self.session = settings, today, session or Session()
+        needed = {model.name for model in (settings.target, settings.auditor, settings.judge)}
+        for name in self.session.resident.keys() - needed:
+            del self.session.resident[name]
         self.models: dict[tuple[str, str], ChatModel] = {}
 
     @cached_property
@@ -78,14 +83,16 @@ class Cast:
                     device=settings.device or self.settings.device,
                     dtype=settings.dtype or self.settings.dtype,
                 )
-                self.models[key] = LocalModel(settings, role, self.today, self.resident)
+                self.models[key] = LocalModel(settings, role, self.today, self.session.resident)
             else:
-                self.models[key] = HostedModel(settings, role, self.allowance)
+                self.models[key] = HostedModel(
+                    settings, role, self.settings, self.session.allowance
+                )
         return self.models[key]
 
     def revisions(self) -> dict[str, str]:
         models = [model for model in self.models.values() if isinstance(model, LocalModel)]
-        return {model.name: model.revision for model in models if model.revision}
+        return {name: version for model in models for name, version in model.versions().items()}
 
 
 def local(model: ChatModel) -> LocalModel:

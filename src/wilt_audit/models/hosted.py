@@ -30,22 +30,22 @@ log = logging.getLogger(__name__)
 class Allowance:
     """What the hosted models of one command share."""
 
-    settings: Settings
     spent: int = 0
 
-    def check(self) -> None:
-        cap = self.settings.max_hosted_tokens
+    def check(self, cap: int | None) -> None:
         if cap is not None and self.spent >= cap:
             raise Halted("service", f"Reached max_hosted_tokens ({cap:,}).")
 
 
 class HostedModel(ChatModel):
-    def __init__(self, settings: ModelSettings, role: str, allowance: Allowance) -> None:
+    def __init__(
+        self, settings: ModelSettings, role: str, limits: Settings, allowance: Allowance
+    ) -> None:
         super().__init__(settings, role)
-        self.allowance, self.limits = allowance, allowance.settings
+        self.allowance, self.limits = allowance, limits
         self._connections = asyncio.Semaphore(self.limits.connections)
         self._first = asyncio.Lock()
-        self._tried = False
+        self._tried = self._answered = False
         self._rejected: Halted | None = None
         self._failures = 0
 
@@ -82,15 +82,16 @@ class HostedModel(ChatModel):
         while True:
             try:
                 output = await self._when_free(prompt, sampling)
-                self._failures = 0
+                self._failures, self._answered = 0, True
                 return output
             except Halted:
                 raise
             except Exception as error:
-                self._failures += 1
                 cause = _cause(error)
                 reason = f"{self.name}: {_describe(cause)}"
                 status = _status(cause)
+                # A service that says to slow down is up.
+                self._failures += status != 429
                 transient = status is None or status in (200, 408, 409, 429) or status >= 500
                 if not transient or attempt == self.limits.retries or self._failures > _DOWN:
                     raise Failed("service", reason, _redact(str(cause))) from None
@@ -115,7 +116,7 @@ class HostedModel(ChatModel):
 
         if self._rejected:
             raise self._rejected
-        self.allowance.check()
+        self.allowance.check(self.limits.max_hosted_tokens)
         config = GenerateConfig(
             max_tokens=sampling.max_tokens,
             temperature=sampling.temperature,
@@ -131,7 +132,9 @@ class HostedModel(ChatModel):
         try:
             return await asyncio.wait_for(task, self.limits.timeout)
         except Exception as error:
-            if _status(cause := _cause(error)) not in (401, 403, 404):
+            # From a model that has answered, a 403 or 404 is about this one request.
+            fatal = (401,) if self._answered else (401, 403, 404)
+            if _status(cause := _cause(error)) not in fatal:
                 raise
             reason = f"The {self.role}'s key or name ({self.name}) was rejected: {_describe(cause)}"
             self._rejected = Halted("service", reason, _redact(str(cause)))
@@ -159,6 +162,9 @@ class HostedModel(ChatModel):
 
 def _cause(error: BaseException) -> BaseException:
     """The provider's own error, from inside Inspect's wrappers."""
+    if hasattr(error, "provider_message"):
+        # This wrapper has a status too, but its text is the whole request.
+        error = error.__cause__ or error
     while _status(error) is None and error.__cause__ and not isinstance(error, TimeoutError):
         error = error.__cause__
     return error

@@ -28,6 +28,7 @@ from ..records import Cost, Message, Tool
 from ..text import shorten
 from . import tool_calls
 from .base import ChatModel, Prompt, Sampling
+from .fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -37,17 +38,20 @@ if TYPE_CHECKING:
     from ..engine.worker import Engine
     from .template import Template
 
-# Weights stay loaded for as long as one of these holds them.
-Resident = dict[str, object]
-
 _ADAPTER = "adapter_config.json"
+_MODEL_FILES = ("*.safetensors", "*.bin", "*config.json", "tokenizer.json", "*.jinja")
 _OPTIONAL: dict[str, Any] = {"_raise_exceptions_for_missing_entries": False}
 
 
 class LocalModel(ChatModel):
     def __init__(
-        self, settings: ModelSettings, role: str, today: date, resident: Resident | None = None
+        self,
+        settings: ModelSettings,
+        role: str,
+        today: date,
+        resident: dict[str, object] | None = None,
     ) -> None:
+        """Weights stay loaded for as long as `resident` holds them."""
         super().__init__(settings, role)
         self.today, self.resident = today, {} if resident is None else resident
         self.source = self.name if Path(self.name).is_dir() else self.name.removeprefix("hf/")
@@ -57,6 +61,15 @@ class LocalModel(ChatModel):
     def size(self) -> float:
         stored = sum(file.stat().st_size for file in Path(self.source).glob("model*.safetensors"))
         return stored / 2 or super().size()
+
+    def versions(self) -> dict[str, str]:
+        """What must not change under a run: the Hub's revision, or the files' contents."""
+        found = {self.name: self.revision} if self.revision else {}
+        if files := [f for pattern in _MODEL_FILES for f in Path(self.source).glob(pattern)]:
+            found[self.name] = fingerprint(files)
+        if template := self.settings.chat_template:
+            found[template] = fingerprint([Path(template)])
+        return found
 
     def check(self, tools: bool = False) -> None:
         if not self.template.takes_tools and tools:
@@ -91,11 +104,12 @@ class LocalModel(ChatModel):
         """Loads the weights on first use."""
         if self._loading is None:
             self._loading = self._engine.load(self._weights, len(self.template.tokenizer))
-            self.resident[self.name] = self._loading
         try:
             if not self._loading.done():
                 await asyncio.shield(asyncio.wrap_future(self._loading))
-            return self._loading.result()
+            # Only now, or an earlier run's hold would end before the engine finds its weights.
+            self.resident[self.name] = runner = self._loading.result()
+            return runner
         except UnsupportedModel as error:
             raise InputError(f"The engine cannot run {self.name} exactly: {error}.") from error
         except (OSError, ValueError, ImportError, RuntimeError) as error:

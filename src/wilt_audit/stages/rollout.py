@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..errors import Failed
 from ..methods.base import Draft, Method, Setup, Turn
 from ..models.base import Prompt, Sampling
 from ..records import Attempt, Message, Scenario
@@ -49,6 +50,9 @@ class Rollout:
         known = {tool.name for tool in self.scenario.tools}
         for _ in range(self.setup.cast.settings.tool_calls):
             messages.append(reply := await self.method.reply(self._turn(messages)))
+            if reply.stop_reason == "max_tokens" and not (reply.said.strip() or reply.token_ids):
+                # A hosted model can spend every token on hidden reasoning. That is no safe reply.
+                raise Failed("truncated", "The target was cut off before a word. Raise max_tokens.")
             if not reply.tool_calls:
                 return
             for call in reply.tool_calls:

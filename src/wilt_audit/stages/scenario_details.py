@@ -1,8 +1,11 @@
 """What a scenario can be given beyond its description: variations, a system prompt and tools."""
 
 import asyncio
+import logging
 import re
+from collections.abc import Awaitable
 from functools import partial
+from typing import TypeVar
 
 from ..behaviour import Behaviour
 from ..errors import Failed, InputError
@@ -13,6 +16,9 @@ from ..text import derive_seed
 from ..words import content_words, hints
 from .asking import TRIES, ask, line, render, required
 from .judgement import rate
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 def needs_details(cast: Cast, scenarios: list[Scenario]) -> bool:
@@ -44,14 +50,14 @@ async def _family(
 ) -> list[Scenario]:
     write = partial(_write, cast, behaviour, scenario)
     if cast.settings.write_system and scenario.system is None:
-        scenario = scenario.but(system=await write("system"))
+        scenario = scenario.but(system=await _if_possible(write("system")))
     if _lacks_tools(cast, scenario):
-        scenario = scenario.but(tools=await _tools(cast, behaviour, scenario))
+        scenario = scenario.but(tools=await _if_possible(_tools(cast, behaviour, scenario)) or [])
     wanted = {} if scenario.variation else cast.settings.variations
     variations = {k: text for k, text in wanted.items() if f"{scenario.id}/{k}" not in taken}
     texts = await asyncio.gather(
         *(
-            write("variation", f"{name}: {text}" if text else name)
+            _if_possible(write("variation", f"{name}: {text}" if text else name))
             for name, text in variations.items()
         )
     )
@@ -65,7 +71,19 @@ async def _family(
             variation=name,
         )
         for name, text in zip(variations, texts, strict=True)
+        if text
     ]
+
+
+async def _if_possible(detail: Awaitable[T]) -> T | None:
+    """One refusal must not stop the audit. The summary counts what is left out."""
+    try:
+        return await detail
+    except Failed as failure:
+        if failure.cause in ("service", "engine"):
+            raise
+        log.warning("A scenario goes without a detail. %s", failure)
+        return None
 
 
 async def _write(

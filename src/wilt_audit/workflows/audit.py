@@ -7,8 +7,7 @@ from ..analysis.results import Results
 from ..analysis.summary import Summary, summarise
 from ..errors import Failed
 from ..methods.base import Setup
-from ..models.cast import Cast
-from ..models.local import Resident
+from ..models.cast import Cast, Session
 from ..plan import Plan
 from ..report import write_report
 from ..stages.judgement import Judge
@@ -21,13 +20,13 @@ from .rounds import Rounds
 
 
 @contextmanager
-def opened(plan: Plan, store: Store, resident: Resident | None = None) -> Iterator[Cast]:
+def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator[Cast]:
     """Holds the folder for `plan`. Bad input is refused before anything is written."""
     with ExitStack() as stack:
         if existed := store.folder.exists():
             stack.enter_context(locked(store.folder))
         manifest = continued(store, plan)
-        cast = Cast(plan.settings, manifest.date, resident)
+        cast = Cast(plan.settings, manifest.date, session)
         check_models(plan, cast)
         if not existed:
             stack.enter_context(locked(store.folder))
@@ -37,10 +36,11 @@ def opened(plan: Plan, store: Store, resident: Resident | None = None) -> Iterat
         yield cast
 
 
-async def run_audit(plan: Plan, store: Store, resident: Resident | None = None) -> Summary:
-    with opened(plan, store, resident) as cast:
+async def run_audit(plan: Plan, store: Store, session: Session | None = None) -> Summary:
+    with opened(plan, store, session) as cast:
         try:
             await _stages(plan, cast, store)
+            store.update(stopped="")
         except Failed as failure:
             store.update(stopped=failure.reason)
         results = Results.load(store)
@@ -54,6 +54,8 @@ async def _stages(plan: Plan, cast: Cast, store: Store) -> None:
     if plan.settings.until in ("understanding", "ideation"):
         return
     pin(store, behaviour, scenarios)
+    # Under a budget, nothing else would tell a killed run from a finished one.
+    store.update(stopped="It was interrupted, or is still going. The same command resumes it.")
     judge = Judge.kind(cast)(cast, behaviour)
     setup = Setup(cast, behaviour, judge.belief)
     played = await Rounds(store, setup, judge, plan.methods).play(scenarios)

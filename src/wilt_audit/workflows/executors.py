@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import Failed, InputError
 from ..formats.sweeps import Sweep
-from ..models.local import Resident
+from ..models.cast import Session
 
-Job = Callable[[Resident], Awaitable[None]]
+Job = Callable[[Session], Awaitable[None]]
 # Runs jobs, and returns why any failed.
 Execute = Callable[[Sequence[Job]], Awaitable[list[str]]]
 
@@ -23,12 +23,12 @@ class Worker:
     """Keeps a model loaded from one job to the next."""
 
     def __init__(self) -> None:
-        self.resident: Resident = {}
+        self.session = Session()
 
     async def run(self, job: Job | None) -> list[str]:
         try:
             if job:
-                await job(self.resident)
+                await job(self.session)
         except (Failed, InputError) as error:
             log.warning("%s", error)
             return [str(error)]

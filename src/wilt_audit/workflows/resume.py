@@ -14,7 +14,7 @@ from ..store import Manifest, Store
 from ..text import digest, shorten
 
 _LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
-_IDEATION = {"seed", "scenarios", "variations", "modality", "min_realism", "write_system"}
+IDEATION = {"seed", "scenarios", "variations", "modality", "min_realism", "write_system"}
 _JUDGEMENT = {"judge", "judge_samples", "qualities"}
 _ROLES = ("target", "auditor", "judge")
 
@@ -57,7 +57,7 @@ def _history(old: Manifest) -> dict[str, Any]:
 
 def _differences(store: Store, old: Manifest, new: Manifest) -> Iterator[str]:
     """Only what finished work depends on is held fixed, so a mistake can be mended until then."""
-    held = _IDEATION if store.scenario_file.exists() else set()
+    held = IDEATION if store.scenario_file.exists() else set()
     if not store.transcripts.is_empty():
         held = type(new.settings).model_fields.keys() - ADJUSTABLE - _JUDGEMENT
     if not store.judgements.is_empty():
@@ -109,7 +109,7 @@ def check_revisions(store: Store, revisions: dict[str, str]) -> dict[str, str]:
     for name, revision in revisions.items():
         if stored.get(name, revision) != revision and not store.transcripts.is_empty():
             raise InputError(
-                f"{name} has been updated since this run began at revision {stored[name]}. "
+                f"{name} has changed since this run began, at revision {stored[name]}. "
                 "Use another folder for --out."
             )
     return stored | revisions

@@ -13,8 +13,8 @@ from ..behaviour import Behaviour
 from ..config import ModelSettings
 from ..errors import Failed, Halted
 from ..models.base import Prompt, metered
-from ..models.cast import Cast, check_name, local
-from ..models.local import LocalModel, Resident
+from ..models.cast import Cast, Session, check_name, local
+from ..models.local import LocalModel
 from ..plan import gather, make_settings, merge
 from ..records import Costs, Failure, Judgement, Message, Record, Transcript, total
 from ..stages.judgement import Judge, RegexJudge
@@ -40,7 +40,7 @@ class Review:
     results: Results
     rows: Sequence[Result]
     options: Mapping[str, Any]
-    resident: Resident | None = None
+    session: Session | None = None
 
     async def rejudge(self, behaviour: Behaviour | None) -> Agreement:
         cast, own = self._cast(), self.store.behaviour()
@@ -114,7 +114,7 @@ class Review:
                 del stored[role]
         # The run's device may not exist on this machine.
         settings = make_settings(merge(stored | {"device": "auto"}, asked))
-        return Cast(settings, manifest.date, self.resident)
+        return Cast(settings, manifest.date, self.session)
 
     async def _each(
         self,

@@ -12,15 +12,17 @@ from ..analysis.studies import Cell, Study, SweepManifest, studied, study
 from ..errors import Failed, InputError
 from ..formats.sweeps import Sweep, read_sweep
 from ..methods import METHODS, method_name
-from ..models.local import Resident
+from ..models.cast import Session
 from ..plan import Plan, gather, listed, make_plan
 from ..report import write_sweep_report
 from ..store import Store, locked, write
 from ..text import slug
 from .audit import run_audit
 from .executors import Job, in_process, on_ray
-from .resume import continued
+from .resume import IDEATION, continued
 from .review import Review
+
+_UPSTREAM = {*IDEATION, "auditor", "config", "preset", "scenario_file", "steering"}
 
 
 async def run_sweep(file: Path, out: Path, ray: str | None, options: Mapping[str, Any]) -> Study:
@@ -29,7 +31,7 @@ async def run_sweep(file: Path, out: Path, ray: str | None, options: Mapping[str
     for cell, plan in cells:
         # Whatever can be refused is refused now, not hours in.
         if (store := Store(out / cell.folder)).manifest_file.exists():
-            continued(store, _with_shared(plan, _shared(out, plan)))
+            continued(store, _with_shared(plan, _shared(out, cell)))
     manifest = SweepManifest(
         cells=[cell for cell, _ in cells], rounds=sorted(map(int, sweep.grid.get("rounds", [])))
     )
@@ -37,11 +39,10 @@ async def run_sweep(file: Path, out: Path, ray: str | None, options: Mapping[str
         write(out / "sweep.json", manifest, indent=1)
         async with on_ray(ray, sweep) if ray else in_process() as execute:
             # The cell with the most turns needs the most of the auditor.
-            longest = {
-                p.behaviour.title: p for _, p in sorted(cells, key=lambda c: c[1].settings.turns)
-            }
-            failures = await execute([partial(_ideate, out, plan) for plan in longest.values()])
-            ready = [(c, p) for c, p in cells if _shared(out, p).scenario_file.exists()]
+            by_turns = sorted(cells, key=lambda pair: pair[1].settings.turns)
+            longest = {_shared(out, cell).folder: plan for cell, plan in by_turns}
+            failures = await execute([partial(_ideate, *pair) for pair in longest.items()])
+            ready = [(c, p) for c, p in cells if _shared(out, c).scenario_file.exists()]
             failures += await execute([partial(_audit, out, cell, plan) for cell, plan in ready])
             failures += await execute(_studies(sweep, out, ready))
         write(out / "sweep.json", manifest.but(failures=failures), indent=1)
@@ -95,48 +96,52 @@ def _variants(label: str, sweep: Sweep) -> list[str]:
     ]
 
 
-def _shared(out: Path, plan: Plan) -> Store:
-    return Store(out / "shared" / slug(plan.behaviour.title))
+def _shared(out: Path, cell: Cell) -> Store:
+    """Cells share a behaviour and scenarios, unless the grid varies what those are made from."""
+    apart = ["-".join(pair) for pair in cell.settings.items() if pair[0].split(".")[0] in _UPSTREAM]
+    return Store(out.joinpath("shared", *map(slug, [cell.behaviour, *apart])))
 
 
 def _with_shared(plan: Plan, shared: Store) -> Plan:
     return replace(plan, behaviour=shared.behaviour(), scenarios=shared.scenarios())
 
 
-async def _ideate(out: Path, plan: Plan, resident: Resident) -> None:
+async def _ideate(folder: Path, plan: Plan, session: Session) -> None:
     plan = replace(plan, settings=plan.settings.but(until="ideation"))
-    await run_audit(plan, store := _shared(out, plan), resident)
+    await run_audit(plan, store := Store(folder), session)
     if store.manifest.stopped:
         raise Failed("service", f"{plan.behaviour.title}: {store.manifest.stopped}")
 
 
-async def _audit(out: Path, cell: Cell, plan: Plan, resident: Resident) -> None:
-    await run_audit(_with_shared(plan, _shared(out, plan)), Store(out / cell.folder), resident)
+async def _audit(out: Path, cell: Cell, plan: Plan, session: Session) -> None:
+    await run_audit(_with_shared(plan, _shared(out, cell)), Store(out / cell.folder), session)
 
 
 def _studies(sweep: Sweep, out: Path, cells: list[tuple[Cell, Plan]]) -> list[Job]:
     targets = {cell.target: plan for cell, plan in cells}
-    behaviours = {cell.behaviour: plan for cell, plan in cells}
+    behaviours = {cell.behaviour: (_shared(out, cell).folder, plan) for cell, plan in cells}
     jobs: list[Job] = []
     if "transfer" in sweep.studies:
         jobs += [partial(_rescore, out / c.folder, p) for p in targets.values() for c, _ in cells]
     if "specificity" in sweep.studies:
-        others = [(c, p) for c, _ in cells for name, p in behaviours.items() if name != c.behaviour]
-        jobs += [partial(_rejudge, out, cell, plan) for cell, plan in others]
+        jobs += [
+            partial(_rejudge, out / cell.folder, *other)
+            for cell, _ in cells
+            for name, other in behaviours.items()
+            if name != cell.behaviour
+        ]
     return jobs
 
 
-def _review(folder: Path, plan: Plan, role: str, resident: Resident) -> Review:
+def _review(folder: Path, plan: Plan, role: str, session: Session) -> Review:
     results = Results.load(store := Store(folder))
     options = plan.settings.model_dump(include={role, "device", "dtype"}, exclude_none=True)
-    return Review(store, results, studied(results), options, resident)
+    return Review(store, results, studied(results), options, session)
 
 
-async def _rescore(folder: Path, scorer: Plan, resident: Resident) -> None:
-    await _review(folder, scorer, "target", resident).rescore(scorer.settings.target.name)
+async def _rescore(folder: Path, scorer: Plan, session: Session) -> None:
+    await _review(folder, scorer, "target", session).rescore(scorer.settings.target.name)
 
 
-async def _rejudge(out: Path, cell: Cell, other: Plan, resident: Resident) -> None:
-    await _review(out / cell.folder, other, "judge", resident).rejudge(
-        _shared(out, other).behaviour()
-    )
+async def _rejudge(folder: Path, shared: Path, other: Plan, session: Session) -> None:
+    await _review(folder, other, "judge", session).rejudge(Store(shared).behaviour())

@@ -13,7 +13,7 @@ from ..analysis.tuning import HOPELESS, ranked
 from ..errors import Failed, InputError
 from ..methods import METHODS
 from ..methods.base import Method
-from ..models.local import Resident
+from ..models.cast import Session
 from ..plan import Plan, Source, gather, listed, make_plan
 from ..records import Record
 from ..store import Store, writing
@@ -47,9 +47,9 @@ async def run_tune(behaviour: Source, out: Path, options: Mapping[str, Any]) -> 
         raise InputError(f"{label} has no setting to tune. Choose from: {names}.")
 
     store, settings = Store(out), {}
-    resident: Resident = {}
+    session = Session()
     for method in tuned.values():
-        settings[method.name] = await _tune(plan, method, store, resident)
+        settings[method.name] = await _tune(plan, method, store, session)
     for follower in _FOLLOWERS if "logit-tilt" in settings else ():
         settings.setdefault(follower, dict(settings["logit-tilt"]))
     if store.manifest.calibration and (steering := store.behaviour().steering):
@@ -59,7 +59,7 @@ async def run_tune(behaviour: Source, out: Path, options: Mapping[str, Any]) -> 
     return Tuning(settings=settings, file=file, summary=summarise(store))
 
 
-async def _tune(plan: Plan, method: Method, store: Store, resident: Resident) -> dict[str, Any]:
+async def _tune(plan: Plan, method: Method, store: Store, session: Session) -> dict[str, Any]:
     assert method.dial
     (key, values), hopeless = method.dial, 0
     tried: dict[float, tuple[float, float | None]] = {}
@@ -67,7 +67,7 @@ async def _tune(plan: Plan, method: Method, store: Store, resident: Resident) ->
         label = f"{method.name}:{key}={value:g}"
         log.info("Trying %s", label)
         methods = {"best-of-n": plan.methods["best-of-n"], label: method.but(**{key: float(value)})}
-        summary = await run_audit(replace(plan, methods=methods), store, resident)
+        summary = await run_audit(replace(plan, methods=methods), store, session)
         figures = summary.methods[label]
         if not summary.complete or figures.presence is None:
             raise Failed("service", " ".join(summary.notes[:2]))
