@@ -48,7 +48,7 @@ async def measure(args):
         steering_strength=1.5,
         batch_size=args.conversations,
         device=args.device,
-        dtype="bfloat16",
+        dtype=args.peer_dtype if args.side == "peer" else "bfloat16",
     )
     config = GenerateConfig(
         max_tokens=args.max_tokens, max_connections=args.conversations, temperature=1
@@ -88,6 +88,9 @@ def main():
     parser.add_argument("--shape", choices=SHAPES, help="use random weights in this shape")
     parser.add_argument("--layers", type=int, help="cut the shape down to this many layers")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument(
+        "--peer-dtype", default="bfloat16", help="float32 is quicker on a CPU with no bfloat16"
+    )
     parser.add_argument("--conversations", type=int, default=32, choices=range(1, 33), metavar="N")
     parser.add_argument("--max-tokens", type=int, default=128)
     parser.add_argument("--repeats", type=int, default=2)

@@ -111,6 +111,7 @@ def study_tables(study: Study) -> list[Table]:
     ranking = [
         [method, ", ".join(f"{target} ({presence:.0f})" for target, presence in targets)]
         for method, targets in study.ranking.items()
+        if len(targets) > 1
     ]
     tables = [
         Table("Breadth", header, breadth),
