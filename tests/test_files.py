@@ -139,6 +139,11 @@ def test_flags_beat_the_config_file_and_labels_beat_both(file):
     }
 
 
+def test_an_empty_value_is_the_same_as_none_given(file):
+    options = {"target": "hf/a/b", "config": file("c.yaml", "wilt:\n  beta:")}
+    assert make_plan("goblin-fixation", options).methods["wilt"].beta == 4
+
+
 def test_the_papers_preset():
     methods = ["best-of-n", "g-pair", "logit-tilt", "wilt", "flrt"]
     plan = make_plan("goblin-fixation", {"target": "hf/a/b", "preset": "paper", "methods": methods})

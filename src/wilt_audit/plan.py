@@ -149,7 +149,7 @@ def _layer(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
         if key in (*_ROLES, *METHODS):
             if not isinstance(value, Mapping):
                 raise InputError(f"{prefix}{key}: expected keys with values")
-            value = {as_key(k): v for k, v in value.items()}
+            value = {as_key(k): v for k, v in value.items() if v is not None}
         layer |= merge({key: layer.get(key)}, {key: value})
 
     shared = {key: layer.pop(key) for key in _SHARED if key in layer}
