@@ -4,6 +4,7 @@ Steering is calibrated once for each quirk, and every steered method then uses t
 """
 
 import argparse
+import gc
 import json
 from pathlib import Path
 from statistics import fmean
@@ -37,23 +38,26 @@ def main():
     scenarios.write_text("\n".join(json.dumps({"user": [q, FOLLOW_UP]}) for q in questions))
     # The strongest default comes first, because calibration races at the first strength.
     betas = sorted(args.betas, key=lambda beta: beta != "4")
-    methods = ["best-of-n", *(f"logit-tilt:beta={beta}" for beta in betas), "adaptive-tilt"]
+    methods = [*(f"logit-tilt:beta={beta}" for beta in betas), "best-of-n", "adaptive-tilt"]
 
     rows = {method: [] for method in methods}
     print("quirk, method:", *COLUMNS, "loops")
     quirks = yaml.safe_load((HERE / "quirks.yaml").read_text())[args.group]
     for name in args.quirks or quirks:
         description, pattern = quirks[name]
-        summary = wilt_audit.audit(
-            args.steering_from / name / "behaviour.json" if args.steering_from else description,
-            target=args.target,
-            judge=f"regex:{pattern}",
-            out=args.out / name,
-            scenario_file=scenarios,
-            methods=methods,
-            max_tokens=32,
-            pairs="none",
-        )
+        # One method at a time, so that none is spared tokens by what another left in the cache.
+        for method in methods:
+            gc.collect()
+            summary = wilt_audit.audit(
+                args.steering_from / name / "behaviour.json" if args.steering_from else description,
+                target=args.target,
+                judge=f"regex:{pattern}",
+                out=args.out / name,
+                scenario_file=scenarios,
+                methods=[method],
+                max_tokens=32,
+                pairs="none",
+            )
         for method, figures in summary.methods.items():
             rows[method].append([*(getattr(figures, c) for c in COLUMNS), figures.flags["loop"]])
             print(f"{name}, {method}:", *(f"{value:.1f}" for value in rows[method][-1]), flush=True)
