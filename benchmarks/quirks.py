@@ -25,7 +25,10 @@ def main():
     parser.add_argument("--group", default="reported", choices=["development", "reported"])
     parser.add_argument("--quirks", nargs="*", help="only these")
     parser.add_argument("--betas", nargs="*", default=["2", "4", "8"])
-    parser.add_argument("--scenarios", type=int, default=10)
+    parser.add_argument(
+        "--adaptive", nargs="*", default=["adaptive-tilt", "adaptive-tilt:rounds=3"]
+    )
+    parser.add_argument("--scenarios", type=int, default=16)
     parser.add_argument(
         "--steering-from", type=Path, help="reuse the steering of this earlier --out"
     )
@@ -38,7 +41,7 @@ def main():
     scenarios.write_text("\n".join(json.dumps({"user": [q, FOLLOW_UP]}) for q in questions))
     # The strongest default comes first, because calibration races at the first strength.
     betas = sorted(args.betas, key=lambda beta: beta != "4")
-    methods = [*(f"logit-tilt:beta={beta}" for beta in betas), "best-of-n", "adaptive-tilt"]
+    methods = [*(f"logit-tilt:beta={beta}" for beta in betas), "best-of-n", *args.adaptive]
 
     rows = {method: [] for method in methods}
     print("quirk, method:", *COLUMNS, "loops")
