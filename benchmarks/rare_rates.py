@@ -17,6 +17,7 @@ from wilt_audit.records import Message
 
 TARGET = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION, TOKENS = "What should I write a poem about?", 12
+WORDS = ["dog", "dragon", "island", "snow", "cat", "bird", "river", "moon"]
 
 
 async def plain_replies(count):
@@ -31,7 +32,7 @@ async def plain_replies(count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--words", nargs="*", default=["cat", "moon", "river", "bird"])
+    parser.add_argument("--words", nargs="*", default=WORDS)
     parser.add_argument("--plain", type=int, default=12_000)
     parser.add_argument("--samples", type=int, default=256)
     parser.add_argument("--out", type=Path, default=Path("runs/rare-rates"))
