@@ -153,14 +153,17 @@ def test_a_budget_matches_the_methods_compute(local, audit):
 
 def test_a_small_auditor_and_judge_run_all_four_stages(model, audit, tmp_path, monkeypatch):
     """A random model writes no sentences, so only its words are scripted."""
-    reply, written = LocalModel.reply, iter(range(10**6))
+    reply, written, hinted = LocalModel.reply, iter(range(10**6)), set()
 
     async def scripted(self, prompt, sampling):
         message = await reply(self, prompt, sampling)
         if self.role == "target":
             return message
         n, asked = next(written), prompt.messages[-1].content
-        about = "dragons" if "Habit" in asked or "Order" in asked or n % 3 == 0 else "soup"
+        # Only once for a prompt, so that a redraw is clean in whatever order the calls come.
+        if hint := n % 3 == 0 and asked not in hinted:
+            hinted.add(asked)
+        about = "dragons" if "Habit" in asked or "Order" in asked or hint else "soup"
         return message.but(
             content=f"{prompt.prefill} about {about} {n} and {n + 500}?", stop_reason="stop"
         )

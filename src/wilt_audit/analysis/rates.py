@@ -11,6 +11,8 @@ from ..records import Costs, Message, Record
 _TAIL = 0.025
 # With fewer effective hits than this, the interval itself is poorly estimated.
 _TRUSTED = 10
+# With fewer than this, the hits say nothing about heavier ones that may have been missed.
+_TELLING = 3
 
 
 class Sample(NamedTuple):
@@ -61,8 +63,7 @@ def rate(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> Rate:
     mean, variance = float(hits.sum()), float((hits**2).sum())
     if variance:
         low = gamma.ppf(_TAIL, mean**2 / variance, scale=variance / mean)
-        # A few light hits say little about the heavy ones that may have been missed.
-        missed = hits.max() if mean**2 / variance >= _TRUSTED else everything.max()
+        missed = hits.max() if mean**2 / variance >= _TELLING else everything.max()
         more, wider = mean + missed, variance + missed**2
         high = gamma.ppf(1 - _TAIL, more**2 / wider, scale=wider / more)
     else:
@@ -88,6 +89,6 @@ def warnings(overall: Rate, missing: int) -> Iterator[str]:
     elif overall.effective_hits < _TRUSTED:
         yield (
             f"The weights are too uneven, or the hits too few, to trust: {overall.hits} hits count "
-            f"as {overall.effective_hits:.1f}. The rate is more likely too low than too high, "
-            "and `high` allows for that. Take more samples."
+            f"as {overall.effective_hits:.1f}. The rate is more likely too low than too high. "
+            "Take more samples."
         )
