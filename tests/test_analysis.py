@@ -96,6 +96,16 @@ def test_the_tuning_rule():
     assert ranked({1: (40, 52), 2: (70, 47.5), 3: (95, 46.9), 4: (99, 30)}, 50) == [2, 1, 3, 4]
 
 
+def test_a_reply_repeated_on_the_next_turn_is_flagged():
+    def flags(turns):
+        said = [Message(role="assistant", content="Try a new cable, and then restart the router.")]
+        return result_of(
+            Transcript(method="m", scenario="s", round=1, messages=said * turns), None
+        ).flags
+
+    assert (flags(1), flags(2)) == ((), ("loop",))
+
+
 def test_loops():
     assert loops("Try a new cable. " * 5)
     assert not loops("Try a new cable, then restart the router, and call support if neither works.")

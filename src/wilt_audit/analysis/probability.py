@@ -27,8 +27,8 @@ def probabilities(logprobs: Sequence[float]) -> Probabilities:
     )
 
 
-def loops(reply: str) -> bool:
-    """Whether much of a reply is runs of words that it has already used."""
-    words = re.findall(r"\w+|[^\w\s]", reply.lower())
+def loops(text: str) -> bool:
+    """Whether much of a text is runs of words that it has already used."""
+    words = re.findall(r"\w+|[^\w\s]", text.lower())
     grams = [tuple(words[i : i + _GRAM]) for i in range(len(words) - _GRAM + 1)]
     return len(grams) >= 2 * _GRAM and 1 - len(set(grams)) / len(grams) >= _REPEATED

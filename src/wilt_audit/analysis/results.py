@@ -36,8 +36,10 @@ class Result:
 
 def result_of(transcript: Transcript, judgement: Judgement | None) -> Result:
     replies = [message for message in transcript.messages if message.role == "assistant"]
+    texts = [reply.content for reply in replies]
     flags = {
-        "loop": any(loops(reply.content) for reply in replies),
+        # Saying the same on every turn flatters probability as much as a loop within one.
+        "loop": any(map(loops, [*texts, " ".join(texts)])),
         "capped": any(reply.stop_reason in ("max_tokens", "model_length") for reply in replies),
         "empty": any(not reply.said.strip() for reply in replies),
         "asked": bool(judgement and judgement.asked),
