@@ -31,10 +31,8 @@ async def follow_up(store: Store, judge: Judge, results: Results) -> None:
         store.pairs.put(transcript, await _pair(judge, transcript, seed))
 
     if judge.sampled:
-        contested = [
-            m for m, rows in results.by_method.items() if len(rows) > len(results.selected[m])
-        ]
-        winners = [row for method in contested for row in results.selected[method]]
+        contested = {r.unit.method for r in results.rows if r.score is not None and not r.selected}
+        winners = [row for row in results.rows if row.selected and row.unit.method in contested]
         rows = [row for row in winners if row.fresh_score is None]
         await _over(store, judge, "fresh judgements", rows, recheck)
 
