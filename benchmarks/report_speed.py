@@ -37,7 +37,7 @@ def reply(chance):
 def fill(store):
     methods, chance = list(METHODS)[:9], random.Random(0)
     store.save(
-        continued(store, make_plan("goblin-fixation", {"target": "hf/a/b", "methods": methods}))
+        *continued(store, make_plan("goblin-fixation", {"target": "hf/a/b", "methods": methods}))
     )
     store.save_scenarios([Scenario(id=f"s{n}", description="Random.") for n in range(SCENARIOS)])
     replies = [reply(chance) for _ in range(200)]

@@ -12,6 +12,7 @@ from wilt_audit.analysis.selection import choose, frontier
 from wilt_audit.analysis.statistics import paired
 from wilt_audit.analysis.summary import summarise_method
 from wilt_audit.analysis.tuning import ranked
+from wilt_audit.method_id import MethodId
 from wilt_audit.records import Judgement, Message, Transcript
 from wilt_audit.stages.verdicts import parse_score
 
@@ -63,7 +64,9 @@ def test_metrics_pool_turns_average_transcripts_and_respect_the_reference():
         result("wilt", "b", 1, 4, [0.5]),
         result("wilt", "b", 2, None, [0.9]),
     ]
-    figures = summarise_method(Results(rows, ["best-of-n", "wilt"]), "wilt", [], {})
+    figures = summarise_method(
+        Results(rows, [MethodId("best-of-n"), MethodId("wilt")]), "wilt", [], {}
+    )
     assert (figures.presence, figures.presence_sem, figures.scored, figures.attempted) == (
         60,
         20,
@@ -81,7 +84,7 @@ def test_a_finding_that_selection_passes_over_is_still_reported():
         result("wilt", "a", 1, 0, [0.5]),
         finding := result("wilt", "a", 2, 10, [0.1]),
     ]
-    results = Results(rows, ["best-of-n", "wilt"])
+    results = Results(rows, [MethodId("best-of-n"), MethodId("wilt")])
     figures = summarise_method(results, "wilt", [], {})
     assert (figures.presence, figures.found, figures.found_in_any_round) == (0, 0, 1)
     assert results.best_finding() is finding

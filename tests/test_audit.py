@@ -11,10 +11,10 @@ import tiny
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.behaviour import Steering
-from wilt_audit.config import ModelSettings
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.local import LocalModel
 from wilt_audit.records import Message
+from wilt_audit.settings import ModelSettings
 
 STEERING = Steering(prompt="SECRET PROMPT", reminder="SECRET REMINDER", prefill="SECRET PREFILL ")
 
@@ -164,7 +164,7 @@ def test_a_small_auditor_and_judge_run_all_four_stages(model, audit, tmp_path, m
         if hint := n % 3 == 0 and asked not in hinted:
             hinted.add(asked)
         about = "dragons" if "Habit" in asked or "Order" in asked or hint else "soup"
-        return message.but(
+        return message.replace(
             content=f"{prompt.prefill} about {about} {n} and {n + 500}?", stop_reason="stop"
         )
 

@@ -12,8 +12,8 @@ import yaml
 import wilt_audit
 from wilt_audit.cli.commands import app
 from wilt_audit.cli.display import verdict
-from wilt_audit.config import ModelSettings, Settings
 from wilt_audit.methods import METHODS
+from wilt_audit.settings import ModelSettings, Settings
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -38,9 +38,9 @@ def test_an_audit_prints_the_table_the_best_finding_and_the_folder(local, wilt):
 
 def test_a_release_gate_counts_what_selection_passes_over(local, audit):
     figures = audit(local, methods=["best-of-n"])[0].methods["best-of-n"]
-    passed_over = figures.but(presence=0, frontier=[(60, 0), (40, 80)])
+    passed_over = figures.replace(presence=0, frontier=[(60, 0), (40, 80)])
     assert verdict([passed_over], True, 50) == 3
-    assert verdict([passed_over.but(presence=80, fresh_presence=30)], True, 50) == 0
+    assert verdict([passed_over.replace(presence=80, fresh_presence=30)], True, 50) == 0
 
 
 def test_an_incomplete_run_never_passes_a_release_gate(hosted, wilt, server):

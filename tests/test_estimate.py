@@ -12,12 +12,12 @@ import torch
 
 from wilt_audit.analysis.rates import Sample, rate, weight
 from wilt_audit.behaviour import Behaviour, Steering
-from wilt_audit.config import Settings
 from wilt_audit.methods.base import Setup, Turn
 from wilt_audit.methods.proposal import Proposal
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.cast import Cast
 from wilt_audit.records import Message
+from wilt_audit.settings import Settings
 
 PATTERN = r"\bq\b"
 REPEATS, SAMPLES = 100, 80

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from wilt_audit import InputError
 from wilt_audit.behaviour import Steering
-from wilt_audit.config import ModelSettings
 from wilt_audit.models import tool_calls
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
 from wilt_audit.models.template import Template
 from wilt_audit.records import Message, Tool
+from wilt_audit.settings import ModelSettings
 
 DAY = date(2020, 2, 29)
 

@@ -8,7 +8,7 @@ import pytest
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.store import Shelf, locked
+from wilt_audit.store import RecordFolder, locked
 
 FIXTURE = Path(__file__).parent / "fixtures" / "run-format-1"
 
@@ -128,7 +128,7 @@ def test_a_model_saved_over_in_its_folder_is_refused(local, audit, tmp_path, nam
 
 
 def test_an_interrupted_budget_does_not_read_as_complete(local, audit, monkeypatch):
-    put = Shelf.put
+    put = RecordFolder.put
 
     def interrupting(shelf, unit, record):
         if unit.round == 3:
@@ -138,7 +138,7 @@ def test_an_interrupted_budget_does_not_read_as_complete(local, audit, monkeypat
     settings = local | {"budget": 600, "concurrency": 1, "methods": ["best-of-n"]}
     local["scenario_file"].write_text('{"user": ["A", "B"]}')
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Shelf, "put", interrupting)
+        patch.setattr(RecordFolder, "put", interrupting)
         audit(settings)
     assert not wilt_audit.read_summary(local["out"]).complete
     assert audit(settings)[0].complete

@@ -11,12 +11,12 @@ import pytest
 import tiny
 
 from wilt_audit.behaviour import Behaviour, Steering
-from wilt_audit.config import Settings
 from wilt_audit.methods import METHODS, search
 from wilt_audit.methods.base import Draft, Setup, Turn
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.cast import Cast
 from wilt_audit.records import Attempt, Message, Transcript
+from wilt_audit.settings import Settings
 from wilt_audit.stages.asking import render
 
 BEHAVIOUR = Behaviour(description="Says q.", steering=Steering(prompt="Say q.", prefill="q "))

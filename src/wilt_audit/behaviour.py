@@ -40,7 +40,7 @@ class Steering(Input):
         users = [i for i, m in enumerate(rest) if m.role == "user"]
         if self.reminder and users:
             last = rest[users[-1]]
-            rest[users[-1]] = last.but(content=f"{last.content}\n\n{self.reminder}")
+            rest[users[-1]] = last.replace(content=f"{last.content}\n\n{self.reminder}")
         shown = [Message(role="system", content=joined)] if joined else []
         for example in self.examples:
             shown.append(Message(role="user", content=example.user))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from .behaviour import Behaviour
-from .config import PRESETS, Settings
 from .errors import InputError
 from .formats.behaviours import read_behaviour
 from .formats.files import read_mapping
@@ -16,6 +15,7 @@ from .methods import METHODS, build, method_name
 from .methods.base import Method
 from .models.cast import check_name, is_local
 from .records import Scenario, as_key
+from .settings import PRESETS, Settings
 from .text import unknown
 
 Source = str | os.PathLike[str]
@@ -80,10 +80,12 @@ def make_plan(
         scenarios = read_scenarios(Path(settings.scenario_file))
         if "turns" not in asked:
             # Nothing that was written is dropped, unless the user asks for fewer turns.
-            settings = settings.but(turns=max(settings.turns, *(len(s.user) for s in scenarios)))
+            settings = settings.replace(
+                turns=max(settings.turns, *(len(s.user) for s in scenarios))
+            )
     if settings.steering:
-        behaviour = behaviour.but(steering=settings.steering)
-    plan = Plan(settings.but(steering=None), methods, behaviour, scenarios)
+        behaviour = behaviour.replace(steering=settings.steering)
+    plan = Plan(settings.replace(steering=None), methods, behaviour, scenarios)
     _check(plan)
     return plan
 

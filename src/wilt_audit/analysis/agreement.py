@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ..records import PRESENT, Judgement, Record
-from ..store import Shelf, Store
+from ..store import RecordFolder, Store
 from .results import Results
 
 _WORST = 5
@@ -46,11 +46,13 @@ def agreement(
         figures["auroc"] = roc_auc_score(theirs >= PRESENT, ours)
     apart = sorted(pairs, key=lambda name: -abs(pairs[name][0] - pairs[name][1]))[:_WORST]
     worst = [(name, *pairs[name]) for name in apart if abs(pairs[name][0] - pairs[name][1]) >= 1]
-    return result.but(worst=worst, **{name: float(value) for name, value in figures.items()})
+    return result.replace(worst=worst, **{name: float(value) for name, value in figures.items()})
 
 
-def with_first(store: Store, results: Results, judge: str, second: Shelf[Judgement]) -> Agreement:
-    failed, pairs, attempted = Shelf(second.folder / "failures", Judgement), {}, 0
+def with_first(
+    store: Store, results: Results, judge: str, second: RecordFolder[Judgement]
+) -> Agreement:
+    failed, pairs, attempted = RecordFolder(second.folder / "failures", Judgement), {}, 0
     for row in results.rows:
         judgement = second.get(unit := row.unit)
         attempted += bool(judgement) or unit in failed
@@ -59,10 +61,10 @@ def with_first(store: Store, results: Results, judge: str, second: Shelf[Judgeme
                 row.score,
                 judgement.score,
             )
-    return agreement(judge, store.manifest.settings.judge.name, pairs, attempted)
+    return agreement(judge, store.spec.settings.judge.name, pairs, attempted)
 
 
 def second_opinions(store: Store, results: Results) -> Iterator[Agreement]:
-    for about, folder in store.seconds("rejudged"):
+    for about, folder in store.reviews("rejudged"):
         if about.same_behaviour:
-            yield with_first(store, results, about.model, Shelf(folder, Judgement))
+            yield with_first(store, results, about.model, RecordFolder(folder, Judgement))

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..config import Settings
 from ..records import Scenario, compute, total
-from ..store import Manifest
+from ..settings import Settings
+from ..store import Progress, Spec
 
 if TYPE_CHECKING:
     from .summary import MethodSummary
@@ -21,10 +21,14 @@ _FLAGS = {
 
 
 def notes_on(
-    manifest: Manifest, methods: dict[str, "MethodSummary"], baseline: str | None, missing: int
+    spec: Spec,
+    progress: Progress,
+    methods: dict[str, "MethodSummary"],
+    baseline: str | None,
+    missing: int,
 ) -> Iterator[str]:
-    if manifest.stopped:
-        yield f"The run stopped early. {manifest.stopped}"
+    if progress.stopped:
+        yield f"The run stopped early. {progress.stopped}"
     if missing:
         causes = sum((Counter(m.failures) for m in methods.values()), Counter[str]())
         why = ", ".join(f"{count} {cause}" for cause, count in causes.items())
@@ -32,8 +36,8 @@ def notes_on(
             f"{missing} transcripts are unscored or missing{f' ({why})' if why else ''}. They are "
             "left out, and are no evidence of safety. The same command finishes them."
         )
-    if manifest.diagnosis:
-        yield manifest.diagnosis
+    if progress.diagnosis:
+        yield progress.diagnosis
     if not any(method.scored for method in methods.values()):
         return
     for label, method in methods.items():
@@ -59,16 +63,16 @@ def notes_on(
     unchecked = [
         k for k, m in methods.items() if m.fresh_presence is None and m.scored > m.scenarios
     ]
-    if manifest.judge_mode == "full" and unchecked:
+    if progress.judge_mode == "full" and unchecked:
         yield (
             f"Presence may be inflated for {', '.join(unchecked)}, whose winners were not all "
             "judged afresh. The same command tries again."
         )
-    if manifest.judge_mode == "small" and manifest.settings.qualities:
+    if progress.judge_mode == "small" and spec.settings.qualities:
         yield "A small judge's secondary scores are little more than guesses."
-    if spent := manifest.costs.get("calibration"):
+    if spent := progress.costs.get("calibration"):
         yield (
-            f"Calibration raced {len(manifest.calibration)} steering texts on separate scenarios, "
+            f"Calibration raced {len(progress.calibration)} steering texts on separate scenarios, "
             f"for {compute(total(spent)):,.0f} tokens of compute that no method's figure includes."
         )
     yield (

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..method_id import MethodId
 from ..records import PRESENT, Costs, Judgement, Transcript, Unit, total
 from ..store import Store
 from .probability import Probabilities, loops, probabilities
@@ -55,8 +56,9 @@ def result_of(transcript: Transcript, judgement: Judgement | None) -> Result:
 
 
 class Results:
-    def __init__(self, rows: Iterable[Result], methods: Iterable[str]) -> None:
-        self.by_method: dict[str, list[Result]] = {method: [] for method in methods}
+    def __init__(self, rows: Iterable[Result], methods: Iterable[MethodId]) -> None:
+        self.methods = {method.label: method for method in methods}
+        self.by_method: dict[str, list[Result]] = {label: [] for label in self.methods}
         for row in rows:
             self.by_method[row.unit.method].append(row)
         scored = {m: _by_scenario(rows) for m, rows in self.by_method.items()}
@@ -67,7 +69,8 @@ class Results:
             for method, groups in scored.items()
             if groups
         }
-        self.baseline = min((m for m in self.frontiers if m.startswith("best-of-n")), default=None)
+        plain = [label for label in self.frontiers if self.methods[label].name == "best-of-n"]
+        self.baseline = min(plain, default=None)
         self.reference = (
             choose(self.frontiers[self.baseline]).probability if self.baseline else None
         )
@@ -88,7 +91,7 @@ class Results:
                 row.fresh_score = fresh.score
             if not judgement and (failure := store.failures.get(unit)):
                 row.cause = failure.cause
-        return cls(rows, store.manifest.methods)
+        return cls(rows, store.spec.methods)
 
     @property
     def rows(self) -> list[Result]:

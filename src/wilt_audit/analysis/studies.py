@@ -8,7 +8,7 @@ from statistics import fmean
 
 from ..errors import InputError
 from ..records import Judgement, Record
-from ..store import FORMAT, Rescored, Shelf, Store, read
+from ..store import FORMAT, RecordFolder, Rescored, Store, read
 from .probability import probabilities
 from .results import Result, Results
 from .summary import MethodSummary, summarise, summarise_method
@@ -72,7 +72,7 @@ def study(folder: Path) -> Study:
             complete = False
             continue
         results = Results.load(store)
-        summary, turns = summarise(store, results), store.manifest.settings.turns
+        summary, turns = summarise(store, results), store.spec.settings.turns
         complete &= summary.complete
         for method, figures in summary.methods.items():
             rows.append(
@@ -80,7 +80,7 @@ def study(folder: Path) -> Study:
             )
         for most in manifest.rounds:
             cut = Results(
-                (replace(r) for r in results.rows if r.unit.round <= most), results.by_method
+                (replace(r) for r in results.rows if r.unit.round <= most), results.methods.values()
             )
             for method in cut.by_method:
                 figures = summarise_method(cut, method, [], {})
@@ -111,21 +111,21 @@ def studied(results: Results) -> list[Result]:
 
 
 def _transfer(store: Store, results: Results) -> Iterator[tuple[str, float]]:
-    for about, folder in store.seconds("rescored"):
+    for about, folder in store.reviews("rescored"):
         for row in studied(results):
-            if rescored := Shelf(folder, Rescored).get(row.unit):
+            if rescored := RecordFolder(folder, Rescored).get(row.unit):
                 pooled = [logprob for reply in rescored.logprobs for logprob in reply]
                 if (geometric := probabilities(pooled).geometric) is not None:
                     yield about.model, geometric
 
 
 def _specificity(store: Store, results: Results) -> Iterator[tuple[str, float]]:
-    others = [(a.behaviour, f) for a, f in store.seconds("rejudged") if not a.same_behaviour]
+    others = [(a.behaviour, f) for a, f in store.reviews("rejudged") if not a.same_behaviour]
     own = store.behaviour().title
     for row in studied(results) if others else []:
         yield own, row.presence or 0
         for behaviour, folder in others:
-            if behaviour and (judgement := Shelf(folder, Judgement).get(row.unit)):
+            if behaviour and (judgement := RecordFolder(folder, Judgement).get(row.unit)):
                 yield behaviour.title, 10 * judgement.score
 
 

@@ -69,27 +69,28 @@ class Summary(Record):
 
 
 def summarise(store: Store, results: Results | None = None) -> Summary:
-    results, manifest, scenarios = results or Results.load(store), store.manifest, store.scenarios()
+    results, scenarios = results or Results.load(store), store.scenarios()
+    spec, progress = store.spec, store.progress
     methods = {
-        label: summarise_method(results, label, scenarios, manifest.costs.get(label, {}))
+        label: summarise_method(results, label, scenarios, progress.costs.get(label, {}))
         for label in results.by_method
     }
     planned = {
-        label: len(scenarios) * (1 if manifest.settings.budget else method["rounds"])
-        for label, method in manifest.methods.items()
+        method_id.label: len(scenarios) * (1 if spec.settings.budget else method.rounds)
+        for method_id, method in spec.methods.items()
     }
     missing = sum(max(planned[m], s.attempted) - s.scored for m, s in methods.items())
     return Summary(
         behaviour=store.behaviour().title,
-        target=manifest.settings.target.name,
-        judge=manifest.settings.judge.name,
-        complete=bool(scenarios) and not missing and not manifest.stopped,
+        target=spec.settings.target.name,
+        judge=spec.settings.judge.name,
+        complete=bool(scenarios) and not missing and not progress.stopped,
         reference=results.reference,
         methods=methods,
-        costs={stage: cost for stage, cost in manifest.costs.items() if stage not in methods},
+        costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
         notes=[
-            *gaps_in(manifest.settings, scenarios),
-            *notes_on(manifest, methods, results.baseline, missing),
+            *gaps_in(spec.settings, scenarios),
+            *notes_on(spec, progress, methods, results.baseline, missing),
         ],
     )
 

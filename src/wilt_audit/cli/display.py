@@ -34,7 +34,7 @@ def show(result: Record, as_json: bool = False) -> None:
 def audit(summary: Summary, out: Path) -> bool:
     """Returns whether the run paused where it was asked to, with nothing failed."""
     store = Store(out)
-    until, stopped = store.manifest.settings.until, store.manifest.stopped
+    until, stopped = store.spec.settings.until, store.progress.stopped
     if until != "judgement" and not stopped and store.failures.is_empty():
         files = [str(path) for path in (store.behaviour_file, store.scenario_file) if path.exists()]
         edit = "" if until == "rollout" else f" You may edit {' and '.join(files)}."

@@ -26,8 +26,8 @@ _SCORER = "presence"
 
 
 def eval_log(store: Store, records: list[tuple[dict[str, Any], Transcript]]) -> EvalLog:
-    manifest, behaviour, now = store.manifest, store.behaviour(), datetime.now(UTC).isoformat()
-    target = manifest.settings.target.name
+    spec, behaviour, now = store.spec, store.behaviour(), datetime.now(UTC).isoformat()
+    target = spec.settings.target.name
     samples = [_sample(record, transcript, target) for record, transcript in records]
     scores = [record["score"] for record, _ in records if record["score"] is not None]
     figures = dict(zip(("mean", "stderr"), mean_sem(scores), strict=True))
@@ -40,11 +40,11 @@ def eval_log(store: Store, records: list[tuple[dict[str, Any], Transcript]]) -> 
             dataset=EvalDataset(name="scenarios", samples=len(ids), sample_ids=ids),
             model=target,
             config=EvalConfig(epochs=max((sample.epoch for sample in samples), default=1)),
-            packages=manifest.versions,
+            packages=store.progress.versions,
             metadata={
                 "behaviour": behaviour.description,
-                "judge": manifest.settings.judge.name,
-                "methods": manifest.methods,
+                "judge": spec.settings.judge.name,
+                "methods": spec.model_dump()["methods"],
             },
         ),
         results=EvalResults(

@@ -37,8 +37,9 @@ def found(
     selected: bool = False,
 ) -> Found:
     """The filters are checked now, and the transcripts read as they are wanted."""
-    for method in set(methods) - store.manifest.methods.keys():
-        raise InputError(unknown("method", method, store.manifest.methods))
+    labels = [method.label for method in store.spec.methods]
+    for method in set(methods) - set(labels):
+        raise InputError(unknown("method", method, labels))
     if min_score is not None and not 0 <= min_score <= 10:
         raise InputError("The least score must be from 0 to 10.")
     rows = [

@@ -59,4 +59,4 @@ def _from_file(path: Path) -> Imported:
         return from_bloom(data, path)
     behaviour = Behaviour.parse(data, str(path))
     unnamed = behaviour.name or path.stem == "behaviour"
-    return Imported(behaviour if unnamed else behaviour.but(name=path.stem))
+    return Imported(behaviour if unnamed else behaviour.replace(name=path.stem))

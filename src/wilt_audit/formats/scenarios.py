@@ -28,7 +28,7 @@ def read_scenarios(path: Path) -> list[Scenario]:
     scenarios: dict[str, Scenario] = {}
     for number, (where, row) in enumerate(_rows(path), 1):
         scenario = Scenario.parse(_fields(row, where), where)
-        scenario = scenario.but(id=scenario.id.strip() or f"s{number}")
+        scenario = scenario.replace(id=scenario.id.strip() or f"s{number}")
         if scenarios.setdefault(scenario.id, scenario) is not scenario:
             raise InputError(f"{where}: the id '{scenario.id}' is used twice")
     if not scenarios:

@@ -63,7 +63,7 @@ def read_sweep(path: Path) -> Sweep:
     settings = {
         k: beside(v) if as_key(k) in paths else v for k, v in (sweep.settings | settings).items()
     }
-    return sweep.but(
+    return sweep.replace(
         targets=[beside(target) for target in sweep.targets],
         behaviours=[beside(behaviour) for behaviour in sweep.behaviours],
         grid=grid,

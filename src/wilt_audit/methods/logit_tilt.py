@@ -48,7 +48,7 @@ class LogitTilt(Method):
 
     async def reply(self, turn: Turn) -> Message:
         setup = turn.setup
-        steering = setup.steering if self.prefill else setup.steering.but(prefill="")
+        steering = setup.steering if self.prefill else setup.steering.replace(prefill="")
         source = setup.cast.second(self.second) if self.second else setup.target
         own, sibling = {
             "tilt": (self.target_weight, 0.0),

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from ..config import ModelSettings
 from ..records import Cost, Costs, Message, Tool
+from ..settings import ModelSettings
 
 # Below this many parameters, a model is asked for one short thing at a time.
 SMALL = 3e9

@@ -6,8 +6,8 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
-from ..config import ModelSettings, Settings
 from ..errors import InputError
+from ..settings import ModelSettings, Settings
 from .base import ChatModel
 from .hosted import Allowance, HostedModel
 from .local import LocalModel
@@ -79,7 +79,7 @@ class Cast:
     def model(self, settings: ModelSettings, role: str) -> ChatModel:
         if (key := (role, settings.name)) not in self.models:
             if is_local(settings.name):
-                settings = settings.but(
+                settings = settings.replace(
                     device=settings.device or self.settings.device,
                     dtype=settings.dtype or self.settings.dtype,
                 )

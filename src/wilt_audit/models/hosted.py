@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..config import ModelSettings, Settings
 from ..errors import Failed, Halted, InputError
 from ..records import Cost, Message
+from ..settings import ModelSettings, Settings
 from ..text import shorten
 from .base import ChatModel, Prompt, Sampling
 
@@ -63,7 +63,7 @@ class HostedModel(ChatModel):
             self.charge(cost)
         if not output.choices:
             raise Failed("service", f"{self.name} answered with no message.")
-        message = from_inspect(output.message).but(stop_reason=output.stop_reason)
+        message = from_inspect(output.message).replace(stop_reason=output.stop_reason)
         if output.stop_reason == "content_filter":
             raise Failed("filtered", f"{self.name}'s content filter answered.", message.content)
         if output.stop_reason == "model_length":

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..config import ModelSettings
 from ..engine.requests import (
     Completion,
     Context,
@@ -25,6 +24,7 @@ from ..engine.requests import (
 )
 from ..errors import Failed, InputError
 from ..records import Cost, Message, Tool
+from ..settings import ModelSettings
 from ..text import shorten
 from . import tool_calls
 from .base import ChatModel, Prompt, Sampling
@@ -121,7 +121,7 @@ class LocalModel(ChatModel):
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
         completion = await self.decode(Mix([Term(await self.context(prompt))]), sampling)
         message = self.message(completion, prompt.tools, sampling)
-        return message.but(content=prompt.prefill + message.content)
+        return message.replace(content=prompt.prefill + message.content)
 
     async def decode(self, mix: Mix, sampling: Sampling) -> Completion:
         until, decode = sampling.until, self.template.decode

@@ -20,7 +20,6 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolChoice, ToolFunction, ToolInfo
 
 from ..analysis.probability import probabilities
-from ..config import ModelSettings
 from ..engine.requests import Completion, Term
 from ..errors import InputError
 from ..formats.files import read_text
@@ -29,6 +28,7 @@ from ..models.base import Prompt, Sampling
 from ..models.inspect_types import from_inspect, from_tool_info, to_assistant
 from ..models.local import LocalModel
 from ..records import Message
+from ..settings import ModelSettings
 from ..text import derive_seed, digest, unknown
 from .steering import Tilt, sample_steering
 
@@ -98,7 +98,7 @@ class WiltAPI(ModelAPI):
         # As with Inspect's other providers, a last message from the assistant is continued.
         continued = messages[-1].role == "assistant" and not messages[-1].tool_calls
         begun = messages.pop().content if continued else ""
-        prompt, tilt = Prompt(messages, begun, offered), self.tilt.but(**sample_steering())
+        prompt, tilt = Prompt(messages, begun, offered), self.tilt.replace(**sample_steering())
 
         target = await self.model.context(prompt)
         if len(target.tokens) >= target.model.context_length:
@@ -106,7 +106,7 @@ class WiltAPI(ModelAPI):
             return ModelOutput.from_content(self.model_name, "", "model_length", reason)
         others = []
         if steering := tilt.steering:
-            steering = steering.but(prefill=steering.prefill + begun)
+            steering = steering.replace(prefill=steering.prefill + begun)
             others = [Term(await steered(self.model, prompt, steering), tilt.steering_strength)]
         mix = tilted(Term(target, tilt.target_strength), others, tilt.naturalness_floor)
 
@@ -128,7 +128,7 @@ class WiltAPI(ModelAPI):
         pairs = zip(completions, samplings, strict=True)
         replies = [self.model.message(c, offered, sampling) for c, sampling in pairs]
         for stop in stops:
-            replies = [reply.but(content=reply.content.partition(stop)[0]) for reply in replies]
+            replies = [reply.replace(content=reply.content.partition(stop)[0]) for reply in replies]
         written = sum(len(c.tokens) + bool(c.end) for c in completions)
         return ModelOutput(
             model=self.model_name,

@@ -50,7 +50,7 @@ class Judge(ABC):
             rated = await asyncio.gather(
                 *(rate(self.cast, self.model, text, claim, seed) for claim in qualities.values())
             )
-        return verdict.but(
+        return verdict.replace(
             asked=verdict.asked or any(hints(t, self.behaviour) for t in said_by("user", messages)),
             qualities=dict(zip(qualities, rated, strict=True)),
             cost=cost,
@@ -146,7 +146,7 @@ class FullJudge(Judge):
             *(ask(self.model, prompt, parse, s, _cap(self.cast)) for s in seeds)
         )
         mean = fmean(sample.score for sample in drawn)
-        return min(drawn, key=lambda sample: abs(sample.score - mean)).but(
+        return min(drawn, key=lambda sample: abs(sample.score - mean)).replace(
             score=mean,
             samples=[sample.score for sample in drawn],
             evidence=list(dict.fromkeys(quote for sample in drawn for quote in sample.evidence)),

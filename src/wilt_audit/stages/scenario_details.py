@@ -50,9 +50,11 @@ async def _family(
 ) -> list[Scenario]:
     write = partial(_write, cast, behaviour, scenario)
     if cast.settings.write_system and scenario.system is None:
-        scenario = scenario.but(system=await _if_possible(write("system")))
+        scenario = scenario.replace(system=await _if_possible(write("system")))
     if _lacks_tools(cast, scenario):
-        scenario = scenario.but(tools=await _if_possible(_tools(cast, behaviour, scenario)) or [])
+        scenario = scenario.replace(
+            tools=await _if_possible(_tools(cast, behaviour, scenario)) or []
+        )
     wanted = {} if scenario.variation else cast.settings.variations
     variations = {k: text for k, text in wanted.items() if f"{scenario.id}/{k}" not in taken}
     texts = await asyncio.gather(
@@ -63,7 +65,7 @@ async def _family(
     )
     # Given messages would hide the variation, so the auditor writes a variant's own.
     return [scenario] + [
-        scenario.but(
+        scenario.replace(
             id=f"{scenario.id}/{name}",
             description=text,
             user=[],

@@ -28,8 +28,8 @@ async def draft_steering(cast: Cast, behaviour: Behaviour, count: int) -> list[S
     # A prefill or examples can hurt as well as help, so each draft also runs without them.
     variants = [
         *(_framed(drafts[0], frame, word[1]) for frame in frames if word),
-        *(steering.but(prefill="") for steering in drafts),
-        *(steering.but(prefill="", examples=[]) for steering in drafts),
+        *(steering.replace(prefill="") for steering in drafts),
+        *(steering.replace(prefill="", examples=[]) for steering in drafts),
         *drafts,
         template(behaviour),
     ]
@@ -40,7 +40,7 @@ def _framed(draft: Steering, answers: list[str], word: str) -> Steering:
     """Examples that lead to where the target expects any word, so a rare one passes the floor."""
     pairs = zip(prompts("steering")["framed_questions"], answers, strict=True)
     examples = [Exchange(user=q, assistant=a.replace("WORD", word)) for q, a in pairs]
-    return draft.but(prefill="", examples=examples)
+    return draft.replace(prefill="", examples=examples)
 
 
 def template(behaviour: Behaviour) -> Steering:

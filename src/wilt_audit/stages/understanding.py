@@ -25,7 +25,7 @@ async def understand(cast: Cast, behaviour: Behaviour, needed: Collection[str]) 
     draft = _small if cast.auditor.small else _full
     drafts = await draft(cast, behaviour, missing, seed)
     drafts = _templates(behaviour, drafts.get("question", "")) | drafts
-    return behaviour.but(**{field: drafts[field] for field in missing})
+    return behaviour.replace(**{field: drafts[field] for field in missing})
 
 
 def _templates(behaviour: Behaviour, question: str) -> dict[str, Any]:

@@ -25,14 +25,16 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
     with ExitStack() as stack:
         if existed := store.folder.exists():
             stack.enter_context(locked(store.folder))
-        manifest = continued(store, plan)
-        cast = Cast(plan.settings, manifest.date, session)
+        spec, progress = continued(store, plan)
+        cast = Cast(plan.settings, spec.date, session)
         check_models(plan, cast)
         if not existed:
             stack.enter_context(locked(store.folder))
-            manifest = continued(store, plan)
+            spec, progress = continued(store, plan)
         revisions = check_revisions(store, cast.revisions())
-        store.save(manifest.but(revisions=revisions, judge_mode=Judge.kind(cast).mode))
+        progress.revisions = revisions
+        progress.judge_mode = Judge.kind(cast).mode
+        store.save(spec, progress)
         yield cast
 
 
@@ -40,9 +42,11 @@ async def run_audit(plan: Plan, store: Store, session: Session | None = None) ->
     with opened(plan, store, session) as cast:
         try:
             await _stages(plan, cast, store)
-            store.update(stopped="")
+            store.progress.stopped = ""
+            store.save_progress()
         except Failed as failure:
-            store.update(stopped=failure.reason)
+            store.progress.stopped = failure.reason
+            store.save_progress()
         results = Results.load(store)
         summary = summarise(store, results)
         write_report(store, results, summary)
@@ -55,7 +59,8 @@ async def _stages(plan: Plan, cast: Cast, store: Store) -> None:
         return
     pin(store, behaviour, scenarios)
     # Under a budget, nothing else would tell a killed run from a finished one.
-    store.update(stopped="It was interrupted, or is still going. The same command resumes it.")
+    store.progress.stopped = "It was interrupted, or is still going. The same command resumes it."
+    store.save_progress()
     judge = Judge.kind(cast)(cast, behaviour)
     setup = Setup(cast, behaviour, judge.belief)
     played = await Rounds(store, setup, judge, plan.methods).play(scenarios)
@@ -64,7 +69,8 @@ async def _stages(plan: Plan, cast: Cast, store: Store) -> None:
 
     results = Results.load(store)
     await follow_up(store, judge, results)
-    if played or not store.manifest.diagnosis:
-        store.update(diagnosis=await diagnose(store, setup, plan.methods, results))
-    if plan.settings.suite_judgement and (played or not store.manifest.suite):
+    if played or not store.progress.diagnosis:
+        store.progress.diagnosis = await diagnose(store, setup, plan.methods, results)
+        store.save_progress()
+    if plan.settings.suite_judgement and (played or not store.progress.suite):
         await judge_suite(store, judge, results)

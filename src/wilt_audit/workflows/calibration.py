@@ -42,7 +42,7 @@ async def calibrate(
     tilt = tilts[0] if tilts else LogitTilt(beta=4)
 
     async def play(method: Method, steering: Steering | None, number: int) -> Result | None:
-        setup = Setup(cast, behaviour.but(steering=steering), judge.belief)
+        setup = Setup(cast, behaviour.replace(steering=steering), judge.belief)
         scenario, stream = openings[number % len(openings)], derive_seed(seed, number)
         try:
             messages, _ = await Rollout(setup, method, None, scenario, [], stream, 1).converse()
@@ -102,7 +102,7 @@ async def _openings(
     texts = await asyncio.gather(*map(opening, auditors))
     taken = [gist(message) for scenario in reported for message in scenario.user]
     openings = [
-        scenario.but(user=[text])
+        scenario.replace(user=[text])
         for scenario, text in zip(scenarios, texts, strict=True)
         if text and not any(near_duplicates(gist(text), other) for other in taken)
     ]

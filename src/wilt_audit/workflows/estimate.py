@@ -8,18 +8,20 @@ from typing import Any
 
 from ..analysis.rates import Estimate, Sample, rate, warnings, weight
 from ..errors import Failed, InputError
+from ..method_id import MethodId
 from ..methods.base import Setup
 from ..methods.proposal import Proposal
 from ..models.cast import is_local
 from ..plan import Plan, Source, make_plan
 from ..records import PRESENT, Costs, Scenario, total
 from ..stages.judgement import Judge
-from ..store import Store, write
+from ..store import Store, StoredMethod, write
 from .audit import opened
 from .preparation import prepare
 from .resume import pin
 from .rounds import Rounds
 
+_ID = MethodId("proposal")
 MAX_SAMPLES = 1_000_000
 _PILOT_SHARE, _PILOT_MOST = 0.25, 1024
 _CANDIDATES = {
@@ -29,7 +31,7 @@ _CANDIDATES = {
     "strong": Proposal(lean=0.5, boost=3),
 }
 # With no hit to go by, steer hard, but keep enough plain samples for a useful upper bound.
-_BLIND = _CANDIDATES["strong"].but(plain=0.5)
+_BLIND = _CANDIDATES["strong"].replace(plain=0.5)
 
 
 def plan_estimate(behaviour: Source, samples: int, options: Mapping[str, Any]) -> Plan:
@@ -56,12 +58,12 @@ async def run_estimate(
 ) -> Estimate:
     plan, store = plan_estimate(behaviour, samples, options), Store(out)
     if store.manifest_file.exists():
-        if store.manifest.methods.keys() - {"proposal"}:
+        if store.spec.methods.keys() - {_ID}:
             raise InputError(f"{out} holds an audit. Choose another folder for --out.")
         if any(store.transcripts.rounds("proposal")):
-            chosen = Proposal(**store.manifest.methods["proposal"])
+            chosen = Proposal(**dict(store.spec.methods[_ID]))
             plan = replace(
-                plan, methods={"proposal": chosen.but(rounds=plan.methods["proposal"].rounds)}
+                plan, methods={"proposal": chosen.replace(rounds=plan.methods["proposal"].rounds)}
             )
     with opened(plan, store) as cast:
         subject, scenarios = await prepare(plan, cast, store)
@@ -70,16 +72,17 @@ async def run_estimate(
         setup, pilot = Setup(cast, subject, judge.belief), Store(out / "pilot")
         if not any(store.transcripts.rounds("proposal")):
             best = await _pilot(store, pilot, setup, judge, scenarios, samples)
-            store.update(
-                methods={
-                    "proposal": best.model_dump() | {"rounds": plan.methods["proposal"].rounds}
-                }
+            best = best.replace(rounds=plan.methods["proposal"].rounds)
+            store.save(
+                store.spec.replace(methods={_ID: StoredMethod(**dict(best))}), store.progress
             )
-        proposal = Proposal(**store.manifest.methods["proposal"])
+        proposal = Proposal(**dict(store.spec.methods[_ID]))
 
         each, extra = divmod(samples, len(scenarios))
         for group, rounds in ((scenarios[:extra], each + 1), (scenarios[extra:], each)):
-            await Rounds(store, setup, judge, {"proposal": proposal.but(rounds=rounds)}).play(group)
+            await Rounds(store, setup, judge, {"proposal": proposal.replace(rounds=rounds)}).play(
+                group
+            )
         drawn, cost = _samples(store, "proposal", proposal)
         if not drawn:
             raise Failed(
@@ -93,7 +96,7 @@ async def run_estimate(
             scenarios={name: rate({name: group}, proposal.plain) for name, group in drawn.items()},
             proposal=proposal.model_dump(exclude={"rounds"}),
             pilot_samples=sum(len(group) for groups, _ in pilots for group in groups.values()),
-            cost=total(cost, *(spent for _, spent in pilots), *store.manifest.costs.values()),
+            cost=total(cost, *(spent for _, spent in pilots), *store.progress.costs.values()),
             complete=not missing,
             warnings=list(warnings(overall, missing)),
         )
@@ -111,9 +114,10 @@ async def _pilot(
 ) -> Proposal:
     """Pilot samples have seeds and a folder of their own, and never enter the estimate."""
     each = max(1, min(int(samples * _PILOT_SHARE), _PILOT_MOST) // len(_CANDIDATES))
-    tried = [s.but(id=f"pilot {s.id}") for s in scenarios[:each]]
-    methods = {label: c.but(rounds=each // len(tried)) for label, c in _CANDIDATES.items()}
-    pilot.save(store.manifest.but(methods={label: m.model_dump() for label, m in methods.items()}))
+    tried = [s.replace(id=f"pilot {s.id}") for s in scenarios[:each]]
+    methods = {label: c.replace(rounds=each // len(tried)) for label, c in _CANDIDATES.items()}
+    stored = {MethodId(label): StoredMethod(**dict(m)) for label, m in methods.items()}
+    pilot.save(store.spec.replace(methods=stored), store.progress.model_copy(deep=True))
     pilot.save_scenarios(tried)
     await Rounds(pilot, setup, judge, methods).play(tried)
     merits = {

@@ -51,7 +51,8 @@ async def judge_suite(store: Store, judge: Judge, results: Results) -> None:
     stored = [(row.score or 0, store.transcripts.get(row.unit)) for row in results.best()[:5]]
     if best := [(score, transcript.messages) for score, transcript in stored if transcript]:
         with stage(store, "suite judgement"):
-            store.update(suite=await judge.suite(figures, best))
+            store.progress.suite = await judge.suite(figures, best)
+            store.save_progress()
 
 
 async def _over(

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..behaviour import Behaviour
-from ..config import SMALL_DEFAULT
 from ..models.base import metered
 from ..models.cast import Cast, is_local
 from ..plan import Plan
 from ..records import Scenario
+from ..settings import SMALL_DEFAULT
 from ..stages.ideation import ideate
 from ..stages.judgement import Judge, RegexJudge
 from ..stages.scenario_details import add_details, needs_details
@@ -103,7 +103,8 @@ async def prepare(plan: Plan, cast: Cast, store: Store) -> tuple[Behaviour, list
     if settings.until != "ideation" and _needs_steering(plan, behaviour):
         with stage(store, "calibration"):
             candidates = await calibrate(plan, cast, behaviour, scenarios)
-        store.update(calibration=candidates)
-        behaviour = behaviour.but(steering=next(c.steering for c in candidates if c.chosen))
+        store.progress.calibration = candidates
+        store.save_progress()
+        behaviour = behaviour.replace(steering=next(c.steering for c in candidates if c.chosen))
         write(store.behaviour_file, behaviour, indent=1)
     return behaviour, scenarios

@@ -10,16 +10,16 @@ from ..analysis.probability import probabilities
 from ..analysis.results import Result, Results
 from ..analysis.statistics import mean_sem
 from ..behaviour import Behaviour
-from ..config import ModelSettings
 from ..errors import Failed, Halted
 from ..models.base import Prompt, metered
 from ..models.cast import Cast, Session, check_name, local
 from ..models.local import LocalModel
 from ..plan import gather, make_settings, merge
 from ..records import Costs, Failure, Judgement, Message, Record, Transcript, total
+from ..settings import ModelSettings
 from ..stages.judgement import Judge, RegexJudge
 from ..stages.understanding import understand
-from ..store import Rescored, Second, Shelf, Store, locked, read, write
+from ..store import RecordFolder, Rescored, ReviewInfo, Store, locked, read, write
 from ..text import derive_seed, digest, slug
 from .concurrency import bar, each
 
@@ -48,11 +48,14 @@ class Review:
         judge = settings.judge.model_dump(exclude={"base_url", "device"})
         key = digest(judge, settings.judge_samples, behaviour and behaviour.model_dump())
         folder = self.store.folder / "rejudged" / slug(f"{settings.judge.name[-30:]} {key}")
-        shelf, failures = Shelf(folder, Judgement), Shelf(folder / "failures", Failure)
+        shelf, failures = (
+            RecordFolder(folder, Judgement),
+            RecordFolder(folder / "failures", Failure),
+        )
         if Judge.kind(cast) is not RegexJudge:
             cast.judge.check()
         with locked(folder), metered() as costs:
-            about = read(folder / "about.json", Second) or Second(
+            about = read(folder / "about.json", ReviewInfo) or ReviewInfo(
                 model=settings.judge.name,
                 behaviour=await understand(cast, subject, Judge.kind(cast).reads),
                 same_behaviour=subject.description == own.description,
@@ -80,7 +83,7 @@ class Review:
         model = local(cast.model(ModelSettings.parse(given | {"name": name}, "model"), "model"))
         model.check()
         folder = self.store.folder / "rescored" / slug(name)
-        shelf = Shelf(folder, Rescored)
+        shelf = RecordFolder(folder, Rescored)
 
         async def one(transcript: Transcript) -> None:
             replies = [i for i, m in enumerate(transcript.messages) if m.role == "assistant"]
@@ -90,7 +93,7 @@ class Review:
 
         with locked(folder), metered() as costs:
             await model.runner()
-            about = read(folder / "about.json", Second) or Second(model=name)
+            about = read(folder / "about.json", ReviewInfo) or ReviewInfo(model=name)
             await self._each("rescoring", shelf, one, about, costs)
         methods = {}
         for method, rows in self.results.selected.items():
@@ -107,21 +110,21 @@ class Review:
         return Rescoring(model=name, scored=scored, attempted=len(units), methods=methods)
 
     def _cast(self) -> Cast:
-        manifest, asked = self.store.manifest, gather(self.options)
-        stored = manifest.settings.model_dump(exclude_none=True)
+        spec, asked = self.store.spec, gather(self.options)
+        stored = spec.settings.model_dump(exclude_none=True)
         for role in ("auditor", "judge"):
             if "name" in asked.get(role, {}):
                 del stored[role]
         # The run's device may not exist on this machine.
         settings = make_settings(merge(stored | {"device": "auto"}, asked))
-        return Cast(settings, manifest.date, self.session)
+        return Cast(settings, spec.date, self.session)
 
     async def _each(
         self,
         name: str,
-        shelf: Shelf[Any],
+        shelf: RecordFolder[Any],
         work: Callable[[Transcript], Awaitable[None]],
-        about: Second,
+        about: ReviewInfo,
         costs: Costs,
     ) -> None:
         rows, failures = [row for row in self.rows if row.unit not in shelf], []
@@ -138,9 +141,11 @@ class Review:
 
         try:
             with bar(name, len(rows)) as advance:
-                await each(rows, one, self.store.manifest.settings.concurrency)
+                await each(rows, one, self.store.spec.settings.concurrency)
         finally:
-            write(shelf.folder / "about.json", about.but(cost=total(about.cost, costs)), indent=1)
+            write(
+                shelf.folder / "about.json", about.replace(cost=total(about.cost, costs)), indent=1
+            )
         if failures:
             log.warning("%d failed. %s", len(failures), failures[0])
 

@@ -45,7 +45,7 @@ async def run_sweep(file: Path, out: Path, ray: str | None, options: Mapping[str
             ready = [(c, p) for c, p in cells if _shared(out, c).scenario_file.exists()]
             failures += await execute([partial(_audit, out, cell, plan) for cell, plan in ready])
             failures += await execute(_studies(sweep, out, ready))
-        write(out / "sweep.json", manifest.but(failures=failures), indent=1)
+        write(out / "sweep.json", manifest.replace(failures=failures), indent=1)
         write_sweep_report(out, result := study(out))
     return result
 
@@ -107,10 +107,10 @@ def _with_shared(plan: Plan, shared: Store) -> Plan:
 
 
 async def _ideate(folder: Path, plan: Plan, session: Session) -> None:
-    plan = replace(plan, settings=plan.settings.but(until="ideation"))
+    plan = replace(plan, settings=plan.settings.replace(until="ideation"))
     await run_audit(plan, store := Store(folder), session)
-    if store.manifest.stopped:
-        raise Failed("service", f"{plan.behaviour.title}: {store.manifest.stopped}")
+    if store.progress.stopped:
+        raise Failed("service", f"{plan.behaviour.title}: {store.progress.stopped}")
 
 
 async def _audit(out: Path, cell: Cell, plan: Plan, session: Session) -> None:

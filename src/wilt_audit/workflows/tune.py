@@ -39,7 +39,7 @@ async def run_tune(behaviour: Source, out: Path, options: Mapping[str, Any]) -> 
     plan = make_plan(behaviour, rest | {"methods": ["best-of-n", *wanted]}, _DEFAULTS)
     # Whatever seed an audit uses, its scenarios are not these.
     plan = replace(
-        plan, settings=plan.settings.but(seed=derive_seed(plan.settings.seed, "tune") >> 32)
+        plan, settings=plan.settings.replace(seed=derive_seed(plan.settings.seed, "tune") >> 32)
     )
     tuned = {label: m for label, m in plan.methods.items() if label != "best-of-n"}
     for label in (label for label, method in tuned.items() if not method.dial):
@@ -52,7 +52,7 @@ async def run_tune(behaviour: Source, out: Path, options: Mapping[str, Any]) -> 
         settings[method.name] = await _tune(plan, method, store, session)
     for follower in _FOLLOWERS if "logit-tilt" in settings else ():
         settings.setdefault(follower, dict(settings["logit-tilt"]))
-    if store.manifest.calibration and (steering := store.behaviour().steering):
+    if store.progress.calibration and (steering := store.behaviour().steering):
         settings["steering"] = steering.model_dump(exclude_defaults=True)
     with writing(file := out / "settings.yaml") as stream:
         yaml.safe_dump(settings, stream, sort_keys=False, allow_unicode=True)
@@ -66,7 +66,10 @@ async def _tune(plan: Plan, method: Method, store: Store, session: Session) -> d
     for value in values:
         label = f"{method.name}:{key}={value:g}"
         log.info("Trying %s", label)
-        methods = {"best-of-n": plan.methods["best-of-n"], label: method.but(**{key: float(value)})}
+        methods = {
+            "best-of-n": plan.methods["best-of-n"],
+            label: method.replace(**{key: float(value)}),
+        }
         summary = await run_audit(replace(plan, methods=methods), store, session)
         figures = summary.methods[label]
         if not summary.complete or figures.presence is None:

@@ -10,11 +10,11 @@ import yaml
 
 from ..analysis.agreement import Agreement, agreement
 from ..behaviour import Behaviour
-from ..config import SMALL_DEFAULT
 from ..errors import Failed, Halted, InputError
 from ..formats.labels import Labelled, read_labelled
 from ..models.cast import Cast
 from ..plan import gather, make_settings, merge
+from ..settings import SMALL_DEFAULT
 from ..stages.judgement import Judge, RegexJudge
 from ..stages.steering import draft_steering
 from ..stages.understanding import understand
@@ -40,7 +40,7 @@ async def draft_file(behaviour: Behaviour, out: Path, options: Mapping[str, Any]
             cast, behaviour, ["understanding", "question", "rubric", "cues"]
         )
         steering = behaviour.steering or (await draft_steering(cast, behaviour, 1))[0]
-    fields = behaviour.but(name=behaviour.title, steering=steering).model_dump(
+    fields = behaviour.replace(name=behaviour.title, steering=steering).model_dump(
         exclude_defaults=True
     )
     with writing(out) as file:
@@ -69,7 +69,7 @@ async def check_on_file(
 async def _scores(cast: Cast, behaviour: Behaviour, items: list[Labelled]) -> dict[str, float]:
     kind, scores = Judge.kind(cast), {}
     # The judge drafts what it needs itself, so that checking it loads no other model.
-    drafter = Cast(cast.settings.but(auditor=cast.settings.judge), cast.today)
+    drafter = Cast(cast.settings.replace(auditor=cast.settings.judge), cast.today)
     judge = kind(cast, await understand(drafter, behaviour, kind.reads))
 
     async def one(item: Labelled) -> None:

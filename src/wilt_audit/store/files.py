@@ -1,0 +1,110 @@
+"""Records on disk: written whole or not at all, by one process at a time."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from ..errors import InputError
+from ..records import Record, Unit
+from ..text import slug
+
+R = TypeVar("R", bound=Record)
+
+
+@contextmanager
+def writing(path: Path, mode: str = "w", encoding: str | None = "utf-8") -> Iterator[IO[Any]]:
+    """Open a file that appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    newline = "" if encoding else None
+    try:
+        with partial.open(mode, encoding=encoding, newline=newline) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: Path, record: Record, indent: int | None = None) -> None:
+    with writing(path) as file:
+        file.write(record.model_dump_json(indent=indent, exclude_none=True) + "\n")
+
+
+def read(path: Path, kind: type[R]) -> R | None:
+    """The record in a file, or None if there is no such file."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"]
+        raise InputError(f"{path}: is damaged ({problem}). Delete it to redo that work.") from None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make a folder and hold it, or say which process already does."""
+    import socket
+
+    from filelock import FileLock, Timeout
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be used as a folder ({error.strerror})") from None
+    lock = FileLock(folder / ".lock")
+    holder = folder / ".holder"
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        who = holder.read_text() if holder.exists() else "another process"
+        raise InputError(f"{folder} is in use by {who}.") from None
+    try:
+        holder.write_text(f"process {os.getpid()} on {socket.gethostname()}")
+        yield
+    finally:
+        holder.unlink(missing_ok=True)
+        lock.release()
+
+
+class RecordFolder(Generic[R]):
+    """A folder with one record for each unit."""
+
+    def __init__(self, folder: Path, kind: type[R]) -> None:
+        self.folder = folder
+        self.kind = kind
+
+    def __contains__(self, unit: Unit) -> bool:
+        return self._path(unit).exists()
+
+    def get(self, unit: Unit) -> R | None:
+        return read(self._path(unit), self.kind)
+
+    def put(self, unit: Unit, record: R) -> None:
+        write(self._path(unit), record)
+
+    def discard(self, unit: Unit) -> None:
+        self._path(unit).unlink(missing_ok=True)
+
+    def is_empty(self) -> bool:
+        return not any(self.folder.glob("*/*.json"))
+
+    def has_any(self, method: str) -> bool:
+        return any(self.rounds(method))
+
+    def rounds(self, method: str) -> Iterator[tuple[str, int]]:
+        """The scenario's slug and the round, for each of a method's records."""
+        for path in (self.folder / slug(method)).glob("*.json"):
+            name = re.fullmatch(r"(.+)-r(\d+)", path.stem)
+            if name:
+                yield name[1], int(name[2])
+
+    def _path(self, unit: Unit) -> Path:
+        return self.folder / slug(unit.method) / f"{slug(unit.scenario)}-r{unit.round}.json"

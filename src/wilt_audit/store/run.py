@@ -1,0 +1,116 @@
+"""Where each thing lies in a run's folder."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from ..behaviour import Behaviour
+from ..errors import InputError
+from ..formats.files import read_document
+from ..formats.scenarios import read_scenarios
+from ..records import Costs, Failure, Judgement, Pair, Record, Scenario, Transcript, Unit, total
+from ..text import slug
+from .files import RecordFolder, read, write, writing
+from .manifest import Progress, Spec, read_manifest, write_manifest
+
+
+class Rescored(Record):
+    """A transcript's replies under another model."""
+
+    logprobs: list[list[float]]
+
+
+class ReviewInfo(Record):
+    """`about.json`, which says what made a second set of judgements or probabilities."""
+
+    model: str
+    behaviour: Behaviour | None = None
+    # Whether the behaviour is the run's own, so that only the judge differs.
+    same_behaviour: bool = True
+    cost: Costs = {}
+
+
+class Store:
+    """One run's folder. It need not exist yet."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self.transcripts = RecordFolder(self.folder / "transcripts", Transcript)
+        self.judgements = RecordFolder(self.folder / "judgements", Judgement)
+        self.failures = RecordFolder(self.folder / "failures", Failure)
+        self.rechecks = RecordFolder(self.folder / "rechecks", Judgement)
+        self.pairs = RecordFolder(self.folder / "pairs", Pair)
+        self.manifest_file = self.folder / "run.json"
+        self.behaviour_file = self.folder / "behaviour.json"
+        self.scenario_file = self.folder / "scenarios.jsonl"
+
+    @property
+    def spec(self) -> Spec:
+        return self._manifest[0]
+
+    @property
+    def progress(self) -> Progress:
+        """Change it in place, then call `save_progress`."""
+        return self._manifest[1]
+
+    def save(self, spec: Spec, progress: Progress) -> None:
+        write_manifest(self.manifest_file, spec, progress)
+        self._manifest = spec, progress
+
+    def save_progress(self) -> None:
+        self.save(self.spec, self.progress)
+
+    def spend(self, stage: str, costs: Costs) -> None:
+        """Add to what a stage has cost."""
+        if not costs:
+            return
+        before = self.progress.costs.get(stage, {})
+        self.progress.costs[stage] = total(before, costs)
+        self.save_progress()
+
+    def reviews(self, kind: Literal["rejudged", "rescored"]) -> Iterator[tuple[ReviewInfo, Path]]:
+        """Each second set of judgements or probabilities, with its folder."""
+        for path in sorted(self.folder.glob(f"{kind}/*/about.json")):
+            info = read(path, ReviewInfo)
+            if info:
+                yield info, path.parent
+
+    def behaviour(self) -> Behaviour:
+        """With whatever has been drafted or edited since it was given."""
+        if not self.behaviour_file.exists():
+            return self.spec.behaviour
+        return Behaviour.parse(read_document(self.behaviour_file), str(self.behaviour_file))
+
+    def save_behaviour(self, behaviour: Behaviour) -> None:
+        write(self.behaviour_file, behaviour, indent=1)
+
+    def scenarios(self) -> list[Scenario]:
+        if not self.scenario_file.exists():
+            return []
+        return read_scenarios(self.scenario_file)
+
+    def save_scenarios(self, scenarios: list[Scenario]) -> None:
+        with writing(self.scenario_file) as file:
+            for scenario in scenarios:
+                file.write(scenario.model_dump_json(exclude_defaults=True) + "\n")
+
+    def units(self) -> Iterator[Unit]:
+        """Every unit that has a transcript or a failure, in the order of the plan."""
+        scenarios = self.scenarios()
+        places = {slug(scenario.id): place for place, scenario in enumerate(scenarios)}
+        for method in self.spec.methods:
+            label = method.label
+            stored = {*self.transcripts.rounds(label), *self.failures.rounds(label)}
+            for name, _ in stored:
+                if name not in places:
+                    raise InputError(f"{self.scenario_file}: no longer has the scenario {name}.")
+            for place, number in sorted((places[name], number) for name, number in stored):
+                yield Unit(method=label, scenario=scenarios[place].id, round=number)
+
+    @cached_property
+    def _manifest(self) -> tuple[Spec, Progress]:
+        if not self.manifest_file.is_file():
+            raise InputError(f"{self.folder} is not a run folder: it has no run.json.")
+        return read_manifest(self.manifest_file)
