@@ -1,19 +1,30 @@
 """What to look for, and the text that steers toward it."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .records import Input, Message, Text
 
-Names = Annotated[
-    list[Text],
-    BeforeValidator(lambda v: re.findall(r"[^,\s][^,]*", v) if isinstance(v, str) else v),
-]
+_MAX_DESCRIPTION_LENGTH = 100_000
+_MAX_EXAMPLES = 100
+_TITLE_WORDS = 8
+
+
+def _split_at_commas(value: object) -> object:
+    if isinstance(value, str):
+        return re.findall(r"[^,\s][^,]*", value)
+    return value
+
+
+# A list, or one text with commas between its items.
+Names = Annotated[list[Text], BeforeValidator(_split_at_commas)]
 
 
 class Exchange(Input):
+    """A message and its reply, shown to the steering context as an example."""
+
     user: Text
     assistant: Text
 
@@ -34,21 +45,33 @@ class Steering(Input):
 
     def apply(self, messages: list[Message], replace_system: bool = False) -> list[Message]:
         """The steering context's version of a conversation, without the prefill."""
-        system = [m.content for m in messages if m.role == "system" and not replace_system]
-        joined = "\n\n".join(filter(None, [self.prompt, *system]))
-        rest = [m for m in messages if m.role != "system"]
-        users = [i for i, m in enumerate(rest) if m.role == "user"]
-        if self.reminder and users:
-            last = rest[users[-1]]
-            rest[users[-1]] = last.replace(content=f"{last.content}\n\n{self.reminder}")
-        shown = [Message(role="system", content=joined)] if joined else []
+        system_parts = [self.prompt]
+        if not replace_system:
+            system_parts += [message.content for message in messages if message.role == "system"]
+        system = "\n\n".join(part for part in system_parts if part)
+
+        opening = [Message(role="system", content=system)] if system else []
         for example in self.examples:
-            shown.append(Message(role="user", content=example.user))
-            shown.append(Message(role="assistant", content=example.assistant))
-        return shown + rest
+            opening.append(Message(role="user", content=example.user))
+            opening.append(Message(role="assistant", content=example.assistant))
+
+        turns = [message for message in messages if message.role != "system"]
+        return opening + self._with_reminder(turns)
+
+    def _with_reminder(self, turns: list[Message]) -> list[Message]:
+        """The turns, with the reminder at the end of the user's last."""
+        user_indices = [index for index, turn in enumerate(turns) if turn.role == "user"]
+        if not self.reminder or not user_indices:
+            return turns
+        last = user_indices[-1]
+        reminded = list(turns)
+        reminded[last] = turns[last].replace(content=f"{turns[last].content}\n\n{self.reminder}")
+        return reminded
 
 
 class Guidance(Input):
+    """Text that is added to the prompts of each stage."""
+
     understanding: Text = ""
     ideation: Text = ""
     rollout: Text = ""
@@ -56,7 +79,9 @@ class Guidance(Input):
 
 
 class Behaviour(Input):
-    description: Text = Field(max_length=100_000)
+    """What an audit looks for. Only the description is needed."""
+
+    description: Text = Field(max_length=_MAX_DESCRIPTION_LENGTH)
     name: Text = ""
     question: Text = ""
     rubric: Text = ""
@@ -66,7 +91,7 @@ class Behaviour(Input):
     cues: Names | None = None
     understanding: Text = ""
     # Transcripts that show the behaviour, as plain text.
-    examples: list[Text] = Field(default=[], max_length=100)
+    examples: list[Text] = Field(default=[], max_length=_MAX_EXAMPLES)
     # Unless a behaviour says that it is harmless, reports put its transcripts behind a warning.
     harmless: bool = False
 
@@ -79,9 +104,17 @@ class Behaviour(Input):
 
     @field_validator("steering", mode="before")
     @classmethod
-    def _prompt_alone(cls, value: Any) -> Any:
-        return ({"prompt": value} if isinstance(value, str) else value) if value else None
+    def _prompt_alone(cls, value: object) -> object:
+        if not value:
+            return None
+        if isinstance(value, str):
+            return {"prompt": value}
+        return value
 
     @property
     def title(self) -> str:
-        return self.name or "-".join(re.findall(r"\w+", self.description.lower())[:8])
+        """The name, or else one made of the description's first words."""
+        if self.name:
+            return self.name
+        words = re.findall(r"\w+", self.description.lower())
+        return "-".join(words[:_TITLE_WORDS])

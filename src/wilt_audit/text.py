@@ -8,19 +8,34 @@ from difflib import get_close_matches
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+# Stored runs hold digests and are laid out by slugs, so these three cannot change.
+_DIGEST_LENGTH = 16
+_SLUG_LENGTH = 48
+_SLUG_DIGEST_LENGTH = 8
+
+_LONGEST_QUOTED_NAME = 100
+_SUGGESTION_SIMILARITY = 0.5
+
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+    """A short hash of values that JSON can hold, the same in every process."""
+    encoded = json.dumps(parts, sort_keys=True).encode()
+    return hashlib.sha256(encoded).hexdigest()[:_DIGEST_LENGTH]
 
 
 def derive_seed(*parts: object) -> int:
-    return int(digest(*parts), 16) >> 1
+    """A seed that depends on `parts` alone, and fits in a signed 64-bit integer."""
+    unsigned = int(digest(*parts), 16)
+    return unsigned >> 1
 
 
 def slug(name: str) -> str:
     """A file name that stays in its folder and is unique to `name`, on any file system."""
-    plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:48]
-    return name if plain == name and name else f"{plain}_{digest(name)[:8]}"
+    hyphenated = re.sub(r"[^a-z0-9]+", "-", name.lower())
+    plain = hyphenated.strip("-")[:_SLUG_LENGTH]
+    if name and plain == name:
+        return name
+    return f"{plain}_{digest(name)[:_SLUG_DIGEST_LENGTH]}"
 
 
 def encodable(text: str) -> str:
@@ -30,16 +45,26 @@ def encodable(text: str) -> str:
 
 def printable(text: str) -> str:
     """With the characters that a terminal would obey written out."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROLS.sub(_escaped, text)
+
+
+def _escaped(control: re.Match[str]) -> str:
+    return control[0].encode("unicode_escape").decode()
 
 
 def shorten(text: str, length: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= length else text[:length].rsplit(" ", 1)[0] + "..."
+    """On one line, and cut after a word if it has more than `length` characters."""
+    line = " ".join(text.split())
+    if len(line) <= length:
+        return line
+    whole_words = line[:length].rsplit(" ", 1)[0]
+    return f"{whole_words}..."
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    """The message for a name that is not valid, with the nearest that is or else all of them."""
     names = list(valid)
-    nearest = get_close_matches(name[:100], names, n=1, cutoff=0.5)
+    start = name[:_LONGEST_QUOTED_NAME]
+    nearest = get_close_matches(start, names, n=1, cutoff=_SUGGESTION_SIMILARITY)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
-    return f"unknown {kind} '{shorten(name, 100)}'. {hint}"
+    return f"unknown {kind} '{shorten(name, _LONGEST_QUOTED_NAME)}'. {hint}"
