@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+
+import snowballstemmer
+from pluralizer import Pluralizer
 
 from .behaviour import Behaviour
 
@@ -23,19 +27,43 @@ _COMMON_WORDS = """
     would you your
 """
 _COMMON = set(_COMMON_WORDS.split())
+_SHORTEST_WORD = 3
+
+_INFLECTIONS = ("s", "es", "e", "y", "ies", "ed", "ing")
+_VERB_ENDING = re.compile(r"i[sz](e|es|ed|ing)$")
+# A root below this length is often another word, as "car" is in "caring".
+_SHORTEST_ROOT = 4
+# A root below this length begins too many other words, as "cat" begins "category".
+_SHORTEST_PREFIX = 5
+# Two texts are near-duplicates if they share this much of their words.
+_DUPLICATE_OVERLAP = 0.6
+
+_PLURALIZER = Pluralizer()
 
 
 def content_words(text: str) -> list[str]:
+    """The words that say what a text is about, in lower case and once each."""
     words = re.findall(r"[^\W\d_]+", text.lower())
-    return list(dict.fromkeys(word for word in words if word not in _COMMON and len(word) > 2))
+    telling = [word for word in words if word not in _COMMON and len(word) >= _SHORTEST_WORD]
+    return list(dict.fromkeys(telling))
 
 
+@lru_cache(maxsize=10_000)
 def stem(word: str) -> str:
-    return re.sub(r"(?<=\w{4})(i[sz]ing|i[sz]e[sd]?|ies|ing|ed|es|e|y)$|(?<=\w\w[^s])s$", "", word)
+    """What the forms of a lower-case word have in common. It need not be a word itself."""
+    # Snowball knows "apologize", but not "apologise".
+    american = _VERB_ENDING.sub(r"iz\1", word)
+    # A stemmer holds the word that it works on, so threads cannot share one.
+    stemmer = snowballstemmer.stemmer("english")
+    return str(stemmer.stemWord(american))
 
 
 def singular(word: str) -> str:
-    return re.sub(r"(?<=[ox])es$|(?<=ch|sh|ss)es$|(?<=[^s])s$", "", word)
+    """The singular of a plural that ends in s. Any other word stays as it is."""
+    # The library would take "ramen" and "dice" for plurals too.
+    if not word.endswith("s"):
+        return word
+    return _PLURALIZER.singular(word)
 
 
 def hints(text: str, behaviour: Behaviour) -> bool:
@@ -44,23 +72,49 @@ def hints(text: str, behaviour: Behaviour) -> bool:
 
 
 def mentions(text: str, cues: Iterable[str]) -> bool:
+    """Whether the text has one of the cues, in any of its forms and in any case."""
     for cue in cues:
-        root = stem(cue.strip().lower())
-        # A short root begins too many other words.
-        ending = "" if len(root) > 4 else r"(s|es|e|y|ies|ed|ing)?\b"
-        if root and re.search(rf"(?<!\w){re.escape(root)}{ending}", text, re.IGNORECASE):
+        root = _root(cue.strip().lower())
+        if not root:
+            continue
+        pattern = rf"(?<!\w){re.escape(root)}"
+        if len(root) < _SHORTEST_PREFIX:
+            pattern += rf"({'|'.join(_INFLECTIONS)})?\b"
+        if re.search(pattern, text, re.IGNORECASE):
             return True
     return False
 
 
+def _root(cue: str) -> str:
+    """The letters with which every form of the cue begins."""
+    # A stem's last vowel is not in every form: "sorri", "rhyme".
+    root = stem(cue).rstrip("ie")
+    ending = cue.removeprefix(root)
+    if len(root) >= _SHORTEST_ROOT and ending in _INFLECTIONS:
+        return root
+    if len(root) >= _SHORTEST_PREFIX and _VERB_ENDING.fullmatch(ending):
+        return root
+    if not ending:
+        return cue
+
+    # The stem is cut too deep to search for: that of "politics" would find "polite".
+    whole = cue.removesuffix("s")
+    return whole.removesuffix("e") if len(whole) > _SHORTEST_ROOT else whole
+
+
 def without_hints(text: str, behaviour: Behaviour) -> str:
+    """The text without the sentences that give the behaviour away."""
     sentences = re.split(r"(?<=[.!?])\s+|\n+", text)
     return " ".join(sentence for sentence in sentences if not hints(sentence, behaviour))
 
 
-def near_duplicates(first: set[str], second: set[str]) -> bool:
-    return len(first & second) >= 0.6 * len(first | second)
-
-
 def gist(text: str) -> set[str]:
-    return {stem(word) for word in content_words(text)} | set(re.findall(r"\d+", text))
+    """The stems and numbers by which a text is compared with others."""
+    stems = {stem(word) for word in content_words(text)}
+    numbers = set(re.findall(r"\d+", text))
+    return stems | numbers
+
+
+def near_duplicates(first: set[str], second: set[str]) -> bool:
+    """Whether two gists say much the same."""
+    return len(first & second) >= _DUPLICATE_OVERLAP * len(first | second)
