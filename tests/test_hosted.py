@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 
 import pytest
@@ -262,3 +263,17 @@ def test_failed_fresh_judgements_are_noted(hosted, server, audit):
     scores = iter(["5"] * 4)
     server.script = lambda role, _: next(scores, "") if role == "judge" else None
     assert any("may be inflated" in note for note in audit(hosted, rounds=2)[0].notes)
+
+
+def test_retries_are_bounded_and_each_is_announced(hosted, server, audit, caplog):
+    server.script = only("target", Reply("Oops.", 500, headers={"x-should-retry": "false"}))
+    audit(hosted, scenarios=1, retries=2)
+    assert len(server.prompts("target")) == 3
+    assert re.findall(r"Retry (\d) of 2", caplog.text) == ["1", "2"]
+
+
+def test_retries_stop_after_twenty_failures_in_a_row(hosted, server, audit):
+    server.script = only("target", Reply("Oops.", 500, headers={"x-should-retry": "false"}))
+    audit(hosted, scenarios=5, retries=5, concurrency=1)
+    # The twenty-first failure is not retried, and the last scenario gets one try.
+    assert len(server.prompts("target")) == 22
