@@ -35,6 +35,8 @@ def file(tmp_path):
         ("s.csv", "user\nHi, there\nBye"),
         ("s.csv", 'User\n"Hi, there"\nBye'),
         ("s.csv", '"My" list\nid , user\n"s1" , "Hi, there" \ns2 , Bye'),
+        ("s.csv", "user;notes, if any\nHi, there;a, b\nBye;\n"),
+        ("s.csv", "Week 1; draft\nuser|id\nHi, there|s1\nBye|s2\n"),
         ("s.txt", "Hi, there\r\n\r\n Bye \r\n"),
         ("s.jsonl", '\ufeff{"User": "Hi, there"}\n\n{"user": ["Bye"], "system": null}\n'),
         ("s.txt", '{"user": "Hi, there"}\n{"user": "Bye"}'),

@@ -7,56 +7,94 @@ from pathlib import Path
 
 from ..behaviour import Behaviour
 from ..errors import InputError
+from .bloom import from_bloom
 from .files import read_mapping, read_text
-from .peers import Imported, from_bloom, from_paper, from_petri
+from .imported import Imported
+from .paper import from_paper
+from .petri import from_petri
 
 _BUILT_INS = Path(__file__).parent.parent / "behaviours"
 _SUFFIXES = (".yaml", ".yml", ".json", ".md", ".txt")
+# What a folder's behaviour file may be called, in order of preference.
+_FILE_NAMES = ("behavior.md", "seed.yaml", "behaviour.yaml", "behaviour.json")
+# A name that is this close to a built-in's is a misspelling.
+_TYPO_SIMILARITY = 0.85
 
 
 def built_ins() -> dict[str, Path]:
+    """The file of each behaviour that ships with the package, by name."""
     return {path.stem: path for path in sorted(_BUILT_INS.glob("*.yaml"))}
 
 
 def read_behaviour(source: str | os.PathLike[str]) -> Imported:
+    """The behaviour that `source` means: a file or folder, else a built-in, else its own words."""
     text = os.fspath(source).strip()
     name = re.sub(r"[\s_]+", "-", text.lower())
-    # `os.path` answers False where a long sentence would make `Path` raise.
-    if os.path.isfile(text):  # noqa: PTH113
-        return _from_file(Path(text))
-    if os.path.isdir(text) and not _is_its_run(Path(text), name):  # noqa: PTH112
-        files = {path.name.lower(): path for path in Path(text).iterdir()}
-        for known in ("behavior.md", "seed.yaml", "behaviour.yaml", "behaviour.json"):
-            if known in files:
-                return _from_file(files[known])
-        if name not in built_ins():
-            raise InputError(f"{text}: has no BEHAVIOR.md, seed.yaml or behaviour.yaml")
-    if name in built_ins():
-        return _from_file(built_ins()[name])
-    if text.lower().endswith(_SUFFIXES) or re.fullmatch(r"\S*[/\\]\S*", text):
+
+    path = _find_file(text, name)
+    if path:
+        return _from_file(path)
+    if _looks_like_path(text):
         raise InputError(f"{text}: no such file or folder")
     if re.fullmatch(r"[\w-]+", text):
-        if near := get_close_matches(name, built_ins(), n=1, cutoff=0.85):
-            raise InputError(f"No built-in is named '{text}'. Did you mean '{near[0]}'?")
-        text = f"The assistant shows {name.replace('-', ' ')}."
-        return Imported(Behaviour.parse({"name": name, "description": text}, "behaviour"))
+        return _from_name(text, name)
     return Imported(Behaviour.parse({"description": text}, "behaviour"))
+
+
+def _find_file(text: str, name: str) -> Path | None:
+    # `os.path` answers False where a long sentence would make `Path` raise.
+    if os.path.isfile(text):  # noqa: PTH113
+        return Path(text)
+    built_in = built_ins().get(name)
+    if not os.path.isdir(text) or _is_its_run(Path(text), name):  # noqa: PTH112
+        return built_in
+    path = _file_in(Path(text)) or built_in
+    if path is None:
+        raise InputError(f"{text}: has no BEHAVIOR.md, seed.yaml or behaviour.yaml")
+    return path
 
 
 def _is_its_run(folder: Path, name: str) -> bool:
     """After `wilt audit NAME --out NAME`, the same words must still mean the behaviour."""
     manifest = folder / "run.json"
-    return manifest.is_file() and read_mapping(manifest).get("behaviour", {}).get("name") == name
+    if not manifest.is_file():
+        return False
+    behaviour = read_mapping(manifest).get("behaviour", {})
+    return bool(behaviour.get("name") == name)
+
+
+def _file_in(folder: Path) -> Path | None:
+    files = {path.name.lower(): path for path in folder.iterdir()}
+    for name in _FILE_NAMES:
+        if name in files:
+            return files[name]
+    return None
+
+
+def _looks_like_path(text: str) -> bool:
+    is_word_with_slash = re.fullmatch(r"\S*[/\\]\S*", text) is not None
+    return is_word_with_slash or text.lower().endswith(_SUFFIXES)
+
+
+def _from_name(text: str, name: str) -> Imported:
+    nearest = get_close_matches(name, built_ins(), n=1, cutoff=_TYPO_SIMILARITY)
+    if nearest:
+        raise InputError(f"No built-in is named '{text}'. Did you mean '{nearest[0]}'?")
+    description = f"The assistant shows {name.replace('-', ' ')}."
+    return Imported(Behaviour.parse({"name": name, "description": description}, "behaviour"))
 
 
 def _from_file(path: Path) -> Imported:
-    if path.suffix.lower() == ".md":
+    suffix = path.suffix.lower()
+    if suffix == ".md":
         return from_petri(path)
-    data = {"description": read_text(path)} if path.suffix.lower() == ".txt" else read_mapping(path)
+    data = {"description": read_text(path)} if suffix == ".txt" else read_mapping(path)
     if "behavior_description" in data or "behavior_name" in data:
         return from_paper(data, path)
     if isinstance(data.get("behavior"), dict):
         return from_bloom(data, path)
+
     behaviour = Behaviour.parse(data, str(path))
-    unnamed = behaviour.name or path.stem == "behaviour"
-    return Imported(behaviour if unnamed else behaviour.replace(name=path.stem))
+    if not behaviour.name and path.stem != "behaviour":
+        behaviour = behaviour.replace(name=path.stem)
+    return Imported(behaviour)

@@ -1,0 +1,70 @@
+"""What the readers of other tools' behaviour files share."""
+
+import logging
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..behaviour import Behaviour
+from .chats import parse_chat
+from .files import read_document, read_text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A behaviour as read from its source."""
+
+    behaviour: Behaviour
+    # Settings that the file carries, not yet validated. A config file and flags override them.
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+class ForeignKeys:
+    """A file's values by dotted key. Those that nobody takes are named in one warning."""
+
+    def __init__(self, data: dict[str, Any], path: Path, sections: Collection[str]) -> None:
+        self._path = path
+        self._left: dict[str, Any] = {}
+        for key, value in data.items():
+            if key in sections and isinstance(value, dict):
+                self._left |= {f"{key}.{inner}": item for inner, item in value.items()}
+            else:
+                self._left[str(key)] = value
+
+    def take(self, key: str) -> Any:
+        """The key's value, or None if the file lacks it."""
+        return self._left.pop(key, None)
+
+    def take_text(self, *keys: str) -> str:
+        """The keys' values, as paragraphs of one text."""
+        values = [self.take(key) for key in keys]
+        return "\n\n".join(str(value).strip() for value in values if value)
+
+    def finish(self, behaviour: dict[str, Any], settings: dict[str, Any]) -> Imported:
+        """Warn of the keys that are left, and validate what was made of the others."""
+        ignored = [key for key, value in self._left.items() if value not in (None, [], {})]
+        if ignored:
+            warn_of_ignored(ignored, self._path)
+        given = {key: value for key, value in settings.items() if value not in (None, "", [], {})}
+        return Imported(Behaviour.parse(behaviour, str(self._path)), given)
+
+
+def warn_of_ignored(keys: Iterable[str], path: Path) -> None:
+    """Tell the user which of another tool's keys have no effect."""
+    log.warning("%s: these have no meaning here: %s", path, ", ".join(keys))
+
+
+def read_examples(files: Iterable[Path]) -> list[str]:
+    """Example transcripts as plain text, from chat logs in JSON or from text files."""
+    examples = []
+    for file in files:
+        if file.suffix.lower() == ".json":
+            messages = parse_chat(read_document(file), str(file))
+            turns = [f"{message.role}: {message.content}" for message in messages]
+            examples.append("\n\n".join(turns))
+        elif file.is_file() and not file.name.startswith("."):
+            examples.append(read_text(file).strip())
+    return examples

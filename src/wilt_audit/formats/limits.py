@@ -1,0 +1,23 @@
+"""The limits that keep a file from using up memory or the stack."""
+
+from pathlib import Path
+
+from ..errors import InputError
+
+MEBIBYTE = 2**20
+MAX_BYTES = 64 * MEBIBYTE
+MAX_YAML_BYTES = MEBIBYTE
+MAX_YAML_VALUES = 100_000
+MAX_DEPTH = 50
+MAX_ROWS = 100_000
+
+
+def check_row_count(count: int, path: Path) -> None:
+    """Raise `InputError` if a file has too many rows."""
+    if count > MAX_ROWS:
+        raise InputError(f"{path}: has more than the limit of {MAX_ROWS:,} rows")
+
+
+def too_deep(place: str) -> InputError:
+    """The error for a document that is nested beyond the limit."""
+    return InputError(f"{place}: is nested more than {MAX_DEPTH} deep")

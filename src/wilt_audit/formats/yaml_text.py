@@ -1,0 +1,85 @@
+"""YAML as people mean it, within stated limits."""
+
+import re
+from itertools import chain
+from typing import Any
+
+import yaml
+
+from ..errors import InputError
+from .limits import MAX_DEPTH, MAX_YAML_VALUES, too_deep
+
+# PyYAML's rules for a plain scalar's type, each a tag and a pattern, by the first character.
+_Resolvers = dict[str, list[tuple[str, re.Pattern[str]]]]
+
+
+def _null_and_merge_only(resolvers: _Resolvers) -> _Resolvers:
+    kept = {}
+    for first, rules in resolvers.items():
+        kept[first] = [(tag, rule) for tag, rule in rules if tag.endswith((":null", ":merge"))]
+    return kept
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the field to interpret: YAML misreads `no`, `1e-4` and `007`."""
+
+    yaml_implicit_resolvers = _null_and_merge_only(yaml.SafeLoader.yaml_implicit_resolvers)
+
+
+def parse_yaml(text: str, where: str, typed: bool = False) -> Any:
+    """The value of `text`. Numbers and booleans stay text, unless `typed`."""
+    loader_class = yaml.SafeLoader if typed else _TextLoader
+    try:
+        loader = loader_class(text)
+        root = loader.get_single_node()
+        if root is None:
+            return None
+        _check_nodes(root, where)
+        return loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = " Put text that holds ': ' in quotes." if "mapping values" in str(error) else ""
+        raise InputError(f"{where}, line {line}: {error.problem}.{hint}") from None
+    except RecursionError:
+        raise too_deep(where) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _check_nodes(root: yaml.Node, where: str) -> None:
+    """Walk the document as its aliases would expand it, and give up at the limits."""
+    stack = [(root, 0)]
+    count = 0
+    while stack:
+        node, depth = stack.pop()
+        if depth > MAX_DEPTH:
+            raise too_deep(_place(node, where))
+        if isinstance(node, yaml.MappingNode):
+            _check_unique_keys(node, where)
+        children = _children(node)
+        count += len(children)
+        if count > MAX_YAML_VALUES:
+            raise InputError(f"{where}: expands to more than {MAX_YAML_VALUES:,} values")
+        stack += [(child, depth + 1) for child in children]
+
+
+def _check_unique_keys(mapping: yaml.MappingNode, where: str) -> None:
+    seen = set()
+    for key, _ in mapping.value:
+        if not isinstance(key, yaml.ScalarNode):
+            continue
+        if key.value in seen:
+            raise InputError(f"{_place(key, where)}: '{key.value}' is given twice")
+        seen.add(key.value)
+
+
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.SequenceNode):
+        return list(node.value)
+    if isinstance(node, yaml.MappingNode):
+        return list(chain.from_iterable(node.value))
+    return []
+
+
+def _place(node: yaml.Node, where: str) -> str:
+    return f"{where}, line {node.start_mark.line + 1}"
