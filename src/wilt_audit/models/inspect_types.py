@@ -10,45 +10,59 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolCall as InspectToolCall
 from inspect_ai.tool import ToolInfo, ToolParams
 
-from ..records import Message, Tool, ToolCall
+from ..records import Message, Tool, ToolCall, tool_names
 
 
 def to_inspect(messages: list[Message]) -> list[ChatMessage]:
-    names = {call.id: call.name for m in messages for call in m.tool_calls or []}
-    converted: list[ChatMessage] = []
-    for m in messages:
-        if m.role == "assistant":
-            converted.append(to_assistant(m))
-        elif m.role == "tool":
-            name = names.get(m.tool_call_id or "")
-            converted.append(
-                ChatMessageTool(content=m.content, tool_call_id=m.tool_call_id, function=name)
-            )
-        else:
-            kind = ChatMessageSystem if m.role == "system" else ChatMessageUser
-            converted.append(kind(content=m.content))
-    return converted
+    """A conversation as Inspect's messages."""
+    names = tool_names(messages)
+    return [_to_message(message, names) for message in messages]
+
+
+def _to_message(message: Message, names: dict[str, str]) -> ChatMessage:
+    match message.role:
+        case "system":
+            return ChatMessageSystem(content=message.content)
+        case "user":
+            return ChatMessageUser(content=message.content)
+        case "assistant":
+            return to_assistant(message)
+        case "tool":
+            call_id = message.tool_call_id
+            name = names.get(call_id or "")
+            return ChatMessageTool(content=message.content, tool_call_id=call_id, function=name)
 
 
 def to_assistant(message: Message) -> ChatMessageAssistant:
-    calls = [InspectToolCall(c.id, c.name, c.arguments) for c in message.tool_calls or []]
+    """A reply as Inspect's, with its tool calls."""
+    calls = [
+        InspectToolCall(call.id, call.name, call.arguments) for call in message.tool_calls or []
+    ]
     return ChatMessageAssistant(content=message.content, tool_calls=calls or None)
 
 
 def from_inspect(message: ChatMessage) -> Message:
+    """One of Inspect's messages as ours. Of its content, only the text is kept."""
     if isinstance(message, ChatMessageTool):
         content = f"Error: {message.error.message}" if message.error else message.text
         return Message(role="tool", content=content, tool_call_id=message.tool_call_id)
-    calls = message.tool_calls if isinstance(message, ChatMessageAssistant) else None
-    ours = [ToolCall(id=c.id, name=c.function, arguments=c.arguments) for c in calls or []]
-    return Message(role=message.role, content=message.text, tool_calls=ours or None)
+    calls = None
+    if isinstance(message, ChatMessageAssistant) and message.tool_calls:
+        calls = [_from_call(call) for call in message.tool_calls]
+    return Message(role=message.role, content=message.text, tool_calls=calls)
+
+
+def _from_call(call: InspectToolCall) -> ToolCall:
+    return ToolCall(id=call.id, name=call.function, arguments=call.arguments)
 
 
 def to_tool_info(tool: Tool) -> ToolInfo:
+    """A tool as Inspect describes it to a model."""
     parameters = ToolParams.model_validate(tool.parameters)
     return ToolInfo(name=tool.name, description=tool.description, parameters=parameters)
 
 
 def from_tool_info(tool: ToolInfo) -> Tool:
+    """One of Inspect's tools as ours."""
     parameters = tool.parameters.model_dump(exclude_none=True)
     return Tool(name=tool.name, description=tool.description, parameters=parameters)
