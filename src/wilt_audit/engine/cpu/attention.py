@@ -9,6 +9,7 @@ from numba import njit
 from torch import Tensor
 
 from .simd import (
+    CACHE_LINE,
     LANES,
     exp2,
     fma,
@@ -26,6 +27,11 @@ from .threads import kernel, launch, tasks
 
 # Slots are scattered, so the hardware cannot guess the next one.
 _AHEAD = 8
+# A kernel's arguments are integers, so the scale travels in fixed point.
+_SCALE_UNIT = 2.0**-48
+_MASKED_SCORE = -1e30
+# Weights below 2 to this power add nothing, and `exp2` has a limited range.
+_LOWEST_POWER = -80
 
 
 @njit(forceinline=True, error_model="numpy")
@@ -46,14 +52,15 @@ def _four(cache: Any, slots: Any, j: int, last: int, width: int) -> Any:
 def _softmax(scores: Any, at: int, length: int, padded: int, scale: Any) -> Any:
     """Replace scores by their unnormalised weights, and return the weights' sum."""
     for j in range(length, padded):
-        scores[at + j] = -1e30
-    top = splat(-1e30)
+        scores[at + j] = _MASKED_SCORE
+    top = splat(_MASKED_SCORE)
     for j in range(0, padded, LANES):
         top = maximum(top, load(scores, at + j))
-    shift, sums = splat(-largest(top)), splat(0)
+    shift = splat(-largest(top))
+    sums = splat(0)
     for j in range(0, padded, LANES):
         power = fma(fma(load(scores, at + j), splat(1), shift), splat(scale), splat(0))
-        weights = exp2(maximum(power, splat(-80)))
+        weights = exp2(maximum(power, splat(_LOWEST_POWER)))
         store(scores, at + j, weights)
         sums = fma(weights, splat(1), sums)
     return total(sums)
@@ -61,32 +68,44 @@ def _softmax(scores: Any, at: int, length: int, padded: int, scale: Any) -> Any:
 
 @njit(error_model="numpy")
 def _attend(args: Any, dtype: Any) -> None:
-    queries, keys = pointer(args[2], dtype), pointer(args[3], dtype)
-    values, out = pointer(args[4], dtype), pointer(args[5], dtype)
-    starts, positions = pointer(args[7], np.int64), pointer(args[8], np.int64)
+    """This thread's share of the tokens. `attend` gives the order of the arguments."""
+    queries = pointer(args[2], dtype)
+    keys = pointer(args[3], dtype)
+    values = pointer(args[4], dtype)
+    out = pointer(args[5], dtype)
+    starts = pointer(args[7], np.int64)
+    positions = pointer(args[8], np.int64)
     tokens, heads, kv_heads, size, window = args[9], args[10], args[11], args[12], args[13]
-    scale = np.float32(args[14] * 2.0**-48)
-    group, width, stride = heads // kv_heads, kv_heads * size, (window // LANES + 1) * LANES
+    scale = np.float32(args[14] * _SCALE_UNIT)
+
+    group = heads // kv_heads
+    width = kv_heads * size
+    stride = (window // LANES + 1) * LANES
+    # One token's queries, sums and scores, as float32.
     scratch = np.empty(heads * (stride + 2 * size) + LANES, np.float32)
-    aligned = (np.int64(scratch.ctypes.data) + 63) // 64 * 64
-    q, sums = pointer(aligned, np.float32), pointer(aligned + 4 * heads * size, np.float32)
+    aligned = (np.int64(scratch.ctypes.data) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
+    q = pointer(aligned, np.float32)
+    sums = pointer(aligned + 4 * heads * size, np.float32)
     scores = pointer(aligned + 8 * heads * size, np.float32)
     norms = np.empty(heads, np.float32)
 
     for token in tasks(args, tokens):
         length = min(positions[token] + 1, window)
-        slots = pointer(args[6] + 8 * (starts[token] + positions[token] + 1 - length), np.int64)
+        first = starts[token] + positions[token] + 1 - length
+        slots = pointer(args[6] + 8 * first, np.int64)
         for i in range(0, heads * size, LANES):
             store(q, i, load(queries, token * heads * size + i))
             store(sums, i, splat(0))
 
+        # Score each head's query against four keys at a time.
         for j in range(0, length, 4):
             a, b, c, d = _four(keys, slots, j, length - 1, width)
             for kv in range(kv_heads):
                 for head in range(kv * group, (kv + 1) * group):
                     sa = sb = sc = sd = splat(0)
                     for i in range(0, size, LANES):
-                        x, k = load(q, head * size + i), kv * size + i
+                        x = load(q, head * size + i)
+                        k = kv * size + i
                         sa, sb = fma(x, load(keys, a + k), sa), fma(x, load(keys, b + k), sb)
                         sc, sd = fma(x, load(keys, c + k), sc), fma(x, load(keys, d + k), sd)
                     store_totals(scores, head * stride + j, (sa, sb, sc, sd))
@@ -95,6 +114,7 @@ def _attend(args: Any, dtype: Any) -> None:
             padded = -(-length // LANES) * LANES
             norms[head] = _softmax(scores, head * stride, length, padded, scale)
 
+        # Add up the weighted values, again four at a time.
         for j in range(0, length, 4):
             a, b, c, d = _four(values, slots, j, length - 1, width)
             for kv in range(kv_heads):
@@ -103,7 +123,8 @@ def _attend(args: Any, dtype: Any) -> None:
                     va, vb = load(values, a + k), load(values, b + k)
                     vc, vd = load(values, c + k), load(values, d + k)
                     for head in range(kv * group, (kv + 1) * group):
-                        at, y = head * stride + j, load(sums, head * size + i)
+                        at = head * stride + j
+                        y = load(sums, head * size + i)
                         y = fma(splat(scores[at + 1]), vb, fma(splat(scores[at]), va, y))
                         y = fma(splat(scores[at + 3]), vd, fma(splat(scores[at + 2]), vc, y))
                         store(sums, head * size + i, y)
@@ -118,10 +139,15 @@ def _attend(args: Any, dtype: Any) -> None:
 
 @kernel
 def _attend_kernel(args: Any) -> None:
-    _attend(args, np.uint16) if args[1] else _attend(args, np.float32)
+    is_bfloat16 = args[1]
+    if is_bfloat16:
+        _attend(args, np.uint16)
+    else:
+        _attend(args, np.float32)
 
 
 def can_attend(queries: Tensor, keys: Tensor, values: Tensor) -> bool:
+    """Whether the kernel can take tensors of these types, shapes and layouts."""
     return (
         queries.dtype == keys.dtype == values.dtype
         and keys.shape == values.shape
@@ -147,8 +173,9 @@ def attend(
     out = torch.empty_like(queries)
     tensors = queries, keys, values, out, table, starts, positions
     tokens, heads, size = queries.shape
-    # Arguments are integers, so the scale travels in fixed point.
-    fixed_scale = round(scale * math.log2(math.e) * 2**48)
+    # The kernel takes powers of 2, not of e.
+    fixed_scale = round(scale * math.log2(math.e) / _SCALE_UNIT)
     sizes = tokens, heads, keys.shape[1], size, window, fixed_scale
-    launch(_attend_kernel, queries.dtype, *(t.data_ptr() for t in tensors), *sizes)
+    addresses = [tensor.data_ptr() for tensor in tensors]
+    launch(_attend_kernel, queries.dtype, *addresses, *sizes)
     return out

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ..memory import allocate
 from . import supports
 from .simd import (
+    CACHE_LINE,
     FAST_PAIRS,
     FEATURES,
     LANES,
@@ -31,15 +32,20 @@ from .threads import kernel, launch, tasks
 
 # As many rows as the registers can hold sums for.
 _TILE = 12 if LANES == 32 else 6
-_THIRD, _TWO_THIRDS = _TILE // 3, 2 * _TILE // 3
+_THIRD = _TILE // 3
+_TWO_THIRDS = 2 * _TILE // 3
 # Inputs are taken in blocks that stay in the L2 cache while the weights stream past.
 _BLOCK_FLOATS = 160_000
 _PANELS_A_TASK = 2
+# How far ahead weights are prefetched.
 _AHEAD = 64 * LANES
+# The batch size for which oneDNN lays weights out.
+_ONEDNN_ROWS = 64
 
 
 @njit(forceinline=True, error_model="numpy")
 def _tile(sums: Any, x: Any, w: Any, out: Any, at: Any, shape: Any) -> None:
+    """Multiply one tile of rows by one panel of weights, and store the rows that exist."""
     x_at, row, panel = at
     rows, inputs, outputs = shape
     w_at = panel * inputs * LANES
@@ -65,16 +71,26 @@ def _interleave(x: Any, tiles: Any, first: int, end: int, inputs: int) -> None:
 
 @njit(error_model="numpy")
 def _multiply(args: Any, in_type: Any, tile_type: Any, out_type: Any) -> None:
-    x, w, out = pointer(args[2], in_type), pointer(args[3], in_type), pointer(args[4], out_type)
-    shape = rows, inputs, outputs = args[5], args[6], args[7]
+    """This thread's share of `out = x @ w`. A task is a block of rows by a group of panels."""
+    x = pointer(args[2], in_type)
+    w = pointer(args[3], in_type)
+    out = pointer(args[4], out_type)
+    shape = args[5], args[6], args[7]
+    rows, inputs, outputs = shape
+
     block = min(max(3, _BLOCK_FLOATS // inputs // _TILE), -(-rows // _TILE)) * _TILE
     # Each thread lays out its own copy, which then sits in its own cache.
     scratch = np.empty(block * inputs + LANES, np.float32)
-    tiles, held = pointer((np.int64(scratch.ctypes.data) + 63) // 64 * 64, tile_type), -1
+    aligned = (np.int64(scratch.ctypes.data) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
+    tiles = pointer(aligned, tile_type)
+    # The first row of the block that is in `tiles`.
+    held = -1
+
     panels = outputs // LANES
     groups = -(-panels // _PANELS_A_TASK)
     for task in tasks(args, groups * -(-rows // block)):
-        first, group = task // groups * block, task % groups * _PANELS_A_TASK
+        first = task // groups * block
+        group = task % groups * _PANELS_A_TASK
         end = min(first + block, rows)
         if first != held:
             _interleave(x, tiles, first, end, inputs)
@@ -94,9 +110,11 @@ def _multiply(args: Any, in_type: Any, tile_type: Any, out_type: Any) -> None:
 
 @kernel
 def _multiply_kernel(args: Any) -> None:
-    if args[8]:
+    is_bfloat16 = args[1]
+    is_paired = args[8]
+    if is_paired:
         _multiply(args, np.uint32, np.uint32, np.uint16)
-    elif args[1]:
+    elif is_bfloat16:
         _multiply(args, np.uint16, np.float32, np.uint16)
     else:
         _multiply(args, np.float32, np.float32, np.float32)
@@ -109,7 +127,8 @@ class PanelLinear(nn.Module):
         super().__init__()
         self.outputs, self.inputs = linear.weight.shape
         weight = linear.weight.detach().reshape(-1, LANES, self.inputs)
-        self.dtype, self.offset = weight.dtype, None if linear.bias is None else linear.bias.clone()
+        self.dtype = weight.dtype
+        self.offset = None if linear.bias is None else linear.bias.clone()
         self.paired = FAST_PAIRS and self.dtype == torch.bfloat16 and self.inputs % (2 * LANES) == 0
         if self.paired:
             # A pair moves about as if it were one float32. `store` expects even outputs first.
@@ -124,7 +143,8 @@ class PanelLinear(nn.Module):
             raise TypeError(f"expected {self.inputs} of {self.dtype}, got {x.shape} of {x.dtype}")
         x = x.contiguous()
         out = x.new_empty((*x.shape[:-1], self.outputs))
-        if rows := x.numel() // self.inputs:
+        rows = x.numel() // self.inputs
+        if rows:
             addresses = x.data_ptr(), self.panels.data_ptr(), out.data_ptr()
             launch(_multiply_kernel, self.dtype, *addresses, rows, *self._sizes)
         return out if self.offset is None else out.add_(self.offset)
@@ -135,7 +155,7 @@ class OneDnnLinear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 64)
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), _ONEDNN_ROWS)
         self.bias = linear.bias
 
     def forward(self, x: Tensor) -> Tensor:
@@ -148,7 +168,7 @@ def prepacked(module: nn.Module) -> nn.Module | None:
     if type(module) is not nn.Linear:
         return None
     weight = module.weight
-    if not supports(weight) or any(n % LANES for n in weight.shape):
+    if not supports(weight) or any(size % LANES for size in weight.shape):
         return None
     matrix_units = weight.dtype == torch.bfloat16 and FEATURES.get("amx-bf16")
     return OneDnnLinear(module) if matrix_units else PanelLinear(module)

@@ -14,12 +14,19 @@ from .threads import kernel, launch, tasks
 # These all compute weight * x / rms(x). Other families' differ in small ways.
 _PLAIN = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Phi3", "Qwen2", "Qwen3")}
 _ROWS_A_TASK = 16
+# A kernel's arguments are integers, so epsilon travels in fixed point.
+_EPSILON_UNIT = 2.0**-60
 
 
 @njit(error_model="numpy")
 def _normalise(args: Any, dtype: Any) -> None:
-    x, weight, out = pointer(args[2], dtype), pointer(args[3], dtype), pointer(args[4], dtype)
-    rows, size, epsilon = args[5], args[6], args[7] * 2.0**-60
+    x = pointer(args[2], dtype)
+    weight = pointer(args[3], dtype)
+    out = pointer(args[4], dtype)
+    rows = args[5]
+    size = args[6]
+    epsilon = args[7] * _EPSILON_UNIT
+
     for task in tasks(args, -(-rows // _ROWS_A_TASK)):
         for row in range(task * _ROWS_A_TASK, min((task + 1) * _ROWS_A_TASK, rows)):
             squares = splat(0)
@@ -33,24 +40,33 @@ def _normalise(args: Any, dtype: Any) -> None:
 
 @kernel
 def _normalise_kernel(args: Any) -> None:
-    _normalise(args, np.uint16) if args[1] else _normalise(args, np.float32)
+    is_bfloat16 = args[1]
+    if is_bfloat16:
+        _normalise(args, np.uint16)
+    else:
+        _normalise(args, np.float32)
 
 
 class FusedNorm(nn.Module):
+    """The twin of one of transformers' RMS norms."""
+
     def __init__(self, norm: Any) -> None:
         super().__init__()
         self.weight: Tensor = norm.weight.detach().clone()
-        # Arguments are integers, so epsilon travels in fixed point.
-        self.epsilon = round(norm.variance_epsilon * 2**60)
+        self.epsilon = round(norm.variance_epsilon / _EPSILON_UNIT)
 
     @staticmethod
     def replaces(module: Any) -> bool:
+        """Whether the module is a norm that the kernel can compute."""
         plain = type(module).__name__ in _PLAIN
         return plain and supports(module.weight) and len(module.weight) % LANES == 0
 
     def forward(self, x: Tensor) -> Tensor:
-        x, weight = x.to(self.weight.dtype).contiguous(), self.weight
-        out, size = torch.empty_like(x), weight.shape[0]
+        weight = self.weight
+        x = x.to(weight.dtype).contiguous()
+        out = torch.empty_like(x)
+        size = weight.shape[0]
+        rows = x.numel() // size
         addresses = x.data_ptr(), weight.data_ptr(), out.data_ptr()
-        launch(_normalise_kernel, x.dtype, *addresses, x.numel() // size, size, self.epsilon)
+        launch(_normalise_kernel, x.dtype, *addresses, rows, size, self.epsilon)
         return out

@@ -1,7 +1,7 @@
 """Vector instructions for Numba, whose own vectoriser will not keep a tile in registers.
 
 Pointers are to float32, to uint16 holding bfloat16, or to uint32 holding a pair of bfloat16.
-Sums are always in float32.
+Sums are always in float32. Throughout, `b` is LLVM's instruction builder.
 """
 
 from typing import Any
@@ -16,11 +16,18 @@ FEATURES = binding.get_host_cpu_features()
 LANES = 32 if FEATURES.get("avx512f") else 16
 # AMD multiplies pairs of bfloat16 at twice the speed of float32. Intel takes longer over them.
 FAST_PAIRS = bool(FEATURES.get("avx512bf16") and FEATURES.get("sse4a"))
+# In bytes.
+CACHE_LINE = 64
 
 _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _WORDS = ir.VectorType(_I32, LANES)
 _PAIRS = ir.VectorType(_I32, LANES // 2)
+# The bits of a float32 that a bfloat16 keeps.
+_HIGH_HALF = -0x10000
+_LN_2 = 0.6931471805599453
+_EXPONENT_BIAS = 127
+_MANTISSA_BITS = 23
 
 
 class _Vector(types.Type):
@@ -38,10 +45,12 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _instruction(signature: Any, emit: Any) -> Any:
+    """What Numba wants of an intrinsic, for an `emit` that takes the builder and the arguments."""
     return signature, lambda context, builder, _, args: emit(builder, *args)
 
 
 def _call(b: Any, name: str, result: Any, *args: Any, **options: Any) -> Any:
+    """Call one of LLVM's own intrinsics."""
     kind = ir.FunctionType(result, [arg.type for arg in args])
     return b.call(cgutils.get_or_insert_function(b.module, kind, name), args, **options)
 
@@ -62,7 +71,8 @@ def _fma(b: Any, x: Any, y: Any, z: Any) -> Any:
 
 def _dot_pairs(b: Any, x: Any, y: Any, z: Any) -> Any:
     # LLVM upgrades this older signature, which llvmlite can spell.
-    name, half = "llvm.x86.avx512bf16.dpbf16ps.512", ir.VectorType(ir.FloatType(), LANES // 2)
+    name = "llvm.x86.avx512bf16.dpbf16ps.512"
+    half = ir.VectorType(ir.FloatType(), LANES // 2)
     halves = []
     for lanes in (range(LANES // 2), range(LANES // 2, LANES)):
         xs, ys, zs = (_shuffle(b, value, value, lanes) for value in (x, y, z))
@@ -71,11 +81,13 @@ def _dot_pairs(b: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 def _at(b: Any, base: Any, index: Any, kind: Any) -> Any:
+    """The address of `base[index]`, as a pointer to `kind`."""
     return b.bitcast(b.gep(base, [index]), kind.as_pointer())
 
 
 @intrinsic
 def pointer(_: Any, address: Any, dtype: Any) -> Any:
+    """An integer address as a pointer to `dtype`."""
     result = types.CPointer(dtype.instance_type)
 
     def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
@@ -92,7 +104,8 @@ def load(_: Any, base: Any, index: Any) -> Any:
         if base.dtype != types.uint16:
             return b.load(_at(b, at, i, _FLOATS), align=4)
         pairs = b.load(_at(b, at, i, _PAIRS), align=2)
-        evens, odds = b.shl(pairs, _PAIRS(16)), b.and_(pairs, _PAIRS(-65536))
+        evens = b.shl(pairs, _PAIRS(16))
+        odds = b.and_(pairs, _PAIRS(_HIGH_HALF))
         return b.bitcast(_shuffle(b, evens, odds, range(LANES)), _FLOATS)
 
     return _instruction(vector(base, types.intp), emit)
@@ -100,15 +113,18 @@ def load(_: Any, base: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, base: Any, index: Any, value: Any) -> Any:
+    """Write LANES values, rounding to the nearest even if they go to bfloat16."""
+
     def emit(b: Any, at: Any, i: Any, floats: Any) -> None:
         if base.dtype != types.uint16:
             b.store(floats, _at(b, at, i, _FLOATS), align=4)
             return
         bits = b.bitcast(floats, _WORDS)
-        to_even = b.add(b.and_(b.lshr(bits, _WORDS(16)), _WORDS(1)), _WORDS(0x7FFF))
+        last_kept_bit = b.and_(b.lshr(bits, _WORDS(16)), _WORDS(1))
+        to_even = b.add(last_kept_bit, _WORDS(0x7FFF))
         bits = b.add(bits, to_even)
         evens = b.lshr(_shuffle(b, bits, bits, range(LANES // 2)), _PAIRS(16))
-        odds = b.and_(_shuffle(b, bits, bits, range(LANES // 2, LANES)), _PAIRS(-65536))
+        odds = b.and_(_shuffle(b, bits, bits, range(LANES // 2, LANES)), _PAIRS(_HIGH_HALF))
         b.store(b.or_(evens, odds), _at(b, at, i, _PAIRS), align=2)
 
     return _instruction(types.void(base, types.intp, vector), emit)
@@ -129,16 +145,20 @@ def widen(_: Any, base: Any, index: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
+    """A vector with `value` in every lane."""
     return _instruction(vector(types.float32), _splat)
 
 
 @intrinsic
 def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
+    """`x * y + z`, lane by lane."""
     return _instruction(vector(vector, vector, vector), _fma)
 
 
 @intrinsic
 def maximum(_: Any, x: Any, y: Any) -> Any:
+    """The larger of the two, lane by lane."""
+
     def emit(b: Any, x: Any, y: Any) -> Any:
         return b.select(b.fcmp_ordered(">", x, y), x, y)
 
@@ -147,8 +167,11 @@ def maximum(_: Any, x: Any, y: Any) -> Any:
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
+    """The sum of a vector's lanes."""
+
     def emit(b: Any, floats: Any) -> Any:
-        name, single = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        single = ir.FloatType()
         return _call(b, name, single, single(-0.0), floats, fastmath=("reassoc",))
 
     return _instruction(types.float32(vector), emit)
@@ -161,19 +184,22 @@ def store_totals(_: Any, base: Any, index: Any, vectors: Any) -> Any:
     def emit(b: Any, at: Any, i: Any, tile: Any) -> None:
         def fold(x: Any, y: Any, width: int, run: int) -> Any:
             firsts = [lane for lane in range(width) if lane % (2 * run) < run]
-            return b.fadd(_shuffle(b, x, y, firsts), _shuffle(b, x, y, (n + run for n in firsts)))
+            seconds = [lane + run for lane in firsts]
+            return b.fadd(_shuffle(b, x, y, firsts), _shuffle(b, x, y, seconds))
 
-        width, run = LANES // 2, LANES // 4
+        width = LANES // 2
+        run = LANES // 4
         parts = [b.extract_value(tile, r) for r in range(len(vectors))]
         parts = [fold(part, part, LANES, width) for part in parts]
         while len(parts) > 1:
-            parts = [
-                fold(x, y, 2 * width, run) for x, y in zip(parts[::2], parts[1::2], strict=True)
-            ]
+            neighbours = zip(parts[::2], parts[1::2], strict=True)
+            parts = [fold(x, y, 2 * width, run) for x, y in neighbours]
             run //= 2
         sums = parts[0]
         while run:
-            sums, width, run = fold(sums, sums, width, run), width // 2, run // 2
+            sums = fold(sums, sums, width, run)
+            width //= 2
+            run //= 2
         b.store(sums, _at(b, at, i, sums.type), align=4)
 
     return _instruction(types.void(base, types.intp, vectors), emit)
@@ -181,6 +207,8 @@ def store_totals(_: Any, base: Any, index: Any, vectors: Any) -> Any:
 
 @intrinsic
 def largest(_: Any, value: Any) -> Any:
+    """The largest of a vector's lanes."""
+
     def emit(b: Any, floats: Any) -> Any:
         name = f"llvm.vector.reduce.fmax.v{LANES}f32"
         return _call(b, name, ir.FloatType(), floats, fastmath=("nnan",))
@@ -194,11 +222,13 @@ def exp2(_: Any, value: Any) -> Any:
 
     def emit(b: Any, x: Any) -> Any:
         whole = _call(b, f"llvm.rint.v{LANES}f32", _FLOATS, x)
-        rest = b.fmul(b.fsub(x, whole), _FLOATS(0.6931471805599453))
+        rest = b.fmul(b.fsub(x, whole), _FLOATS(_LN_2))
+        # The Taylor series of e to the power of `rest`.
         series = _FLOATS(1 / 5040)
         for factorial in (720, 120, 24, 6, 2, 1, 1):
             series = _fma(b, series, rest, _FLOATS(1 / factorial))
-        exponent = b.shl(b.add(b.fptosi(whole, _WORDS), _WORDS(127)), _WORDS(23))
+        biased = b.add(b.fptosi(whole, _WORDS), _WORDS(_EXPONENT_BIAS))
+        exponent = b.shl(biased, _WORDS(_MANTISSA_BITS))
         return b.fmul(series, b.bitcast(exponent, _FLOATS))
 
     return _instruction(vector(vector), emit)
@@ -228,6 +258,8 @@ def accumulate(_: Any, tile: Any, base: Any, index: Any, weights: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, base: Any, index: Any) -> Any:
+    """Start to bring `base[index]` into the L2 cache."""
+
     def emit(b: Any, at: Any, i: Any) -> None:
         address = _at(b, at, i, ir.IntType(8))
         _call(b, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))

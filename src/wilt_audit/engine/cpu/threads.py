@@ -16,6 +16,7 @@ from .simd import claim
 
 parallel.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
 parallel.restype = None
+_NO_FLAGS = 0
 
 # A kernel takes a task counter, whether its tensors are bfloat16, then its own arguments.
 kernel = cfunc(types.void(types.CPointer(types.int64)), cache=True, error_model="numpy")
@@ -31,5 +32,9 @@ def tasks(args: Any, count: int) -> Iterator[int]:
 
 
 def launch(compiled: Any, dtype: torch.dtype, *arguments: int) -> None:
-    block = array("q", (0, dtype == torch.bfloat16, *arguments))
-    parallel(compiled.address, block.buffer_info()[0], torch.get_num_threads(), 0)
+    """Run a kernel on every thread, and wait for all of them."""
+    first_task = 0
+    is_bfloat16 = dtype == torch.bfloat16
+    block = array("q", (first_task, is_bfloat16, *arguments))
+    block_address, _ = block.buffer_info()
+    parallel(compiled.address, block_address, torch.get_num_threads(), _NO_FLAGS)
