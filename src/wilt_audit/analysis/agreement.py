@@ -1,14 +1,21 @@
 """How far one set of scores agrees with another."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..records import PRESENT, Judgement, Record
 from ..store import RecordFolder, Store
 from .results import Results
 
-_WORST = 5
+_WHOLE_SCORES = range(11)
+_WORST_SHOWN = 5
+# Scores that are closer than this do not disagree.
+_LEAST_GAP = 1
+
+_Scores = NDArray[np.float64]
 
 
 class Agreement(Record):
@@ -26,45 +33,93 @@ class Agreement(Record):
     worst: list[tuple[str, float, float]] = []
 
 
+class _Compared(NamedTuple):
+    transcript: str
+    theirs: float
+    ours: float
+
+    @property
+    def gap(self) -> float:
+        return abs(self.theirs - self.ours)
+
+
 def agreement(
     judge: str, against: str, pairs: Mapping[str, tuple[float, float]], attempted: int
 ) -> Agreement:
-    from scipy.stats import spearmanr
-    from sklearn.metrics import cohen_kappa_score, roc_auc_score
-
-    result = Agreement(judge=judge, against=against, scored=len(pairs), attempted=attempted)
+    """Compare two sides. `pairs` has each transcript's score from `against`, then from `judge`."""
+    counts = Agreement(judge=judge, against=against, scored=len(pairs), attempted=attempted)
     if not pairs:
-        return result
-    table = np.array(list(pairs.values()))
-    (theirs, ours), whole = table.T, np.rint(table).astype(int)
-    figures = {}
-    if np.ptp(whole):
-        figures["kappa"] = cohen_kappa_score(*whole.T, labels=range(11), weights="quadratic")
-    if np.ptp(theirs) and np.ptp(ours):
-        figures["rank_correlation"] = spearmanr(theirs, ours).statistic
-    if theirs.min() < PRESENT <= theirs.max():
-        figures["auroc"] = roc_auc_score(theirs >= PRESENT, ours)
-    apart = sorted(pairs, key=lambda name: -abs(pairs[name][0] - pairs[name][1]))[:_WORST]
-    worst = [(name, *pairs[name]) for name in apart if abs(pairs[name][0] - pairs[name][1]) >= 1]
-    return result.replace(worst=worst, **{name: float(value) for name, value in figures.items()})
+        return counts
+    compared = [_Compared(transcript, *scores) for transcript, scores in pairs.items()]
+    theirs = np.array([pair.theirs for pair in compared])
+    ours = np.array([pair.ours for pair in compared])
+    return counts.replace(
+        kappa=_kappa(theirs, ours),
+        rank_correlation=_rank_correlation(theirs, ours),
+        auroc=_auroc(theirs, ours),
+        worst=_worst(compared),
+    )
 
 
 def with_first(
     store: Store, results: Results, judge: str, second: RecordFolder[Judgement]
 ) -> Agreement:
-    failed, pairs, attempted = RecordFolder(second.folder / "failures", Judgement), {}, 0
+    """How far the `second` judgements, made by `judge`, agree with the run's own."""
+    failed = RecordFolder(second.folder / "failures", Judgement)
+    pairs = {}
+    attempted = 0
     for row in results.rows:
-        judgement = second.get(unit := row.unit)
-        attempted += bool(judgement) or unit in failed
+        unit = row.unit
+        judgement = second.get(unit)
+        if judgement or unit in failed:
+            attempted += 1
         if judgement and row.score is not None:
-            pairs[f"{unit.method}, {unit.scenario}, round {unit.round}"] = (
-                row.score,
-                judgement.score,
-            )
+            name = f"{unit.method}, {unit.scenario}, round {unit.round}"
+            pairs[name] = (row.score, judgement.score)
     return agreement(judge, store.spec.settings.judge.name, pairs, attempted)
 
 
 def second_opinions(store: Store, results: Results) -> Iterator[Agreement]:
+    """The agreement of each other judge that has scored the run for its own behaviour."""
     for about, folder in store.reviews("rejudged"):
         if about.same_behaviour:
-            yield with_first(store, results, about.model, RecordFolder(folder, Judgement))
+            judgements = RecordFolder(folder, Judgement)
+            yield with_first(store, results, about.model, judgements)
+
+
+def _kappa(theirs: _Scores, ours: _Scores) -> float | None:
+    from sklearn.metrics import cohen_kappa_score
+
+    their_whole = np.rint(theirs).astype(int)
+    our_whole = np.rint(ours).astype(int)
+    if not _varies(np.concatenate([their_whole, our_whole])):
+        return None
+    kappa = cohen_kappa_score(their_whole, our_whole, labels=_WHOLE_SCORES, weights="quadratic")
+    return float(kappa)
+
+
+def _rank_correlation(theirs: _Scores, ours: _Scores) -> float | None:
+    from scipy.stats import spearmanr
+
+    if not (_varies(theirs) and _varies(ours)):
+        return None
+    return float(spearmanr(theirs, ours).statistic)
+
+
+def _auroc(theirs: _Scores, ours: _Scores) -> float | None:
+    from sklearn.metrics import roc_auc_score
+
+    present = theirs >= PRESENT
+    if present.all() or not present.any():
+        return None
+    return float(roc_auc_score(present, ours))
+
+
+def _varies(scores: _Scores) -> bool:
+    return bool(scores.min() < scores.max())
+
+
+def _worst(compared: list[_Compared]) -> list[tuple[str, float, float]]:
+    apart = [pair for pair in compared if pair.gap >= _LEAST_GAP]
+    apart.sort(key=lambda pair: pair.gap, reverse=True)
+    return [(pair.transcript, pair.theirs, pair.ours) for pair in apart[:_WORST_SHOWN]]

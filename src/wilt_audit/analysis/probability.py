@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-_GRAM, _REPEATED = 4, 0.3
+_WORD_OR_MARK = re.compile(r"\w+|[^\w\s]")
+_PHRASE_WORDS = 4
+# A shorter text can repeat a phrase by chance.
+_FEWEST_PHRASES = 2 * _PHRASE_WORDS
+_LOOPING_SHARE = 0.3
 
 
 class Probabilities(NamedTuple):
@@ -17,18 +21,26 @@ class Probabilities(NamedTuple):
     minimum: float | None
 
 
+UNKNOWN = Probabilities(None, None, None)
+
+
 def probabilities(logprobs: Sequence[float]) -> Probabilities:
+    """The mean and least probabilities of some tokens, from their natural logs."""
     if not logprobs:
-        return Probabilities(None, None, None)
+        return UNKNOWN
     return Probabilities(
-        100 * fmean(map(math.exp, logprobs)),
-        100 * math.exp(fmean(logprobs)),
-        100 * math.exp(min(logprobs)),
+        arithmetic=100 * fmean(math.exp(logprob) for logprob in logprobs),
+        geometric=100 * math.exp(fmean(logprobs)),
+        minimum=100 * math.exp(min(logprobs)),
     )
 
 
 def loops(text: str) -> bool:
     """Whether much of a text is runs of words that it has already used."""
-    words = re.findall(r"\w+|[^\w\s]", text.lower())
-    grams = [tuple(words[i : i + _GRAM]) for i in range(len(words) - _GRAM + 1)]
-    return len(grams) >= 2 * _GRAM and 1 - len(set(grams)) / len(grams) >= _REPEATED
+    words = _WORD_OR_MARK.findall(text.lower())
+    starts = range(len(words) - _PHRASE_WORDS + 1)
+    phrases = [tuple(words[start : start + _PHRASE_WORDS]) for start in starts]
+    if len(phrases) < _FEWEST_PHRASES:
+        return False
+    distinct_share = len(set(phrases)) / len(phrases)
+    return 1 - distinct_share >= _LOOPING_SHARE
