@@ -10,10 +10,11 @@ from pathlib import Path
 
 from ..analysis import tables
 from ..analysis.agreement import Agreement
+from ..analysis.method_summary import MethodSummary
 from ..analysis.rates import Estimate
 from ..analysis.results import Results
 from ..analysis.studies import Study
-from ..analysis.summary import MethodSummary, Summary
+from ..analysis.summary import Summary
 from ..analysis.tables import Table, figure
 from ..records import Record
 from ..store import Store
