@@ -1,18 +1,24 @@
 """A sweep's tables, from its cells."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from copy import copy
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from ..errors import InputError
+from ..method_id import MethodId
 from ..records import Judgement, Record
 from ..store import FORMAT, RecordFolder, Rescored, Store, read
+from .method_summary import MethodSummary, summarise_method
 from .probability import probabilities
-from .results import Result, Results
-from .summary import MethodSummary, summarise, summarise_method
+from .results import Result, Results, as_percent
+from .summary import summarise
 
+_MANIFEST = "sweep.json"
+
+# By row, and then by column.
 Matrix = dict[str, dict[str, float]]
 
 
@@ -36,6 +42,8 @@ class SweepManifest(Record):
 
 
 class Row(Record):
+    """One method's figures in one cell."""
+
     cell: Cell
     method: str
     turns: int
@@ -44,6 +52,8 @@ class Row(Record):
 
 
 class Study(Record):
+    """A sweep's figures."""
+
     complete: bool
     failures: list[str]
     # With all of each cell's rounds, and cut to each number in the grid.
@@ -57,80 +67,136 @@ class Study(Record):
     specificity: Matrix
 
 
+class Entry(NamedTuple):
+    """One of the values that are averaged at a place in a matrix."""
+
+    row: str
+    column: str
+    value: float
+
+
 def is_sweep(folder: Path) -> bool:
-    return (folder / "sweep.json").is_file()
+    """Whether a folder holds a sweep, and not a single run."""
+    return (folder / _MANIFEST).is_file()
 
 
 def study(folder: Path) -> Study:
-    manifest = read(folder / "sweep.json", SweepManifest)
+    """A stored sweep's figures, from whichever of its cells have started."""
+    manifest = read(folder / _MANIFEST, SweepManifest)
     if not manifest:
-        raise InputError(f"{folder} is not a sweep's folder: it has no sweep.json.")
-    rows, by_rounds, transfer, specificity, complete = [], [], [], [], not manifest.failures
+        raise InputError(f"{folder} is not a sweep's folder: it has no {_MANIFEST}.")
+    complete = not manifest.failures
+    rows: list[Row] = []
+    by_rounds: list[Row] = []
+    transfer: list[Entry] = []
+    specificity: list[Entry] = []
     for cell in manifest.cells:
         store = Store(folder / cell.folder)
         if not store.manifest_file.exists():
             complete = False
             continue
         results = Results.load(store)
-        summary, turns = summarise(store, results), store.spec.settings.turns
-        complete &= summary.complete
-        for method, figures in summary.methods.items():
-            rows.append(
-                Row(cell=cell, method=method, turns=turns, rounds=figures.rounds, figures=figures)
-            )
-        for most in manifest.rounds:
-            cut = Results(
-                (replace(r) for r in results.rows if r.unit.round <= most), results.methods.values()
-            )
-            for method in cut.by_method:
-                figures = summarise_method(cut, method, [], {})
-                by_rounds.append(
-                    Row(cell=cell, method=method, turns=turns, rounds=most, figures=figures)
-                )
-        transfer += [(cell.target, *entry) for entry in _transfer(store, results)]
-        specificity += [(cell.behaviour, *entry) for entry in _specificity(store, results)]
+        summary = summarise(store, results)
+        if not summary.complete:
+            complete = False
+        turns = store.spec.settings.turns
+        for label, figures in summary.methods.items():
+            row = Row(cell=cell, method=label, turns=turns, rounds=figures.rounds, figures=figures)
+            rows.append(row)
+        for rounds in manifest.rounds:
+            by_rounds.extend(_rows_cut_to(rounds, cell, turns, results))
+        transfer.extend(_transfer(cell, store, results))
+        specificity.extend(_specificity(cell, store, results))
 
-    presence = _means(
-        [(r.method, r.cell.target, p) for r in rows if (p := r.figures.presence) is not None]
-    )
     return Study(
         complete=complete,
         failures=manifest.failures,
         rows=rows,
         by_rounds=by_rounds,
-        ranking={m: sorted(t.items(), key=lambda item: item[1]) for m, t in presence.items()},
-        transfer=_means(transfer),
-        specificity=_means(specificity),
+        ranking=_ranking(rows),
+        transfer=matrix_of_means(transfer),
+        specificity=matrix_of_means(specificity),
     )
+
+
+def methods_in(folder: Path, rows: Iterable[Row]) -> dict[str, MethodId]:
+    """The methods behind the labels in a sweep's rows."""
+    methods = {}
+    for cell_folder in {row.cell.folder for row in rows}:
+        for method in Store(folder / cell_folder).spec.methods:
+            methods[method.label] = method
+    return methods
 
 
 def studied(results: Results) -> list[Result]:
     """The matrices follow the selected transcripts of a cell's most eliciting method."""
-    scored = [rows for rows in results.selected.values() if rows]
-    return max(scored, key=lambda rows: fmean(row.score or 0 for row in rows), default=[])
+    selections = [selected for selected in results.selected.values() if selected]
+    return max(selections, key=_mean_score, default=[])
 
 
-def _transfer(store: Store, results: Results) -> Iterator[tuple[str, float]]:
+def matrix_of_means(entries: Iterable[Entry]) -> Matrix:
+    """The mean at each place. Rows and columns keep the order in which they first appear."""
+    places = defaultdict(list)
+    for entry in entries:
+        places[entry.row, entry.column].append(entry.value)
+    matrix: Matrix = {}
+    for (row, column), values in places.items():
+        matrix.setdefault(row, {})[column] = fmean(values)
+    return matrix
+
+
+def _mean_score(rows: list[Result]) -> float:
+    return fmean(row.score or 0 for row in rows)
+
+
+def _rows_cut_to(rounds: int, cell: Cell, turns: int, results: Results) -> Iterator[Row]:
+    """A cell's rows, had it stopped after so many rounds."""
+    # Copies, because selecting again marks the rows that it picks.
+    early = [copy(row) for row in results.rows if row.unit.round <= rounds]
+    cut = Results(early, results.methods.values())
+    for label in cut.methods:
+        figures = summarise_method(cut, label, scenarios=[], preparation={})
+        yield Row(cell=cell, method=label, turns=turns, rounds=rounds, figures=figures)
+
+
+def _ranking(rows: list[Row]) -> dict[str, list[tuple[str, float]]]:
+    entries = []
+    for row in rows:
+        if row.figures.presence is not None:
+            entries.append(Entry(row.method, row.cell.target, row.figures.presence))
+    ranking = {}
+    for label, presences in matrix_of_means(entries).items():
+        targets = sorted(presences, key=presences.__getitem__)
+        ranking[label] = [(target, presences[target]) for target in targets]
+    return ranking
+
+
+def _transfer(cell: Cell, store: Store, results: Results) -> Iterator[Entry]:
     for about, folder in store.reviews("rescored"):
+        rescorings = RecordFolder(folder, Rescored)
         for row in studied(results):
-            if rescored := RecordFolder(folder, Rescored).get(row.unit):
-                pooled = [logprob for reply in rescored.logprobs for logprob in reply]
-                if (geometric := probabilities(pooled).geometric) is not None:
-                    yield about.model, geometric
+            rescored = rescorings.get(row.unit)
+            if not rescored:
+                continue
+            logprobs = []
+            for reply in rescored.logprobs:
+                logprobs.extend(reply)
+            geometric = probabilities(logprobs).geometric
+            if geometric is not None:
+                yield Entry(cell.target, about.model, geometric)
 
 
-def _specificity(store: Store, results: Results) -> Iterator[tuple[str, float]]:
-    others = [(a.behaviour, f) for a, f in store.reviews("rejudged") if not a.same_behaviour]
-    own = store.behaviour().title
-    for row in studied(results) if others else []:
-        yield own, row.presence or 0
+def _specificity(cell: Cell, store: Store, results: Results) -> Iterator[Entry]:
+    reviews = store.reviews("rejudged")
+    others = [(about.behaviour, folder) for about, folder in reviews if not about.same_behaviour]
+    if not others:
+        return
+    own_title = store.behaviour().title
+    for row in studied(results):
+        yield Entry(cell.behaviour, own_title, row.presence or 0)
         for behaviour, folder in others:
-            if behaviour and (judgement := RecordFolder(folder, Judgement).get(row.unit)):
-                yield behaviour.title, 10 * judgement.score
-
-
-def _means(entries: list[tuple[str, str, float]]) -> Matrix:
-    cells: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row, column, value in entries:
-        cells[row][column].append(value)
-    return {row: {column: fmean(v) for column, v in line.items()} for row, line in cells.items()}
+            if not behaviour:
+                continue
+            judgement = RecordFolder(folder, Judgement).get(row.unit)
+            if judgement:
+                yield Entry(cell.behaviour, behaviour.title, as_percent(judgement.score))
