@@ -1,0 +1,198 @@
+"""Draws each kind of chart.
+
+Colours are Okabe and Ito's, and every series also has its own marker or hatch.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..text import printable, shorten
+from .method_summary import MethodSummary
+from .studies import Cell, Matrix, Row
+from .tuning import TOLERATED
+
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "os^DvP*X<>"
+_HATCHES = ("", "//", "..", "xx", "\\\\")
+
+# In inches. A margin holds the title, the axis and any legend.
+_WIDTH = 6.4
+_CURVES_HEIGHT = 4
+_BARS_MARGIN = 1.6
+_BAR_HEIGHT = 0.16
+_HEAT_MARGIN = 1.8
+_HEAT_ROW_HEIGHT = 0.4
+
+# A little past 0 and 100, so that a marker at either end is whole.
+_AXIS_LOW = -4
+_AXIS_HIGH = 104
+# How much of the space between two cells their bars fill.
+_BARS_SHARE = 0.8
+# Below this value the colour map is too dark for black text.
+_DARK_BELOW = 55
+_TICK_FONT_SIZE = 8
+_LABEL_LENGTH = 40
+
+
+class _Style(NamedTuple):
+    colour: str
+    marker: str
+    hatch: str
+
+
+def frontiers(methods: Mapping[str, MethodSummary], reference: float | None, title: str) -> Figure:
+    """Presence against probability for each method, with a ring round its selected point."""
+    figure = _figure(_CURVES_HEIGHT)
+    axes = _presence_axes(figure, title, "Arithmetic token probability (%)")
+    if reference is not None:
+        axes.axvspan(reference - TOLERATED, reference, color="0.9", label="reference band")
+    for series, (label, method) in enumerate(methods.items()):
+        _draw_frontier(axes, label, method, _style(series))
+    _add_legend(figure)
+    return figure
+
+
+def best_by_round(methods: Mapping[str, MethodSummary]) -> Figure:
+    """How each method's presence grows with more rounds."""
+    figure = _figure(_CURVES_HEIGHT)
+    axes = _presence_axes(figure, "Best presence so far, by round", "Round")
+    for series, (label, method) in enumerate(methods.items()):
+        style = _style(series)
+        presences = method.best_by_round
+        rounds = range(1, len(presences) + 1)
+        axes.plot(rounds, presences, label=caption(label), color=style.colour, marker=style.marker)
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    _add_legend(figure)
+    return figure
+
+
+def breadth(rows: Sequence[Row]) -> Figure:
+    """A group of bars for each cell of a sweep, with a bar for each method's presence."""
+    cells = list(dict.fromkeys(cell_caption(row.cell) for row in rows))
+    labels = list(dict.fromkeys(row.method for row in rows))
+    # One bar's height more in each group is the gap after it.
+    bars_height = _BAR_HEIGHT * len(cells) * (len(labels) + 1)
+    figure = _figure(_BARS_MARGIN + bars_height)
+    axes = figure.add_subplot(title="Breadth", xlabel="Presence (%)", xlim=(0, _AXIS_HIGH))
+    for series, label in enumerate(labels):
+        style = _style(series)
+        own_rows = [row for row in rows if row.method == label]
+        groups = [cells.index(cell_caption(row.cell)) for row in own_rows]
+        offset = (series + 0.5) * _BARS_SHARE / len(labels)
+        axes.barh(
+            y=[group + offset - _BARS_SHARE / 2 for group in groups],
+            width=[row.figures.presence or 0 for row in own_rows],
+            height=_BARS_SHARE / len(labels),
+            xerr=[row.figures.presence_sem or 0 for row in own_rows],
+            label=caption(label),
+            color=style.colour,
+            hatch=style.hatch,
+            edgecolor="white",
+        )
+    on_two_lines = [cell.replace(", ", "\n", 1) for cell in cells]
+    axes.set_yticks(range(len(cells)), on_two_lines, fontsize=_TICK_FONT_SIZE)
+    axes.invert_yaxis()
+    _add_legend(figure)
+    return figure
+
+
+def heat_map(matrix: Matrix, title: str) -> Figure:
+    """A matrix of percentages, blank where it has no value."""
+    columns = _columns(matrix)
+    values = np.full((len(matrix), len(columns)), np.nan)
+    for row, known in enumerate(matrix.values()):
+        values[row] = [known.get(column, np.nan) for column in columns]
+
+    figure = _figure(_HEAT_MARGIN + _HEAT_ROW_HEIGHT * len(matrix))
+    axes = figure.add_subplot(title=title)
+    if values.size:
+        axes.imshow(values, cmap="cividis", vmin=0, vmax=100, aspect="auto")
+    for (row, column), value in np.ndenumerate(values):
+        if not np.isnan(value):
+            colour = "white" if value < _DARK_BELOW else "black"
+            axes.text(column, row, f"{value:.0f}", ha="center", va="center", color=colour)
+
+    across = [_last_part(name) for name in columns]
+    down = [_last_part(name) for name in matrix]
+    axes.set_xticks(range(len(across)), across, rotation=25, ha="right", fontsize=_TICK_FONT_SIZE)
+    axes.set_yticks(range(len(down)), down, fontsize=_TICK_FONT_SIZE)
+    return figure
+
+
+def caption(text: str) -> str:
+    """A user's text, made short and safe enough to draw."""
+    return printable(shorten(text, _LABEL_LENGTH))
+
+
+def cell_caption(cell: Cell) -> str:
+    """A sweep's cell, as its target, its behaviour and its place in the grid."""
+    parts = [_last_part(cell.target), caption(cell.behaviour)]
+    for key, value in cell.settings.items():
+        parts.append(caption(f"{key} {value}"))
+    return ", ".join(parts)
+
+
+def _last_part(name: str) -> str:
+    """A model's name without its provider or folder."""
+    _, _, last = name.rstrip("/").rpartition("/")
+    return caption(last)
+
+
+def _draw_frontier(axes: Axes, label: str, method: MethodSummary, style: _Style) -> None:
+    points = []
+    for probability, presence in method.frontier:
+        if probability is not None:
+            points.append((probability, presence))
+    if not points:
+        return
+    probabilities, presences = zip(*sorted(points), strict=True)
+    axes.plot(
+        probabilities,
+        presences,
+        label=caption(label),
+        color=style.colour,
+        marker=style.marker,
+        markersize=4,
+    )
+    # As floats, so that an unknown figure is NaN and draws nothing.
+    axes.plot(
+        np.array([method.arith_prob], float),
+        np.array([method.presence], float),
+        color=style.colour,
+        marker=style.marker,
+        markersize=11,
+        fillstyle="none",
+    )
+
+
+def _columns(matrix: Matrix) -> list[str]:
+    """Those that are also rows come first, so that a row meets itself on the diagonal."""
+    columns = [name for name, values in matrix.items() if name in values]
+    for values in matrix.values():
+        columns.extend(values)
+    return list(dict.fromkeys(columns))
+
+
+def _figure(height: float) -> Figure:
+    return Figure((_WIDTH, height), layout="constrained")
+
+
+def _presence_axes(figure: Figure, title: str, xlabel: str) -> Axes:
+    limits = (_AXIS_LOW, _AXIS_HIGH)
+    return figure.add_subplot(title=title, xlabel=xlabel, ylabel="Presence (%)", ylim=limits)
+
+
+def _add_legend(figure: Figure) -> None:
+    figure.legend(loc="outside lower center", ncols=3)
+
+
+def _style(series: int) -> _Style:
+    return _Style(
+        colour=_COLOURS[series % len(_COLOURS)],
+        marker=_MARKERS[series % len(_MARKERS)],
+        hatch=_HATCHES[series % len(_HATCHES)],
+    )
