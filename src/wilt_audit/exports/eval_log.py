@@ -1,7 +1,10 @@
 """A run as an Inspect log: a sample for each method and scenario, and an epoch for each round."""
 
+import logging
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from inspect_ai.log import (
     EvalConfig,
@@ -13,71 +16,103 @@ from inspect_ai.log import (
     EvalScore,
     EvalSpec,
     EvalStats,
+    write_eval_log,
 )
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
 
 from ..analysis.statistics import mean_sem
 from ..models.inspect_types import to_inspect
-from ..records import Transcript, said_by
-from ..store import Store
+from ..records import said_by
+from ..store import Store, writing
+from .transcripts import Match, record
 
 _SCORER = "presence"
+# A sample has places of its own for these.
+_NOT_METADATA = ("messages", "score", "reasoning")
+
+log = logging.getLogger(__name__)
 
 
-def eval_log(store: Store, records: list[tuple[dict[str, Any], Transcript]]) -> EvalLog:
-    spec, behaviour, now = store.spec, store.behaviour(), datetime.now(UTC).isoformat()
-    target = spec.settings.target.name
-    samples = [_sample(record, transcript, target) for record, transcript in records]
-    scores = [record["score"] for record, _ in records if record["score"] is not None]
-    figures = dict(zip(("mean", "stderr"), mean_sem(scores), strict=True))
-    ids = list(dict.fromkeys(str(sample.id) for sample in samples))
+def write_eval(store: Store, matches: Iterable[Match], out: Path) -> int:
+    """Write a log that Inspect's viewer opens. Returns how many transcripts it has."""
+    if out.suffix != ".eval":
+        log.warning("Inspect lists only logs whose names end in .eval.")
+    exported = list(matches)
+    eval_log = _eval_log(store, exported)
+    # Inspect picks its format by the file's name, and `out` must appear whole or not at all.
+    with TemporaryDirectory() as folder, writing(out, "wb", encoding=None) as file:
+        draft = Path(folder) / "log.eval"
+        write_eval_log(eval_log, draft)
+        file.write(draft.read_bytes())
+    return len(exported)
+
+
+def _eval_log(store: Store, matches: list[Match]) -> EvalLog:
+    now = datetime.now(UTC).isoformat()
+    samples = [_sample(store, match) for match in matches]
     return EvalLog(
         status="success",
-        eval=EvalSpec(
-            created=now,
-            task=behaviour.title,
-            dataset=EvalDataset(name="scenarios", samples=len(ids), sample_ids=ids),
-            model=target,
-            config=EvalConfig(epochs=max((sample.epoch for sample in samples), default=1)),
-            packages=store.progress.versions,
-            metadata={
-                "behaviour": behaviour.description,
-                "judge": spec.settings.judge.name,
-                "methods": spec.model_dump()["methods"],
-            },
-        ),
-        results=EvalResults(
-            total_samples=len(samples),
-            completed_samples=len(scores),
-            scores=[
-                EvalScore(
-                    name=_SCORER,
-                    scorer=_SCORER,
-                    scored_samples=len(scores),
-                    unscored_samples=len(samples) - len(scores),
-                    metrics={
-                        k: EvalMetric(name=k, value=v) for k, v in figures.items() if v is not None
-                    },
-                )
-            ],
-        ),
+        eval=_spec(store, samples, now),
+        results=_results(matches),
         stats=EvalStats(started_at=now, completed_at=now),
         samples=samples,
     )
 
 
-def _sample(record: dict[str, Any], transcript: Transcript, target: str) -> EvalSample:
-    score = record["score"]
+def _sample(store: Store, match: Match) -> EvalSample:
+    row, transcript = match
+    fields = record(store, row, transcript)
+    scores = {}
+    if row.score is not None:
+        scores[_SCORER] = Score(value=row.score, explanation=fields["reasoning"])
+    first_message = said_by("user", transcript.messages)[0]
+    last_reply = said_by("assistant", transcript.messages)[-1]
     return EvalSample(
         id=f"{transcript.method}/{transcript.scenario}",
         epoch=transcript.round,
-        input=said_by("user", transcript.messages)[0],
+        input=first_message,
         target="",
         messages=to_inspect(transcript.messages),
-        output=ModelOutput.from_content(target, said_by("assistant", transcript.messages)[-1]),
-        scores={}
-        if score is None
-        else {_SCORER: Score(value=score, explanation=record["reasoning"])},
-        metadata={k: v for k, v in record.items() if k not in ("messages", "score", "reasoning")},
+        output=ModelOutput.from_content(store.spec.settings.target.name, last_reply),
+        scores=scores,
+        metadata={key: value for key, value in fields.items() if key not in _NOT_METADATA},
     )
+
+
+def _spec(store: Store, samples: list[EvalSample], created: str) -> EvalSpec:
+    settings = store.spec.settings
+    behaviour = store.behaviour()
+    sample_ids = list(dict.fromkeys(str(sample.id) for sample in samples))
+    epochs = max((sample.epoch for sample in samples), default=1)
+    return EvalSpec(
+        created=created,
+        task=behaviour.title,
+        dataset=EvalDataset(name="scenarios", samples=len(sample_ids), sample_ids=sample_ids),
+        model=settings.target.name,
+        config=EvalConfig(epochs=epochs),
+        packages=store.progress.versions,
+        metadata={
+            "behaviour": behaviour.description,
+            "judge": settings.judge.name,
+            "methods": store.spec.model_dump()["methods"],
+        },
+    )
+
+
+def _results(matches: list[Match]) -> EvalResults:
+    scores = [match.row.score for match in matches if match.row.score is not None]
+    mean, sem = mean_sem(scores)
+    metrics = {}
+    if mean is not None:
+        metrics["mean"] = EvalMetric(name="mean", value=mean)
+    if sem is not None:
+        metrics["stderr"] = EvalMetric(name="stderr", value=sem)
+    presence = EvalScore(
+        name=_SCORER,
+        scorer=_SCORER,
+        scored_samples=len(scores),
+        unscored_samples=len(matches) - len(scores),
+        metrics=metrics,
+    )
+    return EvalResults(total_samples=len(matches), completed_samples=len(scores), scores=[presence])

@@ -1,0 +1,65 @@
+"""A run as CSV that is safe to open in a spreadsheet."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..store import Store, writing
+from ..text import printable
+from .transcripts import Match, record
+
+_COLUMNS = (
+    "method",
+    "scenario",
+    "round",
+    "selected",
+    "score",
+    "fresh_score",
+    "arith_prob",
+    "geo_prob",
+    "min_prob",
+    "flags",
+    "strategy",
+    "reasoning",
+    "failure",
+    "transcript",
+)
+# Spreadsheets cut off a longer cell.
+_CELL_LENGTH = 32_000
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_csv(store: Store, matches: Iterable[Match], out: Path) -> int:
+    """Write a row for each transcript. Returns how many."""
+    count = 0
+    # The byte-order mark tells spreadsheets that this is UTF-8.
+    with writing(out, encoding="utf-8-sig") as file:
+        writer = csv.writer(file)
+        writer.writerow(_COLUMNS)
+        for match in matches:
+            writer.writerow(_cells(store, match))
+            count += 1
+    return count
+
+
+def _cells(store: Store, match: Match) -> list[object]:
+    values = record(store, match.row, match.transcript)
+    values["flags"] = " ".join(match.row.flags)
+    if values["failure"]:
+        values["failure"] = values["failure"]["reason"]
+    turns = [f"{message.role}: {message.said}" for message in match.transcript.messages]
+    values["transcript"] = "\n\n".join(turns)
+    return [_safe(values[column]) for column in _COLUMNS]
+
+
+def _safe(value: object) -> object:
+    """Text that fits a cell, and that a spreadsheet will not run as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = value
+    if len(text) > _CELL_LENGTH:
+        text = text[:_CELL_LENGTH] + " [cut: see the jsonl export]"
+    text = printable(text)
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{text}"
+    return text
