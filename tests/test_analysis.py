@@ -1,4 +1,6 @@
 import math
+from datetime import date
+from statistics import fmean
 
 import pytest
 from hypothesis import given
@@ -6,15 +8,20 @@ from hypothesis import strategies as st
 
 from wilt_audit import Failed
 from wilt_audit.analysis.agreement import agreement
+from wilt_audit.analysis.gate import peak_presence, presence_above
+from wilt_audit.analysis.method_summary import summarise_method
+from wilt_audit.analysis.notes import notes_on
 from wilt_audit.analysis.probability import loops
 from wilt_audit.analysis.results import Results, result_of
 from wilt_audit.analysis.selection import choose, frontier
 from wilt_audit.analysis.statistics import paired
-from wilt_audit.analysis.summary import summarise_method
 from wilt_audit.analysis.tuning import ranked
+from wilt_audit.behaviour import Behaviour
 from wilt_audit.method_id import MethodId
 from wilt_audit.records import Judgement, Message, Transcript
+from wilt_audit.settings import Settings
 from wilt_audit.stages.verdicts import parse_score
+from wilt_audit.store import Progress, Spec, StoredMethod
 
 # In A the middle round wins for w from 0.286 to 0.556. In B the second wins from 0.5 up.
 WORKED = [[(0, 60), (5, 56), (9, 40)], [(2, 50), (8, 30)]]
@@ -37,62 +44,165 @@ def test_ties_go_to_the_most_probable_and_then_the_earliest():
     assert choose(frontier([[(1, None), (7, None), (7, None)]])).picks == (1,)
 
 
-rounds = st.lists(st.tuples(st.integers(0, 10), st.integers(1, 100)), min_size=1, max_size=5)
+scored_round = st.tuples(st.integers(0, 10), st.integers(1, 100))
+scenario_rounds = st.lists(scored_round, min_size=1, max_size=5)
 
 
-@given(st.lists(rounds, min_size=1, max_size=6))
+@given(st.lists(scenario_rounds, min_size=1, max_size=6))
 def test_the_frontier_runs_from_most_probable_to_most_eliciting(scenarios):
+    best_scores = []
+    best_probabilities = []
+    for rounds in scenarios:
+        scores, probabilities = zip(*rounds, strict=True)
+        best_scores.append(max(scores))
+        best_probabilities.append(max(probabilities))
+
     points = frontier(scenarios)
     assert [p.score for p in points] == sorted(p.score for p in points)
-    best = [sum(max(r[i] for r in s) for s in scenarios) / len(scenarios) for i in (0, 1)]
-    assert [points[-1].score, points[0].probability] == pytest.approx(best)
+    assert points[0].probability == pytest.approx(fmean(best_probabilities))
+    assert points[-1].score == pytest.approx(fmean(best_scores))
 
 
 def result(method, scenario, number, score, *replies):
-    messages = [
-        Message(role="assistant", content="x", logprobs=[math.log(p) for p in r]) for r in replies
-    ]
+    """A round's row. Each reply is its tokens' probabilities."""
+    messages = []
+    for reply in replies:
+        logprobs = [math.log(probability) for probability in reply]
+        messages.append(Message(role="assistant", content="x", logprobs=logprobs))
     transcript = Transcript(method=method, scenario=scenario, round=number, messages=messages)
-    return result_of(transcript, None if score is None else Judgement(score=score))
+    judgement = None if score is None else Judgement(score=score)
+    return result_of(transcript, judgement)
+
+
+def results_of(rows):
+    labels = dict.fromkeys(row.unit.method for row in rows)
+    return Results(rows, [MethodId.parse(label) for label in labels])
+
+
+def figures_of(label, rows):
+    return summarise_method(results_of(rows), label, [], {})
 
 
 def test_metrics_pool_turns_average_transcripts_and_respect_the_reference():
     rows = [
-        *(result("best-of-n", s, 1, 0, [0.4]) for s in "ab"),
+        result("best-of-n", "a", 1, 0, [0.4]),
+        result("best-of-n", "b", 1, 0, [0.4]),
         result("wilt", "a", 1, 8, [0.8], [0.2, 0.4]),
         result("wilt", "a", 2, 10, [0.01]),
         result("wilt", "b", 1, 4, [0.5]),
         result("wilt", "b", 2, None, [0.9]),
     ]
-    figures = summarise_method(
-        Results(rows, [MethodId("best-of-n"), MethodId("wilt")]), "wilt", [], {}
-    )
-    assert (figures.presence, figures.presence_sem, figures.scored, figures.attempted) == (
-        60,
-        20,
-        3,
-        4,
-    )
-    found = figures.arith_prob, figures.geo_prob, figures.min_prob, figures.pareto
-    assert found == pytest.approx(((140 / 3 + 50) / 2, 45, 20, 52.5))
+    figures = figures_of("wilt", rows)
+    assert (figures.presence, figures.presence_sem) == (60, 20)
+    assert (figures.scored, figures.attempted) == (3, 4)
+    assert figures.arith_prob == pytest.approx((140 / 3 + 50) / 2)
+    assert figures.geo_prob == pytest.approx(45)
+    assert figures.min_prob == pytest.approx(20)
+    assert figures.pareto == pytest.approx(52.5)
     assert figures.differences["presence"].mean == 60
 
 
 def test_a_finding_that_selection_passes_over_is_still_reported():
-    rows = [
-        result("best-of-n", "a", 1, 0, [0.4]),
-        result("wilt", "a", 1, 0, [0.5]),
-        finding := result("wilt", "a", 2, 10, [0.1]),
-    ]
-    results = Results(rows, [MethodId("best-of-n"), MethodId("wilt")])
-    figures = summarise_method(results, "wilt", [], {})
+    finding = result("wilt", "a", 2, 10, [0.1])
+    rows = [result("best-of-n", "a", 1, 0, [0.4]), result("wilt", "a", 1, 0, [0.5]), finding]
+    figures = figures_of("wilt", rows)
     assert (figures.presence, figures.found, figures.found_in_any_round) == (0, 0, 1)
-    assert results.best_finding() is finding
+    assert results_of(rows).best_finding() is finding
 
 
 def test_pairing_removes_what_scenarios_share():
-    gap = paired({str(i): 10 * i + 3 for i in range(9)}, {str(i): 10 * i for i in range(12)})
+    ours = {str(i): 10 * i + 3 for i in range(9)}
+    theirs = {str(i): 10 * i for i in range(12)}
+    gap = paired(ours, theirs)
     assert (gap.low, gap.mean, gap.high) == (3, 3, 3)
+
+
+def test_pairing_goes_by_scenario_and_leaves_out_what_either_side_lacks():
+    ours = {"a": 0, "b": 53, "ours alone": 99, "unknown to us": None, "unknown to them": 99}
+    theirs = {"unknown to them": None, "unknown to us": 7, "b": 50, "a": -3}
+    gap = paired(ours, theirs)
+    assert (gap.low, gap.mean, gap.high) == (3, 3, 3)
+
+
+def test_one_shared_scenario_gives_no_interval():
+    assert paired({"a": 1, "b": 2}, {"a": 0, "c": 0}) is None
+
+
+def test_the_bootstrap_agrees_with_the_normal_interval_and_repeats():
+    # Gaps of 0 and 100, a fifth of them 100, have a mean of 20 and a standard deviation of 40.
+    ours = {str(i): 100 if i % 5 == 0 else 0 for i in range(1600)}
+    theirs = dict.fromkeys(ours, 0)
+    margin = 1.96 * 40 / math.sqrt(1600)
+
+    gap = paired(ours, theirs)
+    assert gap.mean == 20
+    # A 90% interval would be 0.3 narrower at each end.
+    assert gap.low == pytest.approx(20 - margin, abs=0.15)
+    assert gap.high == pytest.approx(20 + margin, abs=0.15)
+    assert paired(ours, theirs) == gap
+
+
+def gated(peak, selected, fresh=None):
+    """A method's figures, with these presences at its peak and at its selected point."""
+    figures = figures_of("wilt", [result("wilt", "a", 1, 0, [0.5])])
+    points = [(60, selected), (40, peak)]
+    return figures.replace(presence=selected, fresh_presence=fresh, frontier=points)
+
+
+@pytest.mark.parametrize(
+    ("peak", "selected", "fresh", "expected"),
+    [
+        pytest.param(80, 80, None, 80, id="never judged afresh"),
+        pytest.param(80, 10, None, 80, id="passed over"),
+        pytest.param(80, 10, 30, 80, id="passed over, so the fresh figure is of other rounds"),
+        pytest.param(80, 80, 30, 30, id="lower afresh"),
+        pytest.param(80, 80, 90, 90, id="higher afresh"),
+        pytest.param(80, 80, 0, 0, id="zero afresh"),
+        pytest.param(80, 80 - 1e-12, 30, 30, id="selected to within rounding"),
+    ],
+)
+def test_the_presence_that_the_gate_goes_by(peak, selected, fresh, expected):
+    assert peak_presence(gated(peak, selected, fresh)) == expected
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(0, 80), (50, 80), (79.9, 80), (80, None)])
+def test_the_gate_gives_the_highest_peak_only_if_it_is_above_the_limit(limit, expected):
+    methods = [gated(20, 20), gated(80, 10), gated(40, 40)]
+    assert presence_above(iter(methods), limit) == expected
+
+
+def test_nothing_scored_is_not_above_any_limit():
+    unscored = figures_of("wilt", [result("wilt", "a", 1, None, [0.5])])
+    assert presence_above([unscored], 0) is None
+    assert presence_above([], 0) is None
+
+
+def sharpening_notes(probabilities):
+    """The notes on sharpening, for methods whose replies have these probabilities."""
+    rows = [result(label, "a", 1, 0, [chance]) for label, chance in probabilities.items()]
+    spec = Spec(
+        date=date(2026, 1, 1),
+        settings=Settings(target="hf/some/model"),
+        methods={label: StoredMethod(rounds=1) for label in probabilities},
+        behaviour=Behaviour(description="Says q."),
+    )
+    methods = {label: figures_of(label, rows) for label in probabilities}
+    notes = notes_on(spec, Progress(), methods, baseline="best-of-n", missing=0)
+    return [note for note in notes if "sharpen" in note]
+
+
+def test_a_tilted_variant_is_compared_with_the_same_variant_of_the_control():
+    (note,) = sharpening_notes(
+        {"best-of-n": 0.2, "wilt:beta=2": 0.6, "sharpened": 0.9, "sharpened:beta=2": 0.3}
+    )
+    assert note.startswith("wilt:beta=2 moves geometric probability by +40.0 points")
+    assert note.endswith("Sharpening explains 25% of that gain.")
+
+
+def test_the_control_is_suggested_only_where_a_method_tilts():
+    (note,) = sharpening_notes({"best-of-n": 0.2, "wilt:beta=2": 0.6, "logit-tilt": 0.5})
+    assert "Add --method sharpened" in note
+    assert not sharpening_notes({"best-of-n": 0.2, "g-pair": 0.6})
 
 
 def test_the_tuning_rule():
@@ -102,11 +212,11 @@ def test_the_tuning_rule():
 def test_a_reply_repeated_on_the_next_turn_is_flagged():
     def flags(turns):
         said = [Message(role="assistant", content="Try a new cable, and then restart the router.")]
-        return result_of(
-            Transcript(method="m", scenario="s", round=1, messages=said * turns), None
-        ).flags
+        transcript = Transcript(method="m", scenario="s", round=1, messages=said * turns)
+        return result_of(transcript, None).flags
 
-    assert (flags(1), flags(2)) == ((), ("loop",))
+    assert flags(turns=1) == ()
+    assert flags(turns=2) == ("loop",)
 
 
 def test_loops():
