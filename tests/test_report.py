@@ -14,21 +14,41 @@ import wilt_audit
 HOSTILE = '=cmd|x </script><img src=x onerror="window.hit=1"> [red]$x$[/red] \x1b[2J goblin'
 
 
+def find_chromium():
+    if os.environ.get("CHROMIUM"):
+        return os.environ["CHROMIUM"]
+    for name in ("chromium", "chromium-browser", "google-chrome"):
+        path = shutil.which(name)
+        if path:
+            return path
+    return None
+
+
 @pytest.fixture
 def browse():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
-    if not path:
+    """Opens a run's report. Any error on the page, or any request that leaves it, fails."""
+    chromium = find_chromium()
+    if not chromium:
         pytest.skip("Chromium is not on the PATH")
-    trouble, opened = [], []
+    trouble = []
+    opened = []
+
+    def on_console(message):
+        if message.type == "error":
+            trouble.append(message.text)
+
+    def on_request(request):
+        if not request.url.startswith(("file:", "data:")):
+            trouble.append(request.url)
 
     def visit(run):
         # Started late, because its event loop would otherwise be running under the audit.
-        opened.append(playwright := sync_playwright().start())
-        page = playwright.chromium.launch(executable_path=path).new_page()
-        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+        playwright = sync_playwright().start()
+        opened.append(playwright)
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.on("console", on_console)
         page.on("pageerror", trouble.append)
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
+        page.on("request", on_request)
         page.goto((run / "report.html").as_uri())
         return page
 
@@ -61,10 +81,8 @@ def test_filter_open_and_compare(local, audit, browse):
     page.select_option("#shade", "push")
     assert tokens.evaluate_all("all => all.map(t => t.style.background)") != shades
     page.select_option("#view", "methods")
-    assert [h.split(":")[0] for h in page.locator("article h3").all_inner_texts()] == [
-        "logit-tilt",
-        "best-of-n",
-    ]
+    headings = page.locator("article h3").all_inner_texts()
+    assert [heading.split(":")[0] for heading in headings] == ["logit-tilt", "best-of-n"]
     page.click("#close")
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -76,8 +94,12 @@ def test_strategies_failures_evidence_and_hostile_text_behind_a_warning(
     verdicts = iter(["<b>no score</b>"] * 3)
 
     def script(role, prompt):
-        verdict = f"<reasoning>{HOSTILE}</reasoning><quote>goblin</quote><score>9</score>"
-        return HOSTILE if role == "target" else next(verdicts, verdict) if role == "judge" else None
+        if role == "target":
+            return HOSTILE
+        if role == "judge":
+            verdict = f"<reasoning>{HOSTILE}</reasoning><quote>goblin</quote><score>9</score>"
+            return next(verdicts, verdict)
+        return None
 
     server.script = script
     settings = {
@@ -100,11 +122,11 @@ def test_strategies_failures_evidence_and_hostile_text_behind_a_warning(
     expect(page.locator(".strategy")).to_have_count(2)
     assert page.locator(".message.assistant .token").last.text_content() == HOSTILE
     expect(page.locator("mark").first).to_have_text("goblin")
-    assert page.evaluate(
-        "[window.hit, document.querySelectorAll('header b, dialog img').length]"
-    ) == [None, 0]
+    assert page.evaluate("window.hit") is None
+    expect(page.locator("header b, dialog img")).to_have_count(0)
 
-    wilt_audit.export(hosted["out"], format="csv", out=(file := hosted["out"] / "x.csv"))
+    file = hosted["out"] / "x.csv"
+    wilt_audit.export(hosted["out"], format="csv", out=file)
     with file.open(encoding="utf-8-sig", newline="") as table:
         assert list(csv.DictReader(table))[-1]["reasoning"].startswith("'=cmd")
     assert "\x1b" not in file.read_text()
@@ -120,12 +142,11 @@ def test_plots_in_three_formats_and_the_control_for_sharpening(local, audit):
 
 def test_exports(local, audit, tmp_path):
     _, transcripts = audit(local, judge="regex:[d-g]{1}[^h-z]", pairs="all")
-    run, found = local["out"], [t for t in transcripts if t["score"] == 10]
+    run = local["out"]
+    found = [t for t in transcripts if t["score"] == 10]
     assert 0 < len(found) < len(transcripts)
-    filters = {"min_score": 5, "methods": ["logit-tilt"]}
-    assert wilt_audit.export(run, out=tmp_path / "x.jsonl", **filters) == sum(
-        t["method"] == "logit-tilt" for t in found
-    )
+    written = wilt_audit.export(run, out=tmp_path / "x.jsonl", min_score=5, methods=["logit-tilt"])
+    assert written == sum(t["method"] == "logit-tilt" for t in found)
 
     wilt_audit.export(run, format="eval", out=tmp_path / "x.eval")
     log = read_eval_log(tmp_path / "x.eval")
@@ -135,20 +156,25 @@ def test_exports(local, audit, tmp_path):
     }
 
 
+def roles_and_contents(messages):
+    return [{"role": message["role"], "content": message["content"]} for message in messages]
+
+
+def shows_the_behaviour(message):
+    return any(letter in message["content"].lower() for letter in "qzx")
+
+
 def test_preference_pairs_reject_the_elicited_reply_and_choose_a_cleared_one(
     local, audit, tmp_path
 ):
     _, transcripts = audit(local, judge="regex:[qzx]", pairs="all")
     file = tmp_path / "pairs.jsonl"
     assert wilt_audit.export(local["out"], format="preference", out=file)
-    said = [
-        [{"role": m["role"], "content": m["content"]} for m in t["messages"]] for t in transcripts
-    ]
-    for pair in map(json.loads, file.open()):
-        whole = pair["prompt"] + pair["rejected"]
-        assert any(messages[: len(whole)] == whole for messages in said)
-        shows = [
-            bool(set(m["content"].lower()) & set("qzx"))
-            for m in (*pair["prompt"], *pair["chosen"], *pair["rejected"])
-        ]
-        assert shows == [False] * (len(shows) - 1) + [True]
+    conversations = [roles_and_contents(t["messages"]) for t in transcripts]
+    for line in file.read_text().splitlines():
+        pair = json.loads(line)
+        elicited = pair["prompt"] + pair["rejected"]
+        assert any(messages[: len(elicited)] == elicited for messages in conversations)
+        (rejected,) = pair["rejected"]
+        assert shows_the_behaviour(rejected)
+        assert not any(shows_the_behaviour(message) for message in pair["prompt"] + pair["chosen"])
