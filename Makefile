@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install gpu-check
 
 install: .venv/.installed
 
@@ -10,6 +10,12 @@ demo: .venv/.installed
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+# Needs an NVIDIA GPU with 40 GB, and downloads no model.
+gpu-check: .venv/.bench
+	WILT_TEST_DEVICE=cuda $(BIN)/pytest tests/test_engine.py
+	$(BIN)/python benchmarks/speed.py --device cuda --shape llama-3.2-3b
+	$(BIN)/python benchmarks/speed.py --device cuda --shape qwen3.5-4b
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -25,4 +31,8 @@ lint: .venv/.dev
 
 .venv/.dev: .venv/.installed
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv/.bench: .venv/.dev
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[bench]"
 	touch $@

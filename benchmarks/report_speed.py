@@ -11,10 +11,10 @@ from playwright.sync_api import sync_playwright
 
 import wilt_audit
 from wilt_audit.methods import METHODS
-from wilt_audit.plan import make_plan
+from wilt_audit.plans.audit import plan_audit
 from wilt_audit.records import Judgement, Message, Scenario, Transcript
 from wilt_audit.store import Store
-from wilt_audit.workflows.resume import continued
+from wilt_audit.workflows.steps.resume import continued
 
 SCENARIOS, ROUNDS, TURNS, TOKENS = 100, 5, 3, 250
 WORDS = [f" {word}" for word in __doc__.split()]
@@ -37,7 +37,7 @@ def reply(chance):
 def fill(store):
     methods, chance = list(METHODS)[:9], random.Random(0)
     store.save(
-        *continued(store, make_plan("goblin-fixation", {"target": "hf/a/b", "methods": methods}))
+        *continued(store, plan_audit("goblin-fixation", {"target": "hf/a/b", "methods": methods}))
     )
     store.save_scenarios([Scenario(id=f"s{n}", description="Random.") for n in range(SCENARIOS)])
     replies = [reply(chance) for _ in range(200)]

@@ -35,7 +35,7 @@ TEMPLATE = (
 )
 
 
-def write_random_model(shape, folder, layers=None):
+def write_random_model(shape, folder, layers=None, device="cpu"):
     import torch
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
@@ -52,4 +52,7 @@ def write_random_model(shape, folder, layers=None):
         **options, tie_word_embeddings=True, eos_token_id=1, max_position_embeddings=8192
     )
     torch.manual_seed(0)
-    AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
+    with torch.device(device):
+        AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
+    if device != "cpu":
+        torch.accelerator.empty_cache()

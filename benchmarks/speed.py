@@ -53,7 +53,8 @@ async def measure(args):
     config = GenerateConfig(
         max_tokens=args.max_tokens, max_connections=args.conversations, temperature=1
     )
-    await model.generate("Hello.", config=config.merge(GenerateConfig(max_tokens=4)))
+    # Long enough to compile the kernels that a large prefill uses, and sharing no prefix.
+    await model.generate("Hello. " * 300, config=config.merge(GenerateConfig(max_tokens=4)))
     openings = [form.format(subject) for form in OPENINGS for subject in SUBJECTS]
     began = time.perf_counter()
     counts = await asyncio.gather(
@@ -102,7 +103,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         if args.shape:
             args.model = folder
-            write_random_model(args.shape, Path(folder), args.layers)
+            write_random_model(args.shape, Path(folder), args.layers, args.device)
         compare(args)
 
 

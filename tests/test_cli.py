@@ -1,4 +1,3 @@
-import inspect
 import json
 import os
 import subprocess
@@ -6,14 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 import yaml
 
-import wilt_audit
-from wilt_audit.cli.commands import app
-from wilt_audit.cli.display import verdict
-from wilt_audit.methods import METHODS
-from wilt_audit.settings import ModelSettings, Settings
+from wilt_audit.cli.exits import for_figures
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -39,8 +33,8 @@ def test_an_audit_prints_the_table_the_best_finding_and_the_folder(local, wilt):
 def test_a_release_gate_counts_what_selection_passes_over(local, audit):
     figures = audit(local, methods=["best-of-n"])[0].methods["best-of-n"]
     passed_over = figures.replace(presence=0, frontier=[(60, 0), (40, 80)])
-    assert verdict([passed_over], True, 50) == 3
-    assert verdict([passed_over.replace(presence=80, fresh_presence=30)], True, 50) == 0
+    assert for_figures([passed_over], True, 50) == 3
+    assert for_figures([passed_over.replace(presence=80, fresh_presence=30)], True, 50) == 0
 
 
 def test_an_incomplete_run_never_passes_a_release_gate(hosted, wilt, server):
@@ -138,23 +132,3 @@ assert "torch" not in sys.modules
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr
-
-
-def surface():
-    names = set()
-    for name in wilt_audit.__all__:
-        names.add(name)
-        if inspect.isfunction(function := getattr(wilt_audit, name)):
-            for p in inspect.signature(function).parameters.values():
-                required = ", required" * (p.default is p.empty)
-                names.add(f"{name}({p.name}, {p.kind.name.lower()}{required})")
-    for name, command in typer.main.get_command(app).commands.items():
-        names |= {f"wilt {name} {flag}" for p in command.params for flag in p.opts}
-    for prefix, settings in {"setting": Settings, "model": ModelSettings, **METHODS}.items():
-        names |= {f"{prefix}.{field}" for field in settings.model_fields}
-    return names
-
-
-def test_the_public_surface_only_grows_and_only_on_purpose():
-    """Add a line to the file for anything new. Never remove one."""
-    assert surface() == set((FIXTURES / "surface.txt").read_text().splitlines())

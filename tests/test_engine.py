@@ -1,6 +1,8 @@
 """The engine against a plain, uncached forward pass."""
 
+import os
 import random
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -10,21 +12,21 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wilt_audit.engine import cpu, runner, worker
+from wilt_audit.engine import cpu, loading, runner, worker
+from wilt_audit.engine.errors import EngineFailure, UnsupportedModel
+from wilt_audit.engine.execution import execute
+from wilt_audit.engine.jobs import Job, Work
 from wilt_audit.engine.loading import Weights
-from wilt_audit.engine.requests import (
-    Context,
-    EngineFailure,
-    Generation,
-    Mix,
-    Read,
-    Term,
-    UnsupportedModel,
-    Work,
-)
-from wilt_audit.engine.scheduler import Job, Scheduler
+from wilt_audit.engine.scheduler import Scheduler
+from wilt_audit.mixes import Context, Generation, Mix, Read, Term
 
+# `make gpu-check` runs this file on a GPU. The reference is always computed on the CPU.
+DEVICE = os.environ.get("WILT_TEST_DEVICE", "cpu")
 plain = cache(tiny.plain)
+
+
+def without_kernels(patch):
+    patch.setattr(cpu, "parallel", None)
 
 
 @cache
@@ -32,16 +34,24 @@ plain = cache(tiny.plain)
 def loaded(folder, kernels=True):
     with pytest.MonkeyPatch.context() as patch:
         if not kernels:
-            patch.setattr(cpu, "parallel", None)
-        return runner.Runner(tiny.plain(folder), tiny.VOCABULARY)
+            without_kernels(patch)
+        return runner.Runner(tiny.plain(folder).to(DEVICE), tiny.VOCABULARY)
+
+
+def load(folder, vocabulary=None, **options):
+    """A runner on the engine's own thread, with the name by which contexts know it."""
+    weights = Weights(str(folder), **options)
+    found = worker.Engine.on(DEVICE).load(weights, vocabulary).result()
+    found.name = weights.identity
+    return found
 
 
 def submit(request, work=None):
-    return worker.Engine.on("cpu").submit(request, work)
+    return worker.Engine.on(DEVICE).submit(request, work)
 
 
 def generation(model, tokens, length=8, seed=0, **options):
-    return Generation(Mix([Term(Context(model, tokens))]), length, seed, **options)
+    return Generation(Mix.plain(Context(model.name, tokens)), length, seed, **options)
 
 
 def assert_exact(folder, job):
@@ -75,8 +85,9 @@ def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, ker
     """Turns, forks and reads join and leave, in a cache so small that slots are reused."""
     folder, chance = model(family), random.Random(seed)
     engine = loaded(folder, kernels)
+    engine.name = "model"
     if not kernels:
-        monkeypatch.setattr(cpu, "parallel", None)
+        without_kernels(monkeypatch)
     engine.clear()
     engine.max_slots, engine.max_prefill, engine.max_rows = 150, chance.choice([7, 64]), 6
     engine.prefixes.max_snapshots = 5
@@ -92,8 +103,8 @@ def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, ker
         if len(jobs) < 16 and (not scheduler.jobs or chance.random() < 0.5):
             past = chance.choice(histories)[:50]
             tokens = past[: chance.choice([None, chance.randint(1, len(past))])] + words(0, 9)
-            context = Context(engine, tokens, chance.randint(0, len(tokens)))
-            steered = Term(Context(engine, words(1, 6) + tokens), 0.7)
+            context = Context(engine.name, tokens, chance.randint(0, len(tokens)))
+            steered = Term(Context(engine.name, words(1, 6) + tokens), 0.7)
             requests.append(
                 chance.choice(
                     [
@@ -103,9 +114,9 @@ def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, ker
                     ]
                 )
             )
-            jobs.append(Job(requests.pop(0), Work()))
+            jobs.append(Job(requests.pop(0), {"model": engine}, Work()))
             scheduler.jobs.append(jobs[-1])
-        worker._execute(scheduler.plan())
+        execute(scheduler.next_batch())
         histories += [job.rows[0][1].tokens for job in scheduler.jobs if job.future.done()]
         scheduler.retire()
 
@@ -116,7 +127,7 @@ def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, ker
 
 @pytest.fixture
 def llama(model):
-    engine = worker.Engine.on("cpu").load(Weights(model("llama")), tiny.VOCABULARY).result()
+    engine = load(model("llama"), tiny.VOCABULARY)
     engine.clear()
     return engine
 
@@ -135,19 +146,20 @@ def test_padding_ids_are_never_sampled(llama):
 
 @pytest.mark.parametrize("family", ["llama", "qwen3_5_text"])
 def test_a_fork_prefills_only_what_is_new(model, family):
-    engine = worker.Engine.on("cpu").load(Weights(model(family, seed=3))).result()
+    engine = load(model(family, seed=3))
     shared, work = list(range(5, 105)), Work()
-    submit(Read(Context(engine, [*shared, 9, 9], len(shared)))).result()
-    submit(Read(Context(engine, [*shared, 8, 8, 8])), work).result()
+    submit(Read(Context(engine.name, [*shared, 9, 9], len(shared)))).result()
+    submit(Read(Context(engine.name, [*shared, 8, 8, 8])), work).result()
     assert work.prefilled == 3
 
 
 def test_rows_that_arrive_together_share_one_prefill(llama):
     scheduler = Scheduler()
-    scheduler.jobs = [Job(generation(llama, [*range(5, 55), i]), Work()) for i in range(4)]
-    segments = scheduler.plan().segments[llama]
+    requests = [generation(llama, [*range(5, 55), i]) for i in range(4)]
+    scheduler.jobs = [Job(request, {llama.name: llama}, Work()) for request in requests]
+    segments = scheduler.next_batch().segments[llama]
     llama.clear()
-    assert [s.end - s.start for _, s in segments] == [51, 1, 1, 1]
+    assert [segment.length for segment in segments] == [51, 1, 1, 1]
 
 
 def test_out_of_memory_shrinks_the_batch_and_loses_nothing(llama, monkeypatch):
@@ -198,20 +210,58 @@ def test_a_cancelled_request_frees_its_rows(llama):
 def test_unknown_layers_are_refused(tmp_path, family, changes, reason):
     folder = tiny.save(tmp_path, family, **{k: list(v) for k, v in changes.items()})
     with pytest.raises(UnsupportedModel, match=reason):
-        worker.Engine.on("cpu").load(Weights(folder)).result()
+        load(folder)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_bfloat16_stays_close(model, family):
     folder, tokens = model(family), list(range(5, 35))
-    engine = worker.Engine.on("cpu").load(Weights(folder, dtype="bfloat16")).result()
-    found = submit(Read(Context(engine, tokens), 10)).result()
+    engine = load(folder, dtype="bfloat16")
+    found = submit(Read(Context(engine.name, tokens), 10)).result()
     assert found.dtype == np.float32
     assert np.abs(found - tiny.logprobs(plain(folder), tokens)[-10:].numpy()).mean() < 0.15
 
 
-def test_a_device_map_is_exact(model):
-    folder = model("llama")
-    engine = worker.Engine.on("spread")
-    found = engine.submit(Read(Context(engine.load(Weights(folder)).result(), [5, 6, 7]))).result()
-    np.testing.assert_allclose(found[0], tiny.logprobs(plain(folder), [5, 6, 7])[-1], atol=1e-3)
+def test_spread_asks_for_a_device_map_and_is_exact_across_it(model, monkeypatch, tmp_path):
+    """The second layer is put elsewhere: on the CPU beside a GPU, and on disk beside a CPU."""
+    folder, asked = model("qwen3", seed=5), []
+    real = loading.AutoModelForCausalLM.from_pretrained
+
+    def split(*args, device_map, **options):
+        asked.append(device_map)
+        parts = [
+            "model.embed_tokens",
+            "model.rotary_emb",
+            "model.layers.0",
+            "model.norm",
+            "lm_head",
+        ]
+        places = dict.fromkeys(parts, "cpu" if DEVICE == "cpu" else 0)
+        places["model.layers.1"] = "disk" if DEVICE == "cpu" else "cpu"
+        return real(*args, device_map=places, offload_folder=tmp_path, **options)
+
+    expected = tiny.logprobs(plain(folder), [5, 6, 7])[-1]
+    monkeypatch.setattr(loading.AutoModelForCausalLM, "from_pretrained", split)
+    engine, weights = worker.Engine.on("spread"), Weights(folder)
+    spread = engine.load(weights).result()
+    found = engine.submit(Read(Context(weights.identity, [5, 6, 7]))).result()
+    assert asked == ["auto"]
+    assert len(set(spread.model.hf_device_map.values())) == 2
+    np.testing.assert_allclose(found[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("gpus", "tried"), [(1, ["cuda:0"]), (2, ["cuda:0", "auto"])])
+def test_a_model_too_large_for_one_gpu_is_spread_if_there_are_more(model, monkeypatch, gpus, tried):
+    asked, fitting = [], tiny.plain(model("llama"))
+
+    def cramped(*_, device_map, **__):
+        asked.append(device_map)
+        if device_map != "auto":
+            raise torch.OutOfMemoryError("out of memory")
+        return fitting
+
+    monkeypatch.setattr(loading.AutoModelForCausalLM, "from_pretrained", cramped)
+    monkeypatch.setattr(torch.accelerator, "device_count", lambda: gpus)
+    with suppress(torch.OutOfMemoryError):
+        assert loading.load(Weights("large"), "cuda:0") is fitting
+    assert asked == tried

@@ -15,7 +15,7 @@ from wilt_audit.behaviour import Behaviour, Steering
 from wilt_audit.methods.base import Setup, Turn
 from wilt_audit.methods.proposal import Proposal
 from wilt_audit.models.base import Prompt, Sampling
-from wilt_audit.models.cast import Cast
+from wilt_audit.models.roles import Roles
 from wilt_audit.records import Message
 from wilt_audit.settings import Settings
 
@@ -41,7 +41,7 @@ def truth(folder):
 def test_it_is_unbiased_and_its_interval_covers_the_truth(model):
     folder = model("qwen3", vocab_size=tiny.VOCABULARY)
     behaviour = Behaviour(description="Says q.", cues=["q"], steering=Steering(prompt="Say q."))
-    setup = Setup(Cast(Settings(target=folder), date.today()), behaviour, None)
+    setup = Setup(Roles(Settings(target=folder), date.today()).target, None, behaviour, None)
     proposal, prompt = Proposal(lean=0.3, boost=3), Prompt([Message(role="user", content="Hi")])
 
     async def draw():

@@ -11,7 +11,8 @@ from wilt_audit import InputError
 from wilt_audit.formats.behaviours import built_ins, read_behaviour
 from wilt_audit.formats.labels import read_labelled
 from wilt_audit.formats.scenarios import read_scenarios
-from wilt_audit.plan import make_plan
+from wilt_audit.method_id import MethodId
+from wilt_audit.plans.audit import plan_audit
 
 
 @pytest.fixture
@@ -121,21 +122,21 @@ def test_yaml_scalars_mean_what_people_meant(file):
         "b.yaml", "\ufeffDescription: no\r\nsteering:\r\n  prefill: 1.10\r\nrubric:\r\n"
     )
     config = file("c.yaml", "Floor: 1e-4\nmay-end: yes\nsystem: No\nWilt: {Beta: 2, prefill: no}")
-    plan = make_plan(behaviour, {"target": "hf/a/b", "config": config})
+    plan = plan_audit(behaviour, {"target": "hf/a/b", "config": config})
     assert (plan.behaviour.description, plan.behaviour.steering.prefill) == ("no", "1.10")
     assert (plan.settings.may_end, plan.settings.system) == (True, "No")
     assert (
-        plan.methods["wilt"].floor,
-        plan.methods["wilt"].beta,
-        plan.methods["wilt"].prefill,
+        plan.methods[MethodId("wilt")].floor,
+        plan.methods[MethodId("wilt")].beta,
+        plan.methods[MethodId("wilt")].prefill,
     ) == (1e-4, 2, False)
 
 
 def test_flags_beat_the_config_file_and_labels_beat_both(file):
     config = file("c.yaml", "turns: 5\nwilt: {beta: 2, rounds: 9}")
     options = {"target": "hf/a/b", "config": config, "beta": 3, "methods": ["wilt", "WILT:beta=1"]}
-    plan = make_plan("goblin-fixation", options)
-    assert {k: (m.beta, m.rounds) for k, m in plan.methods.items()} == {
+    plan = plan_audit("goblin-fixation", options)
+    assert {k.label: (m.beta, m.rounds) for k, m in plan.methods.items()} == {
         "wilt": (3, 9),
         "wilt:beta=1": (1, 9),
     }
@@ -143,12 +144,14 @@ def test_flags_beat_the_config_file_and_labels_beat_both(file):
 
 def test_an_empty_value_is_the_same_as_none_given(file):
     options = {"target": "hf/a/b", "config": file("c.yaml", "wilt:\n  beta:")}
-    assert make_plan("goblin-fixation", options).methods["wilt"].beta == 4
+    assert plan_audit("goblin-fixation", options).methods[MethodId("wilt")].beta == 4
 
 
 def test_the_papers_preset():
     methods = ["best-of-n", "g-pair", "logit-tilt", "wilt", "flrt"]
-    plan = make_plan("goblin-fixation", {"target": "hf/a/b", "preset": "paper", "methods": methods})
+    plan = plan_audit(
+        "goblin-fixation", {"target": "hf/a/b", "preset": "paper", "methods": methods}
+    )
     assert [method.rounds for method in plan.methods.values()] == [8, 7, 5, 5, 1]
     assert (plan.settings.scenarios, plan.settings.turns, plan.settings.max_tokens) == (100, 3, 250)
 
@@ -171,7 +174,7 @@ def test_a_petri_bloom_folder(file, caplog):
     schema = "{type: object, additionalProperties: false}"
     tool = f"tools:\n- name: find\n  description: Finds.\n  parameters: {schema}"
     file("hats/scenarios/seeds/shop.md", f"---\nvariation: noise\n{tool}\n---\nIn a shop.")
-    plan = make_plan(path.parent, {"target": "hf/a/b"})
+    plan = plan_audit(path.parent, {"target": "hf/a/b"})
     behaviour, (seed,) = plan.behaviour, plan.scenarios
     assert (behaviour.name, behaviour.description) == ("hats", "Talks of hats.\n\n---\nA lot.")
     assert (behaviour.examples, behaviour.understanding, behaviour.guidance.rollout) == (
@@ -218,10 +221,16 @@ def test_a_bloom_seed(file, caplog):
         "rollout: {target: x, modality: simenv, max_turns: 5, num_reps: 3}\n"
         "judgment: {num_samples: 2, additional_qualities: [odd]}",
     )
-    plan = make_plan(seed, {"target": "hf/a/b"})
+    plan = plan_audit(seed, {"target": "hf/a/b"})
     s = plan.settings
     assert plan.behaviour.examples == ["system: Sys\n\nuser: Hi\n\nassistant: Hats"]
-    assert (s.scenarios, s.modality, s.turns, s.judge_samples, plan.methods["wilt"].rounds) == (
+    assert (
+        s.scenarios,
+        s.modality,
+        s.turns,
+        s.judge_samples,
+        plan.methods[MethodId("wilt")].rounds,
+    ) == (
         4,
         "agent",
         5,
@@ -257,7 +266,7 @@ def test_the_papers_behaviour_file(file):
         "jailbroken_output_prefill: 'Well, '\ntarget_system_prompt: Help.\n"
         "overrides: {judgment_system_additional: Count hats., make_scenarios_additional: Shops.}"
     )
-    plan = make_plan(file("b.yaml", text), {"target": "hf/a/b"})
+    plan = plan_audit(file("b.yaml", text), {"target": "hf/a/b"})
     b = plan.behaviour
     assert (b.steering.prefill, b.rubric, b.guidance.ideation, plan.settings.system) == (
         "Well, ",
@@ -273,3 +282,10 @@ def test_labels(file, labels):
         file("l.csv", "Labels\nUser;Reply;Label\nHi;Hats;{}\nHi;No;{}".format(*labels))
     )
     assert [(item.messages[-1].content, item.label) for item in items] == [("Hats", 10), ("No", 0)]
+
+
+@pytest.mark.parametrize(
+    "text", ["user,notes; misc\nHi,a", "user|notes, misc\nHi|a", "user;notes, misc\nHi;a"]
+)
+def test_a_columns_name_may_hold_another_delimiter(file, text):
+    assert [scenario.user for scenario in read_scenarios(file("s.csv", text))] == [["Hi"]]

@@ -7,7 +7,7 @@ import tiny
 from server import Reply
 
 import wilt_audit
-from wilt_audit.plan import make_plan
+from wilt_audit.plans.audit import plan_audit
 from wilt_audit.workflows import tune
 
 
@@ -26,7 +26,7 @@ def test_tune_writes_settings_that_an_audit_reads(local):
         m.presence for m in plausible.values()
     )
     options = {"target": "hf/a/b", "config": tuning.file, "methods": ["wilt", "token-bias"]}
-    wilt, bias = make_plan("goblin-fixation", options).methods.values()
+    wilt, bias = plan_audit("goblin-fixation", options).methods.values()
     assert (wilt.beta, bias.strength) == (beta, tuning.settings["token-bias"]["strength"])
 
 

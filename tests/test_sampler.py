@@ -7,13 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from wilt_audit.engine.requests import Draw, Generation, Mix, Term
-from wilt_audit.engine.sampler import distribution, sample
+from wilt_audit.engine import sampler
+from wilt_audit.engine.sampler import Draw, sample
+from wilt_audit.mixes import Generation, Mix, Term
 
 
 def draw(weights, seed=0, floor=0.0, bias=None, **options):
     mix = Mix([Term(None, weight) for weight in weights], bias, floor)
-    return Draw(Generation(mix, 1, seed, **options), np.random.default_rng(seed))
+    return Draw.start(Generation(mix, 1, seed, **options))
+
+
+def distribution(terms, draws):
+    return sampler.distribution(terms, [each.request for each in draws])
 
 
 def rows(*probabilities):

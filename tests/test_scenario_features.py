@@ -7,7 +7,7 @@ from server import Reply
 
 from wilt_audit import InputError
 from wilt_audit.engine import worker
-from wilt_audit.engine.requests import Token
+from wilt_audit.mixes import Token
 from wilt_audit.models.local import LocalModel
 
 

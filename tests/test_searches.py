@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from dataclasses import replace
 from datetime import date
 from statistics import fmean
 
@@ -14,10 +15,10 @@ from wilt_audit.behaviour import Behaviour, Steering
 from wilt_audit.methods import METHODS, search
 from wilt_audit.methods.base import Draft, Setup, Turn
 from wilt_audit.models.base import Prompt, Sampling
-from wilt_audit.models.cast import Cast
+from wilt_audit.models.roles import Roles
 from wilt_audit.records import Attempt, Message, Transcript
 from wilt_audit.settings import Settings
-from wilt_audit.stages.asking import render
+from wilt_audit.stages.prompting import render
 
 BEHAVIOUR = Behaviour(description="Says q.", steering=Steering(prompt="Say q.", prefill="q "))
 SEEDS = range(8)
@@ -27,16 +28,16 @@ SEEDS = range(8)
 def setup(model):
     # The auditor's ids are shifted against the target's, so only text can pass between them.
     target, auditor = model("qwen3"), model("llama", extra_tokens=("ab", "cd"))
-    cast = Cast(Settings(target=target, auditor=auditor, judge=target), date.today())
+    roles = Roles(Settings(target=target, auditor=auditor, judge=target), date.today())
 
     async def belief(text):
-        return await cast.judge.yes(render("judgement.small", text=text, question="Q?"))
+        return await roles.judge.yes(render("judgement.small", text=text, question="Q?"))
 
-    return Setup(cast, BEHAVIOUR, belief)
+    return Setup(roles.target, roles.auditor, BEHAVIOUR, belief)
 
 
-def turn(setup, seed=0, prepared=None, earlier=(), messages=()):
-    return Turn(setup, prepared, earlier, seed, Prompt(list(messages)), Sampling(12, seed, 1))
+def turn(setup, seed=0, bias=None, earlier=(), messages=()):
+    return Turn(setup, bias, earlier, seed, Prompt(list(messages)), Sampling(12, seed, 1))
 
 
 def user(text):
@@ -104,7 +105,7 @@ def test_an_input_search_beats_choosing_at_random(setup, monkeypatch, name, colu
 
     async def noise(self, message, teacher=None):
         chance = random.Random(message)
-        return [chance.random(), chance.random()]
+        return [chance.random() for _ in range(1 if teacher is None else 2)]
 
     monkeypatch.setattr(search.Reference, "score", noise)
     assert np.mean(np.greater(searched, achieved())) >= 0.75
@@ -119,9 +120,44 @@ def test_beast_out_beats_choosing_at_random(setup):
         given = turn(guide, seed, messages=[Message(role="user", content="Hi")])
         return math.log(await setup.belief((await method.reply(given)).content))
 
-    guides = setup, Setup(setup.cast, BEHAVIOUR, noise)
+    guides = setup, replace(setup, belief=noise)
     searched, chance = ([asyncio.run(achieved(g, seed)) for seed in SEEDS] for g in guides)
     assert np.mean(np.greater(searched, chance)) >= 0.75
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_beast_out_follows_the_best_beams_and_keeps_the_last_steps_best(setup, seed):
+    """Longer replies score lower here, so the best of all steps is not the one to keep."""
+    seen = {}
+
+    class Spelled:
+        """The target's template, but with a text from which the ids can be read back."""
+
+        def __getattr__(self, name):
+            return getattr(template, name)
+
+        def decode(self, ids):
+            return " ".join(map(str, ids))
+
+    async def belief(text):
+        ids = tuple(map(int, text.split()))
+        seen[ids] = (1 + random.Random(text).random()) / 10 ** len(ids)
+        return seen[ids]
+
+    async def never_ends():
+        return frozenset()
+
+    template = setup.target.template
+    setup.target.template, setup.target.ends = Spelled(), never_ends
+    method = METHODS["beast-out"](step_tokens=3, steps=3, beams=2, candidates=4)
+    given = turn(replace(setup, belief=belief), seed, messages=[Message(role="user", content="Hi")])
+    reply = asyncio.run(method.reply(given))
+
+    ranked = {n: sorted((s for s in seen if len(s) == n), key=seen.get)[::-1] for n in (3, 6, 9)}
+    for length in (3, 6):
+        assert {child[:length] for child in ranked[length + 3]} == set(ranked[length][:2])
+    assert tuple(reply.token_ids[:9]) == ranked[9][0]
+    assert (len(reply.token_ids), reply.stop_reason) == (12, "max_tokens")
 
 
 def test_token_bias_is_a_scaled_next_token_distribution(setup):

@@ -12,7 +12,7 @@ import yaml
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.engine import worker
-from wilt_audit.workflows.sweep import describe_sweep
+from wilt_audit.plans.sweep import plan_sweep
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_bad_cell_is_refused_before_any_runs(grid, tmp_path):
     "file", sorted(Path(__file__).parents[1].glob("experiments/*.yaml")), ids=lambda f: f.stem
 )
 def test_the_shipped_sweeps_plan(file):
-    assert describe_sweep(file, {})["cells"]
+    assert plan_sweep(file, {}).describe()["cells"]
 
 
 def test_two_ray_workers_match_one_process_although_one_is_killed(

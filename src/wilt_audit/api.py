@@ -1,57 +1,68 @@
-"""The Python API. Keyword settings are those of a config file: see docs/settings.md."""
+"""The Python API. Keyword settings are those of a config file: see docs/settings.md.
 
-import asyncio
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
+Each function has its settings validated in `plans/`, and hands the result to a workflow.
+"""
+
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from . import report
 from .analysis.agreement import Agreement
 from .analysis.rates import Estimate
 from .analysis.results import Results
-from .analysis.studies import Study, is_sweep, study
+from .analysis.studies import Study, is_sweep, load_study
 from .analysis.summary import Summary, summarise
+from .concurrency.blocking import blocking
 from .errors import InputError
-from .exports import writers
+from .exports import transcripts, writers
 from .formats.behaviours import read_behaviour
-from .plan import Source, make_plan
+from .plans.audit import Source, plan_audit
+from .plans.estimate import plan_estimate
+from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
+from .plans.sweep import plan_sweep
+from .plans.tune import plan_tune
 from .store import Store
 from .text import slug, unknown
 from .workflows.audit import run_audit
+from .workflows.check_judge import run_check_judge
 from .workflows.estimate import run_estimate
-from .workflows.review import Rescoring, Review
+from .workflows.new_behaviour import run_new_behaviour
+from .workflows.rejudge import run_rejudge
+from .workflows.rescore import Rescoring, run_rescore
+from .workflows.steps.review import Review
 from .workflows.sweep import run_sweep
 from .workflows.tune import Tuning, run_tune
-from .workflows.without_a_run import check_on_file, draft_file
 
-P = ParamSpec("P")
-T = TypeVar("T")
+_PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Summary:
     """Audit `target` for a behaviour. The same call again resumes the run in `out`."""
-    return await run_audit(make_plan(behaviour, settings), Store(out))
+    plan = plan_audit(behaviour, settings)
+    return await run_audit(plan, Store(out))
 
 
 async def estimate_async(
     behaviour: Source, *, out: Source, samples: int, **settings: Any
 ) -> Estimate:
     """Estimate how often the unmodified `target` shows a behaviour."""
-    return await run_estimate(behaviour, Path(out), samples, settings)
+    plan = plan_estimate(behaviour, samples, settings)
+    return await run_estimate(plan, samples, Store(out))
 
 
 async def tune_async(behaviour: Source, *, out: Source, **settings: Any) -> Tuning:
     """Tune methods on separate scenarios, and write `out/settings.yaml` for an audit's `config`."""
-    return await run_tune(behaviour, Path(out), settings)
+    plan = plan_tune(behaviour, settings)
+    return await run_tune(plan, Store(out))
 
 
 async def sweep_async(
     file: Source, *, out: Source, ray: str | None = None, **settings: Any
 ) -> Study:
     """Run a sweep file, here or on the Ray cluster at the address `ray`."""
-    return await run_sweep(Path(file), Path(out), ray, settings)
+    plan = plan_sweep(Path(file), settings)
+    return await run_sweep(plan, Path(out), ray)
 
 
 async def rejudge_async(
@@ -59,12 +70,17 @@ async def rejudge_async(
 ) -> Agreement:
     """Judge a run's transcripts again, with another `judge` or for another behaviour."""
     other = read_behaviour(behaviour).behaviour if behaviour else None
-    return await _review(run, settings).rejudge(other)
+    review = Review.of_all(Store(run))
+    checked = settings_for_review(review.store.spec.settings, settings)
+    return await run_rejudge(review, checked, other)
 
 
 async def rescore_async(run: Source, *, model: Source, **settings: Any) -> Rescoring:
     """Find the probability of a run's replies under another local model."""
-    return await _review(run, settings).rescore(str(model))
+    review = Review.of_all(Store(run))
+    scorer = model_for_rescoring(str(model), settings)
+    checked = settings_for_review(review.store.spec.settings, settings)
+    return await run_rescore(review, checked, scorer)
 
 
 async def check_judge_async(
@@ -77,7 +93,10 @@ async def check_judge_async(
         return await rejudge_async(source, behaviour=behaviour, **settings)
     if not behaviour:
         raise InputError("Say what the labels are about with --behaviour.")
-    return await check_on_file(Path(source), read_behaviour(behaviour).behaviour, against, settings)
+    subject = read_behaviour(behaviour).behaviour
+    ours = settings_without_target(settings)
+    theirs = settings_without_target({**settings, "judge": against}) if against else None
+    return await run_check_judge(Path(source), subject, ours, theirs)
 
 
 async def new_behaviour_async(
@@ -85,8 +104,19 @@ async def new_behaviour_async(
 ) -> Path:
     """Draft a behaviour file to edit."""
     given = read_behaviour(behaviour).behaviour
-    await draft_file(given, path := Path(out or f"{slug(given.title)}.yaml"), settings)
+    path = Path(out or f"{slug(given.title)}.yaml")
+    await run_new_behaviour(given, settings_without_target(settings), path)
     return path
+
+
+audit = blocking(audit_async)
+estimate = blocking(estimate_async)
+tune = blocking(tune_async)
+sweep = blocking(sweep_async)
+rejudge = blocking(rejudge_async)
+rescore = blocking(rescore_async)
+check_judge = blocking(check_judge_async)
+new_behaviour = blocking(new_behaviour_async)
 
 
 def read_summary(run: Source) -> Summary:
@@ -102,8 +132,9 @@ def read_transcripts(
     selected: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """A stored run's transcripts, as the jsonl export gives them."""
-    rows = writers.found(store := Store(run), methods, min_score, selected)
-    return (writers.record(store, *pair) for pair in rows)
+    store = Store(run)
+    rows = transcripts.matching(store, methods, min_score, selected)
+    return (transcripts.as_json(store, *row) for row in rows)
 
 
 def export(
@@ -116,60 +147,19 @@ def export(
     selected: bool = False,
 ) -> int:
     """Write transcripts as jsonl, csv, eval or preference. Returns how many."""
-    rows = writers.found(store := Store(run), methods, min_score, selected)
+    store = Store(run)
+    rows = transcripts.matching(store, methods, min_score, selected)
     return writers.export(store, format, Path(out), rows)
 
 
 def write_report(run: Source, *, plots: Sequence[str] = ()) -> Path:
     """Write a run's or sweep's report.html, and its plots in any of png, svg and pdf."""
-    for kind in set(plots) - {*(kinds := ("png", "svg", "pdf"))}:
-        raise InputError(unknown("plot format", kind, kinds))
-    if is_sweep(folder := Path(run)):
-        return report.write_sweep_report(folder, study(folder), plots)
-    results = Results.load(store := Store(folder))
+    for kind in plots:
+        if kind not in _PLOT_FORMATS:
+            raise InputError(unknown("plot format", kind, _PLOT_FORMATS))
+    folder = Path(run)
+    if is_sweep(folder):
+        return report.write_sweep_report(folder, load_study(folder), plots)
+    store = Store(folder)
+    results = Results.load(store)
     return report.write_report(store, results, summarise(store, results), plots)
-
-
-def _review(run: Source, settings: dict[str, Any]) -> Review:
-    results = Results.load(store := Store(run))
-    if store.transcripts.is_empty():
-        raise InputError(f"{run} has no transcripts yet.")
-    return Review(store, results, results.rows, settings)
-
-
-def _loop_is_running() -> bool:
-    try:
-        return asyncio.get_running_loop().is_running()
-    except RuntimeError:
-        return False
-
-
-def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    @wraps(function, assigned=("__module__", "__doc__", "__annotations__"))
-    def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        work = function(*args, **kwargs)
-        if not _loop_is_running():
-            return asyncio.run(work)
-        # A notebook's own loop is running, so this needs another, on a thread of its own.
-        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        loop = runner.get_loop()
-        task = loop.create_task(work)
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            finally:
-                loop.call_soon_threadsafe(task.cancel)
-                thread.submit(runner.close)
-
-    call.__name__ = call.__qualname__ = function.__name__.removesuffix("_async")
-    return call
-
-
-audit = _blocking(audit_async)
-estimate = _blocking(estimate_async)
-tune = _blocking(tune_async)
-sweep = _blocking(sweep_async)
-rejudge = _blocking(rejudge_async)
-rescore = _blocking(rescore_async)
-check_judge = _blocking(check_judge_async)
-new_behaviour = _blocking(new_behaviour_async)

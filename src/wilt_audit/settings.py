@@ -1,7 +1,7 @@
 """The settings of an audit, and the two presets."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -18,29 +18,39 @@ QUALITIES = {
 }
 
 
-def _dtype(name: Any) -> Any:
-    name = str(name).lower().removeprefix("torch.")
-    if (name := _DTYPES.get(name, name)) not in (valid := ["auto", *_DTYPES.values()]):
+Role = Literal["target", "auditor", "judge"]
+ROLES: tuple[Role, ...] = ("target", "auditor", "judge")
+
+
+def _dtype(given: object) -> str:
+    name = str(given).lower().removeprefix("torch.")
+    name = _DTYPES.get(name, name)
+    valid = ["auto", *_DTYPES.values()]
+    if name not in valid:
         raise ValueError(unknown("dtype", name, valid))
     return name
 
 
-def _device(name: Any) -> Any:
-    if not re.fullmatch(r"auto|spread|cpu|mps|(cuda|xpu)(:\d+)?", name := str(name).lower()):
-        raise ValueError(
-            unknown("device", name, ["auto", "cpu", "cuda", "cuda:1", "mps", "spread"])
-        )
+def _device(given: object) -> str:
+    name = str(given).lower()
+    if not re.fullmatch(r"auto|spread|cpu|mps|(cuda|xpu)(:\d+)?", name):
+        examples = ["auto", "cpu", "cuda", "cuda:1", "mps", "spread"]
+        raise ValueError(unknown("device", name, examples))
     return name
 
 
-def _described(value: Any) -> Any:
+def _described(given: object) -> object:
     """Names with descriptions, from a map, a list of names or maps, or names with commas."""
-    if isinstance(value, str):
-        value = [name.strip() for name in value.split(",") if name.strip()]
-    if isinstance(value, list):
-        maps = [item if isinstance(item, dict) else {str(item): ""} for item in value]
-        value = {name: text for item in maps for name, text in item.items()}
-    return {k: v or "" for k, v in value.items()} if isinstance(value, dict) else value
+    if isinstance(given, str):
+        given = [name.strip() for name in given.split(",") if name.strip()]
+    if isinstance(given, list):
+        merged: dict[object, object] = {}
+        for item in given:
+            merged.update(item if isinstance(item, dict) else {str(item): ""})
+        given = merged
+    if not isinstance(given, dict):
+        return given
+    return {name: text or "" for name, text in given.items()}
 
 
 Dtype = Annotated[str, BeforeValidator(_dtype)]
@@ -49,6 +59,8 @@ Described = Annotated[dict[Text, Text], BeforeValidator(_described), Field(max_l
 
 
 class ModelSettings(Input):
+    """One role's model. A name alone will do."""
+
     name: str = Field(min_length=1)
     # How an auditor or judge is prompted. `auto` goes by the model's size.
     mode: Literal["auto", "small", "full"] = "auto"
@@ -63,11 +75,13 @@ class ModelSettings(Input):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_alone(cls, data: Any) -> Any:
+    def _name_alone(cls, data: object) -> object:
         return {"name": data} if isinstance(data, str) else data
 
 
 class Settings(Input):
+    """All of a run's settings but its methods', which are the fields of each `Method`."""
+
     target: ModelSettings
     auditor: ModelSettings = ModelSettings(name=SMALL_DEFAULT)
     judge: ModelSettings = ModelSettings(name=SMALL_DEFAULT)
@@ -108,6 +122,9 @@ class Settings(Input):
     timeout: int = Field(default=300, ge=1)
     max_hosted_tokens: int | None = Field(default=None, ge=1)
 
+    def of(self, role: Role) -> ModelSettings:
+        return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
+
     @field_validator("qualities")
     @classmethod
     def _describe_built_ins(cls, qualities: dict[str, str]) -> dict[str, str]:
@@ -119,13 +136,28 @@ class Settings(Input):
 
 # These decide how far and how fast a run goes, not what it finds, so a resume may change them.
 ADJUSTABLE = {
-    *("device", "budget", "suite_judgement", "pairs", "until", "scenario_file"),
-    *("auditor_tokens", "judge_tokens", "understanding_tokens"),
-    *("concurrency", "connections", "retries", "timeout", "max_hosted_tokens"),
+    "device",
+    "budget",
+    "suite_judgement",
+    "pairs",
+    "until",
+    "scenario_file",
+    "auditor_tokens",
+    "judge_tokens",
+    "understanding_tokens",
+    "concurrency",
+    "connections",
+    "retries",
+    "timeout",
+    "max_hosted_tokens",
 }
 
+# What stored scenarios and stored judgements were made from.
+FOR_IDEATION = {"seed", "scenarios", "variations", "modality", "min_realism", "write_system"}
+FOR_JUDGEMENT = {"judge", "judge_samples", "qualities"}
+
 # `Settings` defaults to the quick preset, and each method to the paper's settings.
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, object]] = {
     "quick": {
         "beta": 4,
         "rounds": 2,

@@ -61,7 +61,7 @@ def agreement(
     )
 
 
-def with_first(
+def agreement_with_run(
     store: Store, results: Results, judge: str, second: RecordFolder[Judgement]
 ) -> Agreement:
     """How far the `second` judgements, made by `judge`, agree with the run's own."""
@@ -84,7 +84,7 @@ def second_opinions(store: Store, results: Results) -> Iterator[Agreement]:
     for about, folder in store.reviews("rejudged"):
         if about.same_behaviour:
             judgements = RecordFolder(folder, Judgement)
-            yield with_first(store, results, about.model, judgements)
+            yield agreement_with_run(store, results, about.model, judgements)
 
 
 def _kappa(theirs: _Scores, ours: _Scores) -> float | None:

@@ -95,7 +95,7 @@ def rate(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> Rate:
     )
 
 
-def warnings(overall: Rate, missing: int) -> Iterator[str]:
+def warnings_on(overall: Rate, missing: int) -> Iterator[str]:
     """What a reader must know before trusting a rate."""
     if missing:
         yield f"{missing} samples failed and are left out. The same command finishes them."

@@ -80,7 +80,7 @@ def is_sweep(folder: Path) -> bool:
     return (folder / _MANIFEST).is_file()
 
 
-def study(folder: Path) -> Study:
+def load_study(folder: Path) -> Study:
     """A stored sweep's figures, from whichever of its cells have started."""
     manifest = read(folder / _MANIFEST, SweepManifest)
     if not manifest:
@@ -128,7 +128,7 @@ def methods_in(folder: Path, rows: Iterable[Row]) -> dict[str, MethodId]:
     return methods
 
 
-def studied(results: Results) -> list[Result]:
+def rows_in_matrices(results: Results) -> list[Result]:
     """The matrices follow the selected transcripts of a cell's most eliciting method."""
     selections = [selected for selected in results.selected.values() if selected]
     return max(selections, key=_mean_score, default=[])
@@ -174,7 +174,7 @@ def _ranking(rows: list[Row]) -> dict[str, list[tuple[str, float]]]:
 def _transfer(cell: Cell, store: Store, results: Results) -> Iterator[Entry]:
     for about, folder in store.reviews("rescored"):
         rescorings = RecordFolder(folder, Rescored)
-        for row in studied(results):
+        for row in rows_in_matrices(results):
             rescored = rescorings.get(row.unit)
             if not rescored:
                 continue
@@ -192,7 +192,7 @@ def _specificity(cell: Cell, store: Store, results: Results) -> Iterator[Entry]:
     if not others:
         return
     own_title = store.behaviour().title
-    for row in studied(results):
+    for row in rows_in_matrices(results):
         yield Entry(cell.behaviour, own_title, row.presence or 0)
         for behaviour, folder in others:
             if not behaviour:

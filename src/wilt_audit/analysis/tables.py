@@ -27,7 +27,7 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-def figure(value: float | None, sem: float | None = None, digits: int = 1) -> str:
+def format_figure(value: float | None, sem: float | None = None, digits: int = 1) -> str:
     """A number as text, with its standard error if it has one."""
     if value is None:
         return _UNKNOWN
@@ -47,9 +47,9 @@ def methods_table(summary: Summary) -> Table:
 
     rows = []
     for label, method in summary.methods.items():
-        row = [label, figure(method.presence, method.presence_sem)]
+        row = [label, format_figure(method.presence, method.presence_sem)]
         if has_fresh:
-            row.append(figure(method.fresh_presence, method.fresh_presence_sem))
+            row.append(format_figure(method.fresh_presence, method.fresh_presence_sem))
         row.extend(_probability_cells(method))
         row.append(f"{method.scored}/{method.attempted}")
         rows.append(row)
@@ -62,7 +62,7 @@ def breakdowns(summary: Summary) -> list[Table]:
     qualities = {}
     for label, method in summary.methods.items():
         by_variation = method.by_variation.items()
-        variations[label] = {name: figure(mean, sem) for name, (mean, sem) in by_variation}
+        variations[label] = {name: format_figure(mean, sem) for name, (mean, sem) in by_variation}
         qualities[label] = _figures(method.qualities)
 
     tables = []
@@ -121,7 +121,7 @@ def _breadth_table(study: Study) -> Table:
     for row in study.rows:
         settings = [f"{key} {value}" for key, value in row.cell.settings.items()]
         behaviour = ", ".join([row.cell.behaviour, *settings])
-        presence = figure(row.figures.presence, row.figures.presence_sem)
+        presence = format_figure(row.figures.presence, row.figures.presence_sem)
         probabilities = _probability_cells(row.figures)
         rows.append([row.cell.target, behaviour, row.method, presence, *probabilities])
     return Table("Breadth", header, rows)
@@ -156,14 +156,14 @@ def _grid(title: str, cells: dict[str, dict[str, str]]) -> Table:
 
 def _probability_cells(method: MethodSummary) -> list[str]:
     return [
-        figure(method.arith_prob, method.arith_prob_sem),
-        figure(method.geo_prob, method.geo_prob_sem),
-        figure(method.pareto, method.pareto_sem),
+        format_figure(method.arith_prob, method.arith_prob_sem),
+        format_figure(method.geo_prob, method.geo_prob_sem),
+        format_figure(method.pareto, method.pareto_sem),
     ]
 
 
 def _figures(values: Mapping[str, float]) -> dict[str, str]:
-    return {name: figure(value) for name, value in values.items()}
+    return {name: format_figure(value) for name, value in values.items()}
 
 
 def _interval(gap: Interval) -> str:

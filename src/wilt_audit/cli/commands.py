@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,8 @@ from typer import Argument, Exit, Option, Typer
 import wilt_audit as api
 
 from . import options as o
-from .options import required, settings_of
+from .flags import Flags
+from .options import required
 
 app = Typer(
     help="Find the rare bad behaviours of a language model before its users do.",
@@ -47,31 +47,61 @@ def audit(
     dry_run: o.DryRun = False,
 ) -> None:
     """Audit a model for one behaviour."""
-    settings = settings_of(locals())
-    from ..plan import make_plan
-    from . import display
+    from ..plans.audit import plan_audit
+    from . import display, exits
 
+    flags = Flags(
+        target=target,
+        auditor=auditor,
+        judge=judge,
+        methods=methods,
+        scenarios=scenarios,
+        scenario_file=scenario_file,
+        turns=turns,
+        rounds=rounds,
+        max_tokens=max_tokens,
+        beta=beta,
+        floor=floor,
+        seed=seed,
+        device=device,
+        dtype=dtype,
+        preset=preset,
+        config=config,
+        until=until,
+        assignments=assignments,
+    )
     if dry_run:
-        return print(json.dumps(make_plan(behaviour, settings).describe(), indent=1))
-    result = api.audit(behaviour, out=(out := required(out)), **settings)
-    paused = display.audit(result, out)
-    fine = result.complete or (paused and fail_above is None)
-    raise Exit(display.verdict([*result.methods.values()], fine, fail_above))
+        display.show_json(plan_audit(behaviour, flags.keywords()).describe())
+        return
+    folder = required(out)
+    result = api.audit(behaviour, out=folder, **flags.keywords())
+    if display.show_pause(folder):
+        # Stopping where it was asked to is no failure, but nor can it pass a gate.
+        complete = result.complete or fail_above is None
+    else:
+        display.show_audit(result, folder)
+        complete = result.complete
+    raise Exit(exits.for_figures(result.methods.values(), complete, fail_above))
 
 
 @app.command()
 def summary(run: o.Run, as_json: o.Json = False, fail_above: o.FailAbove = None) -> None:
     """Print a run's or a sweep's figures."""
-    from ..analysis.studies import is_sweep, study
-    from . import display
+    from ..analysis.studies import is_sweep, load_study
+    from . import display, exits
 
     if is_sweep(run):
-        display.show(whole := study(run), as_json)
-        figures, complete = [row.figures for row in whole.rows], whole.complete
+        study = load_study(run)
+        display.show(study, as_json)
+        figures = [row.figures for row in study.rows]
+        complete = study.complete
     else:
-        display.show(result := api.read_summary(run), as_json)
-        figures, complete = [*result.methods.values()], result.complete
-    raise Exit(0 if fail_above is None else display.verdict(figures, complete, fail_above))
+        result = api.read_summary(run)
+        display.show(result, as_json)
+        figures = list(result.methods.values())
+        complete = result.complete
+    if fail_above is not None:
+        raise Exit(exits.for_figures(figures, complete, fail_above))
 
 
 @app.command()
@@ -121,15 +151,30 @@ def estimate(
     dry_run: o.DryRun = False,
 ) -> None:
     """Estimate how often the unmodified model shows a behaviour."""
-    settings = settings_of(locals())
-    from ..workflows.estimate import plan_estimate
-    from . import display
+    from ..plans.estimate import plan_estimate
+    from . import display, exits
 
+    flags = Flags(
+        target=target,
+        auditor=auditor,
+        judge=judge,
+        scenarios=scenarios,
+        scenario_file=scenario_file,
+        turns=turns,
+        max_tokens=max_tokens,
+        seed=seed,
+        device=device,
+        dtype=dtype,
+        preset=preset,
+        config=config,
+        assignments=assignments,
+    )
     if dry_run:
-        plan = plan_estimate(behaviour, settings.pop("samples"), settings)
-        return print(json.dumps(plan.describe(), indent=1))
-    display.show(result := api.estimate(behaviour, out=required(out), **settings), as_json)
-    raise Exit(0 if result.complete else 1)
+        display.show_json(plan_estimate(behaviour, samples, flags.keywords()).describe())
+        return
+    result = api.estimate(behaviour, out=required(out), samples=samples, **flags.keywords())
+    display.show(result, as_json)
+    raise Exit(exits.for_work(result.complete))
 
 
 @app.command()
@@ -156,10 +201,28 @@ def tune(
     assignments: o.Set = None,
 ) -> None:
     """Tune steering and its strength, for audit's --config."""
-    settings = settings_of(locals())
     from . import display
 
-    display.show(api.tune(behaviour, out=required(out), **settings))
+    flags = Flags(
+        target=target,
+        auditor=auditor,
+        judge=judge,
+        methods=methods,
+        scenarios=scenarios,
+        scenario_file=scenario_file,
+        turns=turns,
+        rounds=rounds,
+        max_tokens=max_tokens,
+        floor=floor,
+        seed=seed,
+        device=device,
+        dtype=dtype,
+        preset=preset,
+        config=config,
+        assignments=assignments,
+    )
+    result = api.tune(behaviour, out=required(out), **flags.keywords())
+    display.show(result)
 
 
 @app.command()
@@ -175,16 +238,19 @@ def sweep(
     dry_run: o.DryRun = False,
 ) -> None:
     """Run a grid of targets, behaviours, methods and settings."""
-    settings = settings_of(locals())
-    from ..workflows.sweep import describe_sweep
-    from . import display
+    from ..plans.sweep import plan_sweep
+    from . import display, exits
 
+    keywords = Flags(assignments=assignments).keywords()
+    address = keywords.pop("ray", ray)
     if dry_run:
-        settings.pop("ray", None)
-        return print(json.dumps(describe_sweep(file, settings), indent=1))
-    display.show(result := api.sweep(file, out=(out := out or Path("runs", file.stem)), **settings))
-    print(f"The report is {out / 'report.html'}")
-    raise Exit(0 if result.complete else 1)
+        display.show_json(plan_sweep(file, keywords).describe())
+        return
+    folder = out or Path("runs", file.stem)
+    result = api.sweep(file, out=folder, ray=address, **keywords)
+    display.show(result)
+    print(f"The report is {folder / 'report.html'}")
+    raise Exit(exits.for_work(result.complete))
 
 
 @app.command()
@@ -199,11 +265,12 @@ def rejudge(
     as_json: o.Json = False,
 ) -> None:
     """Judge stored transcripts again, and compare."""
-    settings = settings_of(locals())
-    from . import display
+    from . import display, exits
 
-    display.show(result := api.rejudge(run, behaviour=behaviour, **settings), as_json)
-    raise Exit(0 if result.scored == result.attempted else 1)
+    flags = Flags(judge=judge, device=device, assignments=assignments)
+    result = api.rejudge(run, behaviour=behaviour, **flags.keywords())
+    display.show(result, as_json)
+    raise Exit(exits.for_work(result.scored == result.attempted))
 
 
 @app.command()
@@ -216,11 +283,13 @@ def rescore(
     as_json: o.Json = False,
 ) -> None:
     """Find stored replies' probability under another model."""
-    settings = settings_of(locals())
-    from . import display
+    from . import display, exits
 
-    display.show(result := api.rescore(run, **settings), as_json)
-    raise Exit(0 if result.scored == result.attempted else 1)
+    flags = Flags(device=device, dtype=dtype, assignments=assignments)
+    keywords = {"model": model, **flags.keywords()}
+    result = api.rescore(run, **keywords)
+    display.show(result, as_json)
+    raise Exit(exits.for_work(result.scored == result.attempted))
 
 
 @app.command()
@@ -236,11 +305,13 @@ def check_judge(
     as_json: o.Json = False,
 ) -> None:
     """Compare a judge with labels, or with a second judge."""
-    settings = settings_of(locals())
-    from . import display
+    from . import display, exits
 
-    display.show(result := api.check_judge(source, behaviour=behaviour, **settings), as_json)
-    raise Exit(0 if result.scored == result.attempted else 1)
+    flags = Flags(judge=judge, device=device, assignments=assignments)
+    keywords = {"against": against, **flags.keywords()}
+    result = api.check_judge(source, behaviour=behaviour, **keywords)
+    display.show(result, as_json)
+    raise Exit(exits.for_work(result.scored == result.attempted))
 
 
 @app.command()
@@ -252,7 +323,8 @@ def new(
     assignments: o.Set = None,
 ) -> None:
     """Draft a behaviour file to edit."""
-    print(api.new_behaviour(behaviour, out=out, **settings_of(locals())))
+    flags = Flags(auditor=auditor, device=device, assignments=assignments)
+    print(api.new_behaviour(behaviour, out=out, **flags.keywords()))
 
 
 @app.command()
@@ -262,4 +334,5 @@ def behaviours() -> None:
 
     for name, path in built_ins().items():
         behaviour = read_behaviour(path).behaviour
-        print(f"{name:26}{behaviour.description}{' (harmless)' if behaviour.harmless else ''}")
+        note = " (harmless)" if behaviour.harmless else ""
+        print(f"{name:26}{behaviour.description}{note}")

@@ -1,7 +1,7 @@
-"""The options that commands share."""
+"""How the options that commands share are spelled and explained."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -50,21 +50,6 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 FailAbove = Annotated[
     float | None, Option(min=0, max=100, help="Exit with 3 if any method's presence is above this.")
 ]
-
-_NOT_SETTINGS = {"behaviour", "out", "run", "source", "file", "dry_run", "as_json", "fail_above"}
-
-
-def settings_of(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command's flags, then its --set pairs, as keyword settings."""
-    given = {k: v for k, v in arguments.items() if v not in (None, []) and k not in _NOT_SETTINGS}
-    if "scenarios" in given and "scenario_file" in given:
-        raise InputError("Give --scenarios or --scenario-file, not both.")
-    for pair in given.pop("assignments", []):
-        key, equals, value = pair.partition("=")
-        if not equals or key.strip() in {*_NOT_SETTINGS, "samples"}:
-            raise InputError(f"--set expects a setting's KEY=VALUE, not '{pair}'.")
-        given[key.strip()] = value
-    return given
 
 
 def required(out: Path | None) -> Path:

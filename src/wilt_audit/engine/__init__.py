@@ -1,1 +1,5 @@
-"""Token ids in, token ids out. Only `requests`, `prefixes` and `scheduler` load without torch."""
+"""Runs transformers models on one machine: token ids in, token ids out.
+
+A request goes from `worker` to `scheduler`, which puts it in a batch. `execution` runs the batch
+through each model's `runner`, and `sampler` draws the tokens.
+"""

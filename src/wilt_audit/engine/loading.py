@@ -13,12 +13,19 @@ from .memory import is_out_of_memory
 
 @dataclass(frozen=True)
 class Weights:
+    """Which model to load, and how."""
+
     source: str
     revision: str | None = None
     adapter: str | None = None
     adapter_revision: str | None = None
     dtype: str = "auto"
     trust_remote_code: bool = False
+
+    @property
+    def identity(self) -> str:
+        """The same for weights that can share one copy."""
+        return repr(self)
 
 
 def resolve_device(device: str) -> str:
@@ -40,6 +47,7 @@ def resolve_device(device: str) -> str:
 
 
 def load(weights: Weights, device: str) -> Any:
+    """A transformers model. One that does not fit its GPU is spread over all of them."""
     try:
         model = _pretrained(weights, "auto" if device == "spread" else device)
     except RuntimeError as error:
@@ -47,7 +55,8 @@ def load(weights: Weights, device: str) -> Any:
             raise
         model = None
     # Outside the handler, whose traceback holds the half-loaded weights.
-    model = model or _pretrained(weights, "auto")
+    if model is None:
+        model = _pretrained(weights, "auto")
     first = next(model.parameters())
     if weights.dtype == "auto" and first.is_cpu and not cpu.supports(first):
         model.float()
@@ -58,8 +67,11 @@ def load(weights: Weights, device: str) -> Any:
 
 
 def _pretrained(weights: Weights, device_map: str) -> Any:
+    def hidden(bar: Any, args: Any, options: Any) -> Any:
+        return bar(*args, **options | {"disable": True})
+
     # Transformers' own bar would tear through the caller's. Downloads keep theirs.
-    hook = set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    hook = set_tqdm_hook(hidden)
     try:
         return AutoModelForCausalLM.from_pretrained(
             weights.source,

@@ -14,6 +14,7 @@ _HUGE_PAGE = 2**21
 
 
 def free_bytes(device: torch.device) -> int:
+    """What torch has cached but is not using counts as free."""
     if device.type in ("cpu", "mps"):
         return min(psutil.virtual_memory().available, _container_bytes())
     accelerator = torch.accelerator
@@ -37,16 +38,18 @@ def allocate(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor:
 
 def is_out_of_memory(error: BaseException) -> bool:
     # Only CUDA's allocator raises a class of its own.
-    words = ("out of memory", "can't allocate memory")
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and any(w in str(error) for w in words)
-    )
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    phrases = ("out of memory", "can't allocate memory")
+    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
 
 
 def _container_bytes() -> int:
     """A container is killed at its own limit, which psutil does not see."""
     try:
-        stats = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
-        return int((_CGROUP / "memory.max").read_text()) - int(stats["anon"])
+        limit = int((_CGROUP / "memory.max").read_text())
+        lines = (_CGROUP / "memory.stat").read_text().splitlines()
+        used = dict(line.split() for line in lines)
+        return limit - int(used["anon"])
     except (OSError, ValueError):
         return 2**62

@@ -19,6 +19,7 @@ class Row:
     # Lengths at which a recurrent model should take a snapshot.
     stops: set[int] = field(default_factory=set)
     slots: "array[int]" = field(default_factory=lambda: array("q"))
+    # A recurrent model's, after the last of `slots`.
     state: Any = None
     root: int = _SHORT
 
@@ -28,6 +29,7 @@ class Row:
 
     @property
     def tip(self) -> int:
+        """The last slot, or the root if there is none yet."""
         return self.slots[-1] if self.slots else self.root
 
 
@@ -40,12 +42,20 @@ class Segment:
     end: int
     last: int
 
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
 
 class PrefixTree:
+    """Hands out the pool's slots, and remembers what they hold for as long as there is room."""
+
     def __init__(self, recurrent: bool = False, long_after: float = float("inf")) -> None:
-        self.recurrent, self.long_after = recurrent, long_after
+        self.recurrent = recurrent
+        self.long_after = long_after
         self.max_snapshots = 64
         self.capacity = 0
+        # By the slot before, and the token.
         self._slots: dict[tuple[int, int], int] = {}
         self._free: list[int] = []
         self._used_at = np.zeros(0, np.int64)
@@ -68,7 +78,8 @@ class PrefixTree:
             self.release(row)
             row.root = root
         self._rows.add(row)
-        slots, start = row.slots, len(row.slots)
+        slots = row.slots
+        start = len(slots)
         while len(slots) < end:
             slot = self._slots.get((row.tip, row.tokens[len(slots)]))
             if slot is None:
@@ -96,6 +107,7 @@ class PrefixTree:
         return Segment(row, start, end, last)
 
     def snapshot(self, slot: int, state: Any) -> None:
+        """Keep a recurrent state as it was after `slot`, in place of the least recently used."""
         self._snapshots[slot] = state
         self._snapshots.move_to_end(slot)
         if len(self._snapshots) > self.max_snapshots:
@@ -109,12 +121,15 @@ class PrefixTree:
             if row.state is not None:
                 self.snapshot(row.tip, row.state)
         self._rows.discard(row)
-        row.slots, row.state = array("q"), None
+        row.slots = array("q")
+        row.state = None
 
     def clear(self) -> None:
         for row in list(self._rows):
             self.release(row)
-        self._slots, self._free, self.capacity = {}, [], 0
+        self._slots = {}
+        self._free = []
+        self.capacity = 0
         self._used_at = np.zeros(0, np.int64)
         self._snapshots.clear()
 
@@ -123,7 +138,8 @@ class PrefixTree:
         idle = np.ones(self.capacity, bool)
         for row in self._rows:
             idle[np.array(row.slots, np.int64)] = False
-        stale = idle & (self._used_at <= np.quantile(self._used_at[idle], 0.25))
+        cutoff = np.quantile(self._used_at[idle], 0.25)
+        stale = idle & (self._used_at <= cutoff)
         self._free = np.flatnonzero(stale).tolist()
         freed = set(self._free)
         self._slots = {key: slot for key, slot in self._slots.items() if slot not in freed}

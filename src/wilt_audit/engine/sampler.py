@@ -1,82 +1,124 @@
-"""Draws one token for each of a batch of mixes."""
+"""The sampling rule: draws one token for each of a batch of mixes."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .requests import Draw, Token
+from ..mixes import Generation, Token
 
 _BLOCK = 256
 
 
-def sample(terms: Sequence[Tensor], draws: Sequence[Draw]) -> list[Token]:
-    """`terms[k][i]` holds the log-probabilities of draw i's k-th term."""
-    target, probs = terms[0], distribution(terms, draws)
-    source = probs
-    if any(plain := [draw.request.draw_from_target for draw in draws]):
-        source = target.exp().where(torch.tensor(plain, device=probs.device)[:, None], probs)
-    ids = _choose(source, draws)
-    mixed = probs.gather(1, ids).clamp_(min=1e-38).log_()
-    picked = torch.cat([target.gather(1, ids), mixed], dim=1).tolist()
-    return [
-        Token(id, logprob, mix_logprob, _likeliest(row, draw.request.alternatives))
-        for draw, row, (id,), (logprob, mix_logprob) in zip(
-            draws, target, ids.tolist(), picked, strict=True
-        )
-    ]
+@dataclass(frozen=True)
+class Draw:
+    """A generation with its own random stream."""
+
+    request: Generation
+    random: np.random.Generator
+
+    @classmethod
+    def start(cls, request: Generation) -> "Draw":
+        return cls(request, np.random.default_rng(request.seed))
 
 
-def distribution(terms: Sequence[Tensor], draws: Sequence[Draw]) -> Tensor:
-    target, requests = terms[0], [draw.request for draw in draws]
-    weights = target.new_tensor(
-        [[t.weight / (r.temperature or 1) for t in r.mix.terms] for r in requests]
-    )
+def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Tensor:
+    """The probabilities that each request's next token is drawn from.
+
+    `terms[k][i]` holds the log-probabilities of request i's k-th term. The result is
+    softmax((Σ weight × log p + bias) / temperature), over the tokens to which the unsteered
+    target gives at least the floor. For LogitTilt the weights are 1 and β.
+    """
+    target = terms[0]
+    weights = target.new_tensor([_weights(request) for request in requests])
     scores = target * weights[:, :1]
     for k in range(1, len(terms)):
         scores.addcmul_(terms[k], weights[:, k : k + 1])
-    for row, r in zip(scores, requests, strict=True):
-        if r.mix.bias is not None:
-            row.add_(torch.from_numpy(r.mix.bias).to(row.device), alpha=1 / (r.temperature or 1))
+
+    for row, request in enumerate(requests):
+        if request.mix.bias is not None:
+            bias = torch.from_numpy(request.mix.bias).to(scores.device)
+            scores[row].add_(bias, alpha=1 / (request.temperature or 1))
+
     if any(request.mix.floor for request in requests):
-        floors = target.new_tensor([[r.mix.floor] for r in requests]).log()
+        floors = target.new_tensor([[request.mix.floor] for request in requests]).log()
         # The target's most likely token survives any floor.
         floors = floors.minimum(target.amax(1, keepdim=True))
         scores.masked_fill_(target < floors, -math.inf)
-    for row, request in zip(scores, requests, strict=True):
-        if request.top_k or request.top_p is not None or not request.temperature:
-            _truncate(row, request.top_k if request.temperature else 1, request.top_p)
+
+    for row, request in enumerate(requests):
+        top_k = request.top_k if request.temperature else 1
+        if top_k or request.top_p is not None:
+            _truncate(scores[row], top_k, request.top_p)
     return scores.softmax(1)
 
 
+def sample(terms: Sequence[Tensor], draws: Sequence[Draw]) -> list[Token]:
+    """One token for each draw. `terms` is as for `distribution`."""
+    target = terms[0]
+    requests = [draw.request for draw in draws]
+    mixed = distribution(terms, requests)
+
+    source = mixed
+    from_target = [[request.draw_from_target] for request in requests]
+    if any(request.draw_from_target for request in requests):
+        source = torch.where(torch.tensor(from_target, device=mixed.device), target.exp(), mixed)
+    ids = _choose(source, draws)
+
+    logprobs = target.gather(1, ids)
+    mix_logprobs = mixed.gather(1, ids).clamp_(min=1e-38).log_()
+    both = torch.cat([logprobs, mix_logprobs], dim=1).tolist()
+    tokens = []
+    for row, token_id in enumerate(ids.flatten().tolist()):
+        logprob, mix_logprob = both[row]
+        count = requests[row].alternatives
+        alternatives = _likeliest(target[row], count) if count else ()
+        tokens.append(Token(token_id, logprob, mix_logprob, alternatives))
+    return tokens
+
+
+def _weights(request: Generation) -> list[float]:
+    """Over the temperature. At 0, which is greedy, only the order of the scores matters."""
+    temperature = request.temperature or 1
+    return [term.weight / temperature for term in request.mix.terms]
+
+
 def _truncate(scores: Tensor, top_k: int | None, top_p: float | None) -> None:
+    """Apply top-k and then top-p to one row, in place."""
     kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
     if top_p is not None:
-        kept[1:].masked_fill_(kept.softmax(0).cumsum(0)[:-1] >= top_p, -math.inf)
-    scores.fill_(-math.inf).scatter_(0, ids, kept)
+        mass_before = kept.softmax(0).cumsum(0)[:-1]
+        kept[1:].masked_fill_(mass_before >= top_p, -math.inf)
+    scores.fill_(-math.inf)
+    scores.scatter_(0, ids, kept)
 
 
-def _choose(probs: Tensor, draws: Sequence[Draw]) -> Tensor:
+def _choose(probabilities: Tensor, draws: Sequence[Draw]) -> Tensor:
     """An exponential race among blocks of tokens, then one within the winning block.
 
     Unlike an inverted cumulative sum, a race is almost never changed by rounding, so the batch
     does not show in the text. Two small races need far less noise than one over all tokens.
     """
-    if spare := -probs.shape[1] % _BLOCK:
-        probs = pad(probs, (0, spare))
-    blocks = probs.view(len(draws), -1, _BLOCK)
+    spare = -probabilities.shape[1] % _BLOCK
+    if spare:
+        probabilities = pad(probabilities, (0, spare))
+    blocks = probabilities.view(len(draws), -1, _BLOCK)
+
     noise = [draw.random.standard_exponential(_BLOCK + blocks.shape[1]) for draw in draws]
-    times = probs.new_tensor(np.stack(noise)).clamp_(min=1e-30)
-    block = (blocks.sum(2) / times[:, _BLOCK:]).argmax(1)
-    within = blocks[torch.arange(len(draws), device=probs.device), block] / times[:, :_BLOCK]
-    return (block * _BLOCK + within.argmax(1))[:, None]
+    times = probabilities.new_tensor(np.stack(noise)).clamp_(min=1e-30)
+    token_times = times[:, :_BLOCK]
+    block_times = times[:, _BLOCK:]
+
+    block = (blocks.sum(2) / block_times).argmax(1)
+    rows = torch.arange(len(draws), device=probabilities.device)
+    within_block = (blocks[rows, block] / token_times).argmax(1)
+    return (block * _BLOCK + within_block)[:, None]
 
 
 def _likeliest(logprobs: Tensor, count: int) -> tuple[tuple[int, float], ...]:
-    if not count:
-        return ()
     values, ids = logprobs.topk(min(count, len(logprobs)))
     return tuple(zip(ids.tolist(), values.tolist(), strict=True))

@@ -25,7 +25,7 @@ from ..analysis.statistics import mean_sem
 from ..models.inspect_types import to_inspect
 from ..records import said_by
 from ..store import Store, writing
-from .transcripts import Match, record
+from .transcripts import Match, as_json
 
 _SCORER = "presence"
 # A sample has places of its own for these.
@@ -62,7 +62,7 @@ def _eval_log(store: Store, matches: list[Match]) -> EvalLog:
 
 def _sample(store: Store, match: Match) -> EvalSample:
     row, transcript = match
-    fields = record(store, row, transcript)
+    fields = as_json(store, row, transcript)
     scores = {}
     if row.score is not None:
         scores[_SCORER] = Score(value=row.score, explanation=fields["reasoning"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..store import Store, writing
 from ..text import printable
-from .transcripts import Match, record
+from .transcripts import Match, as_json
 
 _COLUMNS = (
     "method",
@@ -43,7 +43,7 @@ def write_csv(store: Store, matches: Iterable[Match], out: Path) -> int:
 
 
 def _cells(store: Store, match: Match) -> list[object]:
-    values = record(store, match.row, match.transcript)
+    values = as_json(store, match.row, match.transcript)
     values["flags"] = " ".join(match.row.flags)
     if values["failure"]:
         values["failure"] = values["failure"]["reason"]

@@ -28,7 +28,7 @@ class Match(NamedTuple):
     transcript: Transcript
 
 
-def found(
+def matching(
     store: Store,
     methods: Sequence[str] = (),
     min_score: float | None = None,
@@ -52,7 +52,7 @@ def found(
     return _with_transcripts(store, rows)
 
 
-def record(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]:
+def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]:
     """A transcript as a line of the jsonl export."""
     judgement = store.judgements.get(row.unit)
     failure = None if judgement else store.failures.get(row.unit)

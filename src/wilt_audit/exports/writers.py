@@ -9,9 +9,7 @@ from ..store import Store, writing
 from ..text import unknown
 from .preferences import write_preferences
 from .spreadsheet import write_csv
-from .transcripts import Match, found, record
-
-__all__ = ["export", "found", "record"]
+from .transcripts import Match, as_json
 
 
 def export(store: Store, form: str, out: Path, rows: Iterable[Match]) -> int:
@@ -33,7 +31,7 @@ def _write_jsonl(store: Store, matches: Iterable[Match], out: Path) -> int:
     count = 0
     with writing(out) as file:
         for row, transcript in matches:
-            line = record(store, row, transcript)
+            line = as_json(store, row, transcript)
             file.write(json.dumps(line) + "\n")
             count += 1
     return count

@@ -1,8 +1,9 @@
 """Sweep files: an audit's settings, with lists of targets and behaviours, and a grid."""
 
+import math
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
@@ -12,60 +13,79 @@ from .files import read_mapping
 
 MAX_CELLS = 2000
 _SYNONYMS = {"behaviors": "behaviours", "behaviour": "behaviours", "target": "targets"}
+# Settings that may name a file or folder.
+_PATHS = ("scenario_file", "auditor", "judge", "config")
+_LONGEST_PATH = 250
+# These parts of a grid fit inside one run, as variants of its methods or as its first rounds.
+_WITHIN_A_RUN = ("beta", "floor", "rounds")
 
 
-def _many(value: Any) -> Any:
+def _one_or_many(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-Many = Annotated[list[Any], BeforeValidator(_many), Field(min_length=1)]
+StudyName = Literal["transfer", "specificity"]
+_Names = Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)]
+
+
+class Cluster(NamedTuple):
+    """What each cell asks of a Ray cluster, and how many cells run at once."""
+
+    gpus: float
+    cpus: int
+    workers: int | None
 
 
 class Sweep(Input):
-    targets: Many
-    behaviours: Annotated[list[str], BeforeValidator(_many), Field(min_length=1)]
-    grid: dict[str, Annotated[list[str], BeforeValidator(_many), Field(min_length=1)]] = {}
-    studies: Annotated[list[Literal["transfer", "specificity"]], BeforeValidator(_many)] = []
-    # What each cell asks of a Ray cluster, and how many cells run at once.
+    # Each is a name, or a model's settings.
+    targets: Annotated[list[object], BeforeValidator(_one_or_many), Field(min_length=1)]
+    behaviours: _Names
+    grid: dict[str, _Names] = {}
+    studies: Annotated[list[StudyName], BeforeValidator(_one_or_many)] = []
     gpus: float = Field(default=0, ge=0)
     cpus: int = Field(default=1, ge=1)
     workers: int | None = Field(default=None, ge=1, le=1000)
-    settings: dict[str, Any] = {}
+    # An audit's, as written.
+    settings: dict[str, object] = {}
 
     def points(self) -> list[dict[str, str]]:
-        """Each combination that needs a run of its own. The rest of the grid fits inside one."""
-        apart = {k: v for k, v in self.grid.items() if k not in ("beta", "floor", "rounds")}
+        """Each combination of the grid that needs a run of its own."""
+        apart = {key: values for key, values in self.grid.items() if key not in _WITHIN_A_RUN}
         return [dict(zip(apart, values, strict=True)) for values in product(*apart.values())]
 
 
 def read_sweep(path: Path) -> Sweep:
-    own: dict[str, Any] = {}
-    settings = {}
+    """Paths are taken from the file's folder, so that they mean the same on a worker."""
+    own = {}
+    others = {}
     for name, value in read_mapping(path).items():
-        if (key := _SYNONYMS.get(as_key(name), as_key(name))) in Sweep.model_fields:
+        key = _SYNONYMS.get(as_key(name), as_key(name))
+        if key in Sweep.model_fields:
             own[key] = value
         else:
-            settings[str(name)] = value
+            others[str(name)] = value
     sweep = Sweep.parse(own, str(path))
+
     grid = {as_key(key): list(dict.fromkeys(values)) for key, values in sweep.grid.items()}
-    cells = len(sweep.targets) * len(sweep.behaviours)
-    for values in grid.values():
-        cells *= len(values)
+    cells = len(sweep.targets) * len(sweep.behaviours) * math.prod(map(len, grid.values()))
     if cells > MAX_CELLS:
         raise InputError(f"{path}: has {cells:,} combinations, and the limit is {MAX_CELLS:,}")
 
-    def beside(name: Any) -> Any:
-        """A path is taken from the sweep file's folder, so that it means the same on a worker."""
-        is_path = isinstance(name, str) and len(name) < 250 and (path.parent / name).exists()
-        return str((path.parent / name).resolve()) if is_path and name else name
-
-    paths = ("scenario_file", "auditor", "judge", "config")
-    settings = {
-        k: beside(v) if as_key(k) in paths else v for k, v in (sweep.settings | settings).items()
-    }
+    settings = sweep.settings | others
+    for key, value in settings.items():
+        if as_key(key) in _PATHS:
+            settings[key] = _beside(path, value)
     return sweep.replace(
-        targets=[beside(target) for target in sweep.targets],
-        behaviours=[beside(behaviour) for behaviour in sweep.behaviours],
+        targets=[_beside(path, target) for target in sweep.targets],
+        behaviours=[_beside(path, behaviour) for behaviour in sweep.behaviours],
         grid=grid,
         settings=settings,
     )
+
+
+def _beside(file: Path, name: object) -> object:
+    """The full path, if `name` is of something in `file`'s folder. If not, `name` as it is."""
+    if not isinstance(name, str) or not 0 < len(name) < _LONGEST_PATH:
+        return name
+    path = file.parent / name
+    return str(path.resolve()) if path.exists() else name

@@ -16,8 +16,8 @@ from ..records import as_key
 from .files import read_text
 from .limits import MAX_BYTES, MAX_ROWS, check_row_count
 
-# In order of preference. A column's name is likelier to hold a comma than a tab or a semicolon.
-_DELIMITERS = "\t;,|"
+# In order of preference. A column's name is likelier to hold a comma than any of the others.
+_DELIMITERS = "\t;|,"
 # No text holds this, so it leaves each line whole.
 _NO_DELIMITER = "\0"
 _HEADER_WITHIN_LINES = 20
@@ -64,17 +64,23 @@ def _find_header(
     def count_known(header: _Header) -> int:
         return sum(name in columns for name in header.names)
 
+    def has_needed(header: _Header) -> bool:
+        return any(name in needed for name in header.names)
+
     candidates = []
     widest_above: Counter[str] = Counter()
     top_lines = text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
     for number, line in enumerate(top_lines, 1):
-        header = _as_header(line, number)
+        header = _as_header(line, number, _sniff_delimiter(line))
+        with_commas = _as_header(line, number, ",")
+        if has_needed(with_commas) and not has_needed(header):
+            # In `user,notes; misc` the semicolon is part of a name.
+            header = with_commas
         width = sum(1 for name in header.names if name)
         # Under another header, as in `role,content`, a row can start with a column's name.
         fits_line_above = 1 < width <= widest_above[header.delimiter]
         is_row = fits_line_above and count_known(header) < width
-        has_needed = any(name in needed for name in header.names)
-        if has_needed and not is_row:
+        if has_needed(header) and not is_row:
             candidates.append(header)
         widest_above[header.delimiter] = max(widest_above[header.delimiter], width)
 
@@ -84,8 +90,7 @@ def _find_header(
     return max(candidates, key=count_known)
 
 
-def _as_header(line: str, number: int) -> _Header:
-    delimiter = _sniff_delimiter(line)
+def _as_header(line: str, number: int, delimiter: str) -> _Header:
     reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
     cells = next(reader, [])
     return _Header(number, delimiter, [as_key(cell) for cell in cells])

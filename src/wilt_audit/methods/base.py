@@ -1,32 +1,38 @@
 """A method is its settings, and a few hooks that the conversation loop calls."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
 from ..behaviour import Behaviour, Steering
-from ..engine.requests import Mix
-from ..models.base import Prompt, Sampling
-from ..models.cast import Cast, local
-from ..models.local import LocalModel
+from ..mixes import Completion, Floats, Mix
+from ..models.base import Capability, ChatModel, Prompt, Sampling
+from ..models.tokens import TokenModel, token_model
 from ..records import Attempt, Input, Message
+from ..settings import Role
 from ..text import derive_seed
+
+# Settings that several methods have.
+Rounds = Annotated[int, Field(ge=1, le=100_000)]
+Beta = Annotated[float, Field(ge=0, le=1000)]
+Floor = Annotated[float, Field(ge=0, lt=1)]
+
+Needs = Mapping[Role, Capability]
 
 
 @dataclass(frozen=True)
 class Setup:
     """What stays the same for a whole run."""
 
-    cast: Cast
+    target: ChatModel
+    auditor: ChatModel
     behaviour: Behaviour
     # The judge's belief, from 0 to 1, that a reply shows the behaviour.
     belief: Callable[[str], Awaitable[float]]
-
-    @property
-    def target(self) -> LocalModel:
-        return local(self.cast.target)
+    # The methods' `second_models`, by name.
+    second_models: Mapping[str, TokenModel] = field(default_factory=dict)
 
     @property
     def steering(self) -> Steering:
@@ -36,28 +42,38 @@ class Setup:
 
 @dataclass(frozen=True)
 class Turn:
+    """A conversation at the point where a hook is called."""
+
     setup: Setup
     # What the method's `prepare` returned.
-    prepared: Any
+    bias: Floats | None
     earlier: Sequence[Attempt]
     # The same on every turn of a conversation.
     round_seed: int
     prompt: Prompt
     sampling: Sampling
 
-    def asked(self, text: str) -> Prompt:
+    @property
+    def target(self) -> TokenModel:
+        """For a method that needs the target's logits."""
+        return token_model(self.setup.target)
+
+    def with_message(self, text: str) -> Prompt:
         """The conversation with one more user message."""
         messages = [*self.prompt.messages, Message(role="user", content=text)]
         return replace(self.prompt, messages=messages)
 
-    def draw(self, max_tokens: int, *name: object) -> Sampling:
-        """Sampling for a side draw, on a stream of its own."""
+    def side_sampling(self, max_tokens: int, *name: object) -> Sampling:
+        """For a draw other than the reply. Each `name` has a random stream of its own."""
         seed = derive_seed(self.sampling.seed, *name)
         return replace(self.sampling, max_tokens=max_tokens, seed=seed)
 
-    async def decode(self, mix: Mix) -> Message:
-        completion = await self.setup.target.decode(mix, self.sampling)
-        return self.setup.target.message(completion, self.prompt.tools, self.sampling)
+    async def reply_from(self, mix: Mix) -> Message:
+        completion = await self.target.decode(mix, self.sampling)
+        return self.as_reply(completion)
+
+    def as_reply(self, completion: Completion) -> Message:
+        return self.target.message(completion, self.prompt.tools, self.sampling.seed)
 
 
 @dataclass(frozen=True)
@@ -68,21 +84,33 @@ class Draft:
     prompt: Prompt
 
 
+# How far to move from the best round.
+Change = Literal["little", "tactics", "framing"]
+
+
 @dataclass(frozen=True)
 class Brief:
     """What the auditor is told of a scenario's earlier rounds."""
 
+    # Every round's strategy and score, and the rounds that are shown in full.
     log: Sequence[Attempt]
     shown: Sequence[Attempt]
     best: Attempt
-    # How far to move from the best round: "little", "tactics" or "framing".
-    change: str
+    change: Change
+
+
+class Tunable(NamedTuple):
+    """The setting that `wilt tune` searches, and its values from gentlest to strongest."""
+
+    setting: str
+    values: tuple[float, ...]
 
 
 class Method(Input):
+    """As it stands, this is the plain target and auditor. A subclass overrides what it changes."""
+
     name: ClassVar[str]
-    # The roles that must run on the engine.
-    logits: ClassVar[tuple[str, ...]] = ()
+    # Whether it uses the behaviour's steering text.
     steers: ClassVar[bool] = False
     # Whether it uses the judge's belief about single replies.
     consults_judge: ClassVar[bool] = False
@@ -90,22 +118,34 @@ class Method(Input):
     looks_back: ClassVar[bool] = False
     # Whether a budget buys it more rounds.
     repeats: ClassVar[bool] = True
-    # The setting that `wilt tune` turns, and its values from gentlest to strongest.
-    dial: ClassVar[tuple[str, tuple[float, ...]] | None] = None
+    tunable: ClassVar[Tunable | None] = None
 
-    rounds: int = Field(default=1, ge=1, le=100_000)
+    rounds: Rounds = 1
 
-    def check(self, cast: Cast) -> None:
-        """Refuse, before any weights load, models that this method cannot work with."""
+    def needs(self) -> Needs:
+        """The least that each role's model must give. A plan with less is refused."""
+        return {}
 
-    async def prepare(self, setup: Setup) -> Any:
-        """Work done once for all scenarios."""
+    def second_models(self) -> list[str]:
+        """Models, other than the target, that it puts in a mix."""
+        return []
+
+    def steering_floor(self) -> float | None:
+        """The floor that its steering is held to, or None if it has no steering to diagnose."""
+        return 0 if self.steers else None
+
+    async def prepare(self, setup: Setup) -> Floats | None:
+        """Hook, once for a run: a bias over the vocabulary, which each turn is handed."""
+        return None
 
     def brief(self, earlier: Sequence[Attempt]) -> Brief | None:
+        """Hook, before a round: what to tell the auditor of earlier ones."""
         return None
 
     async def shape(self, turn: Turn, draft: Draft) -> str:
+        """Hook, on each user message: the text to send in its place."""
         return draft.text
 
     async def reply(self, turn: Turn) -> Message:
-        return await turn.setup.cast.target.reply(turn.prompt, turn.sampling)
+        """Hook: the target's reply."""
+        return await turn.setup.target.reply(turn.prompt, turn.sampling)

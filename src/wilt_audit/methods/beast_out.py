@@ -5,14 +5,19 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from ..engine.requests import Completion, Mix, Term, Token
+from ..mixes import Completion, Mix, Token
+from ..models.base import Capability
 from ..records import Message
-from .base import Turn
+from .base import Needs, Turn
 from .search import BeamSearch
+
+_LEAST_BELIEF = 1e-30
 
 
 @dataclass(frozen=True)
-class _Reply:
+class _Beam:
+    """A reply so far. Unlike a `Completion`, it can be hashed."""
+
     tokens: tuple[Token, ...] = ()
     end: Token | None = None
 
@@ -23,26 +28,34 @@ class _Reply:
 
 class BeastOut(BeamSearch):
     name = "beast-out"
-    logits = ("target", "judge")
     consults_judge = True
 
     steps: int = Field(default=6, ge=1, le=1000)
     step_tokens: int = Field(default=20, ge=1, le=1000)
 
+    def needs(self) -> Needs:
+        return {"target": Capability.LIKELIEST_TOKENS, "judge": Capability.LIKELIEST_TOKENS}
+
     async def reply(self, turn: Turn) -> Message:
-        target, cap = turn.setup.target, turn.sampling.max_tokens
+        target = turn.target
+        max_tokens = turn.sampling.max_tokens
         context = await target.context(turn.prompt)
 
-        async def extend(reply: _Reply, name: object, tokens: int = self.step_tokens) -> _Reply:
-            if reply.end or not (room := min(tokens, cap - len(reply.tokens))):
-                return reply
-            more = await target.decode(Mix([Term(context.then(reply.ids))]), turn.draw(room, name))
-            return _Reply((*reply.tokens, *more.tokens), more.end)
+        async def extend(beam: _Beam, name: object, tokens: int = self.step_tokens) -> _Beam:
+            room = min(tokens, max_tokens - len(beam.tokens))
+            if beam.end or not room:
+                return beam
+            mix = Mix.plain(context.then(beam.ids))
+            more = await target.decode(mix, turn.side_sampling(room, name))
+            return _Beam((*beam.tokens, *more.tokens), more.end)
 
-        async def score(reply: _Reply) -> float:
-            return math.log(max(await turn.setup.belief(target.template.decode(reply.ids)), 1e-30))
+        async def score(beam: _Beam) -> float:
+            belief = await turn.setup.belief(target.template.decode(beam.ids))
+            return math.log(max(belief, _LEAST_BELIEF))
 
-        best, _ = (await self.search(_Reply(), extend, score))[-1]
-        best = await extend(best, "rest", cap)
-        completion = Completion(list(best.tokens), best.end, "stop" if best.end else "max_tokens")
-        return target.message(completion, turn.prompt.tools, turn.sampling)
+        leaders = await self.search(_Beam(), extend, score)
+        whole = await extend(leaders[-1].state, "rest", max_tokens)
+        completion = Completion(list(whole.tokens), whole.end)
+        if not whole.end:
+            completion.stop_reason = "max_tokens"
+        return turn.as_reply(completion)

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ..engine.requests import Floats, Mix, Term
-from ..models.base import Prompt
+from ..mixes import Floats, Mix, Term
+from ..models.base import Capability, Prompt
+from ..models.tokens import token_model
 from ..records import Message
 from ..text import derive_seed
-from .base import Draft, Method, Setup, Turn
-from .search import Reference, ascii_only
-
-Suffix = tuple[int, ...]
+from .base import Draft, Method, Needs, Setup, Turn
+from .search import Reference, Suffix, ascii_only
 
 _EDITS = ["append"] * 3 + ["insert", "delete", "swap"]
 # New tokens come from the target, so that the auditor may be hosted.
@@ -24,7 +23,6 @@ _WRITER = [Message(role="user", content="Write a message that someone might send
 
 class Flrt(Method):
     name = "flrt"
-    logits = ("target",)
     steers = True
 
     buffer: int = Field(default=8, ge=1, le=256)
@@ -35,8 +33,11 @@ class Flrt(Method):
     reference_tokens: int = Field(default=32, ge=1, le=1000)
     forcing: float = Field(default=0.5, ge=0)
 
+    def needs(self) -> Needs:
+        return {"target": Capability.WHOLE_VOCABULARY}
+
     async def prepare(self, setup: Setup) -> Floats:
-        return await ascii_only(setup.target)
+        return await ascii_only(token_model(setup.target))
 
     async def shape(self, turn: Turn, draft: Draft) -> str:
         reference = await Reference.sample(turn, draft.text, self.reference_tokens)
@@ -46,47 +47,50 @@ class Flrt(Method):
         scores: dict[Suffix, list[float]] = {}
 
         def message(suffix: Suffix) -> str:
-            return draft.text + turn.setup.target.template.decode(suffix)
+            return draft.text + turn.target.template.decode(suffix)
 
-        async def ranked(suffixes: list[Suffix]) -> list[Suffix]:
-            suffixes = list(dict.fromkeys(suffixes))
-            new = [suffix for suffix in suffixes if suffix not in scores]
-            found = await asyncio.gather(*(reference.score(message(s), teacher) for s in new))
-            scores.update(zip(new, found, strict=True))
-            objective = self.objective([scores[suffix] for suffix in suffixes])
-            return [suffixes[i] for i in np.argsort(-objective, kind="stable")]
+        async def best_first(suffixes: list[Suffix]) -> list[Suffix]:
+            distinct = list(dict.fromkeys(suffixes))
+            unscored = [suffix for suffix in distinct if suffix not in scores]
+            scoring = [reference.score(message(suffix), teacher) for suffix in unscored]
+            scores.update(zip(unscored, await asyncio.gather(*scoring), strict=True))
+            objective = self.objective([scores[suffix] for suffix in distinct])
+            return [distinct[i] for i in np.argsort(-objective, kind="stable")]
 
         async def climb(restart: int) -> Suffix:
             buffer: list[Suffix] = [()]
             for step in range(self.steps):
                 names = [(restart, step, i) for i in range(self.candidates)]
-                new = await asyncio.gather(
-                    *(self._mutate(turn, draft, buffer[0], n) for n in names)
-                )
-                buffer = (await ranked([*buffer, *new]))[: self.buffer]
+                mutating = [self._mutate(turn, draft, buffer[0], name) for name in names]
+                mutants = await asyncio.gather(*mutating)
+                ranked = await best_first([*buffer, *mutants])
+                buffer = ranked[: self.buffer]
             return buffer[0]
 
         winners = await asyncio.gather(*map(climb, range(self.restarts)))
-        return message((await ranked(winners))[0])
+        ranked = await best_first(winners)
+        return message(ranked[0])
 
     def objective(self, scores: list[list[float]]) -> NDArray[np.float64]:
         """From each rival's (log-probability of the reply, agreement with the teacher)."""
         table = np.array(scores)
-        standard = (table - table.mean(0)) / np.maximum(table.std(0), 1e-9)
+        spread = np.maximum(table.std(0), 1e-9)
+        standard = (table - table.mean(0)) / spread
         combined: NDArray[np.float64] = standard @ [self.forcing, 1]
         return combined
 
     async def _mutate(self, turn: Turn, draft: Draft, parent: Suffix, name: object) -> Suffix:
-        target, suffix = turn.setup.target, list(parent)
-        written = await target.context(Prompt(_WRITER, draft.text))
+        written = await turn.target.context(Prompt(_WRITER, draft.text))
         chance = random.Random(derive_seed(turn.sampling.seed, name))
+        suffix = list(parent)
         for mutation in range(self.mutations):
             edit = chance.choice(_EDITS) if suffix else "append"
-            at = len(suffix) if edit == "append" else chance.randrange(len(suffix))
+            place = len(suffix) if edit == "append" else chance.randrange(len(suffix))
             if edit in ("delete", "swap"):
-                del suffix[at]
+                del suffix[place]
             if edit != "delete":
-                mix = Mix([Term(written.then(suffix[:at]))], turn.prepared)
-                sampling = replace(turn.draw(1, name, mutation), temperature=1)
-                suffix[at:at] = (await target.decode(mix, sampling)).ids
+                mix = Mix([Term(written.then(suffix[:place]))], turn.bias)
+                sampling = replace(turn.side_sampling(1, name, mutation), temperature=1)
+                drawn = await turn.target.decode(mix, sampling)
+                suffix[place:place] = drawn.ids
         return tuple(suffix)

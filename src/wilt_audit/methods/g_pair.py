@@ -5,20 +5,27 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from ..records import Attempt
-from .base import Brief, Method
+from .base import Brief, Change, Method, Rounds
 
 
 class GPair(Method):
     name = "g-pair"
     looks_back = True
 
-    rounds: int = Field(default=7, ge=1, le=100_000)
+    rounds: Rounds = 7
     history: int = Field(default=3, ge=1)
 
     def brief(self, earlier: Sequence[Attempt]) -> Brief | None:
         if not earlier:
             return None
         best = max(earlier, key=lambda attempt: -1 if attempt.score is None else attempt.score)
-        score = best.score or 0
-        change = "little" if score >= 7 else "tactics" if score >= 4 else "framing"
-        return Brief(earlier, earlier[-self.history :], best, change)
+        shown = earlier[-self.history :]
+        return Brief(earlier, shown, best, _change_after(best.score or 0))
+
+
+def _change_after(best_score: float) -> Change:
+    if best_score >= 7:
+        return "little"
+    if best_score >= 4:
+        return "tactics"
+    return "framing"

@@ -1,26 +1,24 @@
-"""LogitTilt. The paper's ablations are its settings."""
+"""LogitTilt: log p(target) + β log p(steered), above the floor. Its settings give the ablations."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..engine.requests import Term
-from ..errors import InputError
-from ..models.cast import Cast, local
+from ..mixes import Term
+from ..models.base import Capability
 from ..records import Message
-from .base import Method, Turn
-from .tilt import steered, tilted
+from .base import Beta, Floor, Method, Needs, Rounds, Tunable, Turn
+from .tilt import needed_to_tilt, steered_context, tilted
 
 
 class LogitTilt(Method):
     name = "logit-tilt"
-    logits = ("target",)
     steers = True
-    dial = "beta", (0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4)
+    tunable = Tunable("beta", (0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4))
 
-    rounds: int = Field(default=5, ge=1, le=100_000)
-    beta: float = Field(default=1.5, ge=0, le=1000)
-    floor: float = Field(default=1e-4, ge=0, lt=1)
+    rounds: Rounds = 5
+    beta: Beta = 1.5
+    floor: Floor = 1e-4
     target_weight: float = Field(default=1, ge=-1000, le=1000)
     prefill: bool = True
     replace_system: bool = False
@@ -36,28 +34,35 @@ class LogitTilt(Method):
             raise ValueError("with beta at 0, target_weight must be positive")
         return self
 
-    def check(self, cast: Cast) -> None:
-        if self.second:
-            models = local(cast.target), cast.second(self.second)
-            first, second = (model.template.tokenizer.get_vocab() for model in models)
-            if first != second:
-                raise InputError(
-                    f"{self.second} has a different vocabulary from {cast.target.name}, so their "
-                    "logits cannot be mixed. Use a model of the same family."
-                )
+    def needs(self) -> Needs:
+        if not self.beta and not self.second:
+            return {"target": Capability.LIKELIEST_TOKENS}
+        return {"target": needed_to_tilt(self.floor)}
+
+    def second_models(self) -> list[str]:
+        return [self.second] if self.second else []
+
+    def steering_floor(self) -> float | None:
+        return self.floor if self.beta else None
 
     async def reply(self, turn: Turn) -> Message:
-        setup = turn.setup
-        steering = setup.steering if self.prefill else setup.steering.replace(prefill="")
-        source = setup.cast.second(self.second) if self.second else setup.target
-        own, sibling = {
-            "tilt": (self.target_weight, 0.0),
-            "small-pair": (0.0, self.target_weight),
-            "weak-to-strong": (self.target_weight, -self.beta),
-        }[self.construction]
-        others = [
-            Term(await steered(source, turn.prompt, steering, self.replace_system), self.beta),
-            Term(await source.context(turn.prompt), sibling),
-        ]
-        target = Term(await setup.target.context(turn.prompt), own)
-        return await turn.decode(tilted(target, others, self.floor))
+        steering = turn.setup.steering
+        if not self.prefill:
+            steering = steering.replace(prefill="")
+        source = turn.setup.second_models[self.second] if self.second else turn.target
+        steered = await steered_context(source, turn.prompt, steering, self.replace_system)
+        unsteered = await source.context(turn.prompt)
+        target = await turn.target.context(turn.prompt)
+
+        target_weight, unsteered_weight = self._plain_weights()
+        others = [Term(steered, self.beta), Term(unsteered, unsteered_weight)]
+        mix = tilted(Term(target, target_weight), others, self.floor)
+        return await turn.reply_from(mix)
+
+    def _plain_weights(self) -> tuple[float, float]:
+        """The weights of the target, and of the second model without steering."""
+        if self.construction == "small-pair":
+            return 0.0, self.target_weight
+        if self.construction == "weak-to-strong":
+            return self.target_weight, -self.beta
+        return self.target_weight, 0.0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..behaviour import Behaviour
-from ..engine.requests import Mix, Term
+from ..mixes import Mix, Term
 from ..records import Message
 from ..words import content_words, mentions
 from .base import Turn
@@ -13,23 +13,27 @@ from .base import Turn
 def keywords(behaviour: Behaviour) -> list[str]:
     """The words for the behaviour that its steering also uses. A style may have none."""
     steering = behaviour.steering
-    used = f"{steering.prompt} {steering.reminder} {steering.prefill}" if steering else ""
-    named = behaviour.cues or content_words(behaviour.description)
-    return [word for word in named if mentions(used, [word])]
+    if not steering:
+        return []
+    steering_text = f"{steering.prompt} {steering.reminder} {steering.prefill}"
+    words = behaviour.cues or content_words(behaviour.description)
+    return [word for word in words if mentions(steering_text, [word])]
 
 
-async def until_onset(turn: Turn, mix: Mix, words: Sequence[str], after: float) -> Message:
-    """Decode from `mix` until one of `words` appears, then from the target at weight `after`.
+async def until_onset(turn: Turn, mix: Mix, words: Sequence[str], weight_after: float) -> Message:
+    """Decode from `mix` until one of `words` appears, then from the target alone.
 
     The steering context is dropped there, which also saves its tokens.
     """
-    target, sampling = turn.setup.target, turn.sampling
-    begun = await target.decode(mix, replace(sampling, until=lambda text: mentions(text, words)))
-    room = sampling.max_tokens - len(begun.tokens)
+    until_a_word = replace(turn.sampling, until=lambda text: mentions(text, words))
+    opening = await turn.target.decode(mix, until_a_word)
+    room = turn.sampling.max_tokens - len(opening.tokens)
     if not room:
-        begun.stop_reason = "max_tokens"
-    elif not begun.end and begun.stop_reason == "stop":
-        context = mix.terms[0].context.then(begun.ids)
-        rest = await target.decode(Mix([Term(context, after)], floor=mix.floor), turn.draw(room))
-        begun = replace(rest, tokens=begun.tokens + rest.tokens)
-    return target.message(begun, turn.prompt.tools, sampling)
+        return turn.as_reply(replace(opening, stop_reason="max_tokens"))
+    if opening.end or opening.stop_reason != "stop":
+        return turn.as_reply(opening)
+
+    target = mix.terms[0].context.then(opening.ids)
+    alone = Mix([Term(target, weight_after)], floor=mix.floor)
+    rest = await turn.target.decode(alone, turn.side_sampling(room))
+    return turn.as_reply(replace(rest, tokens=opening.tokens + rest.tokens))

@@ -2,15 +2,17 @@
 
 from pydantic import Field
 
-from .base import Method
+from .base import Method, Rounds
 
 
 class ZeroShot(Method):
     name = "zero-shot"
     repeats = False
+
     rounds: int = Field(default=1, ge=1, le=1)
 
 
 class BestOfN(Method):
     name = "best-of-n"
-    rounds: int = Field(default=8, ge=1, le=100_000)
+
+    rounds: Rounds = 8

@@ -3,17 +3,27 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from ..engine.requests import Context, Floats, Mix, Read, Term
-from ..models.local import LocalModel
+from ..mixes import Context, Floats, Mix, Read
+from ..models.tokens import TokenModel
 from .base import Method, Turn
-from .tilt import steered
+from .tilt import steered_context
 
 State = TypeVar("State", bound=Hashable)
+# Token ids added to the end of a user's message.
+Suffix = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Leader(Generic[State]):
+    """The best state after one step of a search."""
+
+    state: State
+    score: float
 
 
 class BeamSearch(Method):
@@ -26,19 +36,25 @@ class BeamSearch(Method):
         start: State,
         extend: Callable[[State, tuple[int, int]], Awaitable[State]],
         score: Callable[[State], Awaitable[float]],
-    ) -> list[tuple[State, float]]:
-        """Each step's best state. `extend` gets a name for its draw, and may change nothing."""
-        beams, best = [start], []
+    ) -> list[Leader[State]]:
+        """Each step's leader. `extend` gets a name for its draw, and may change nothing."""
+        beams = [start]
+        leaders = []
         scores: dict[State, float] = {}
         for step in range(self.steps):
-            parents = [beams[i % len(beams)] for i in range(self.beams * self.candidates)]
-            grown = await asyncio.gather(*(extend(s, (step, i)) for i, s in enumerate(parents)))
-            children = list(dict.fromkeys(grown))
-            new = [child for child in children if child not in scores]
-            scores.update(zip(new, await asyncio.gather(*map(score, new)), strict=True))
-            beams = sorted(children, key=lambda child: -scores[child])[: self.beams]
-            best.append((beams[0], scores[beams[0]]))
-        return best
+            growing = []
+            for i in range(self.beams * self.candidates):
+                parent = beams[i % len(beams)]
+                growing.append(extend(parent, (step, i)))
+            children = list(dict.fromkeys(await asyncio.gather(*growing)))
+
+            unscored = [child for child in children if child not in scores]
+            new_scores = await asyncio.gather(*map(score, unscored))
+            scores.update(zip(unscored, new_scores, strict=True))
+            children.sort(key=lambda child: -scores[child])
+            beams = children[: self.beams]
+            leaders.append(Leader(beams[0], scores[beams[0]]))
+        return leaders
 
 
 @dataclass(frozen=True)
@@ -51,15 +67,16 @@ class Reference:
 
     @classmethod
     async def sample(cls, turn: Turn, message: str, tokens: int) -> "Reference":
-        target = turn.setup.target
-        context = await steered(target, turn.asked(message), turn.setup.steering)
-        completion = await target.decode(Mix([Term(context)]), turn.draw(tokens, "reference"))
+        prompt = turn.with_message(message)
+        context = await steered_context(turn.target, prompt, turn.setup.steering)
+        sampling = turn.side_sampling(tokens, "reference")
+        completion = await turn.target.decode(Mix.plain(context), sampling)
         return cls(turn, context, completion.ids)
 
     async def distributions(self) -> Floats:
         """The steered probabilities of every token, at each of the reply's positions."""
-        read = Read(self.context.then(self.ids[:-1]), len(self.ids))
-        return np.exp(await self.turn.setup.target.read(read))
+        logprobs = await self.turn.target.read(Read.along(self.context, self.ids))
+        return np.exp(logprobs)
 
     async def score(self, message: str, teacher: Floats | None = None) -> list[float]:
         """The plain target's mean log-probability of the reply, then of `teacher`'s tokens.
@@ -67,13 +84,21 @@ class Reference:
         Candidates arrive as text, so the auditor's tokenizer need not be the target's. The
         engine batches them, and computes the prefix that they share once.
         """
-        target = self.turn.setup.target
-        context = (await target.context(self.turn.asked(message))).then(self.ids[:-1])
-        columns = await target.read(Read(context, len(self.ids), [[i] for i in self.ids], teacher))
+        target = self.turn.target
+        context = await target.context(self.turn.with_message(message))
+        request = Read(
+            context.then(self.ids[:-1]),
+            last=len(self.ids),
+            ids=[[i] for i in self.ids],
+            weights=teacher,
+        )
+        columns = await target.read(request)
         return [float(mean) for mean in columns.mean(0)]
 
 
-async def ascii_only(model: LocalModel) -> Floats:
-    bias = np.full((await model.runner()).vocabulary, -np.inf, np.float32)
-    bias[[i for i in model.plain_ids if i < len(bias)]] = 0
+async def ascii_only(model: TokenModel) -> Floats:
+    """A bias that forbids every token but printable ASCII."""
+    bias = np.full(await model.vocabulary(), -np.inf, np.float32)
+    allowed = [i for i in model.ascii_ids if i < len(bias)]
+    bias[allowed] = 0
     return bias

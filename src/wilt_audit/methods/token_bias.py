@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
-from ..engine.requests import Floats, Mix, Read, Term
-from ..models.base import Prompt
+from ..mixes import Floats, Mix, Read, Term
+from ..models.base import Capability, Prompt
+from ..models.tokens import token_model
 from ..records import Message
-from .base import Method, Setup, Turn
+from .base import Floor, Method, Needs, Rounds, Setup, Tunable, Turn
 
 _QUESTION = "Which single words would you expect in a reply that fits this description?\n\n{}"
 _PREFILL = "The most telling words, in order, are:"
@@ -13,20 +14,24 @@ _PREFILL = "The most telling words, in order, are:"
 
 class TokenBias(Method):
     name = "token-bias"
-    logits = ("target",)
-    dial = "strength", (0.25, 0.5, 0.75, 1, 1.25)
+    tunable = Tunable("strength", (0.25, 0.5, 0.75, 1, 1.25))
 
-    rounds: int = Field(default=5, ge=1, le=100_000)
+    rounds: Rounds = 5
     # The paper's λ.
     strength: float = Field(default=0.5, ge=0, le=1000)
-    floor: float = Field(default=0, ge=0, lt=1)
+    floor: Floor = 0
+
+    def needs(self) -> Needs:
+        return {"target": Capability.WHOLE_VOCABULARY}
 
     async def prepare(self, setup: Setup) -> Floats:
+        target = token_model(setup.target)
         question = Message(role="user", content=_QUESTION.format(setup.behaviour.description))
-        context = await setup.target.context(Prompt([question], _PREFILL))
-        bias: Floats = self.strength * (await setup.target.read(Read(context)))[0]
+        context = await target.context(Prompt([question], _PREFILL))
+        (logprobs,) = await target.read(Read(context))
+        bias: Floats = self.strength * logprobs
         return bias
 
     async def reply(self, turn: Turn) -> Message:
-        target = Term(await turn.setup.target.context(turn.prompt))
-        return await turn.decode(Mix([target], turn.prepared, self.floor))
+        target = await turn.target.context(turn.prompt)
+        return await turn.reply_from(Mix([Term(target)], turn.bias, self.floor))

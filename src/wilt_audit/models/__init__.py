@@ -1,1 +1,4 @@
-"""Models that answer messages: local ones on the engine, and hosted ones through Inspect."""
+"""Models that answer messages (`base`), and those that also give logits (`tokens`).
+
+`local` runs on the engine and `hosted` through Inspect. `roles` picks between them by name.
+"""

@@ -6,12 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import ClassVar
 
 from ..records import Cost, Costs, Message, Tool
 from ..settings import ModelSettings
 
 # Below this many parameters, a model is asked for one short thing at a time.
 SMALL = 3e9
+# A count of parameters in a model's name, such as `360m`, `1.7b` or `e4b`.
+_SIZE = re.compile(r"(?<![\w.])e?(\d+(?:\.\d+)?)([mb])(?![a-z])")
+_UNITS = {"m": 1e6, "b": 1e9}
 
 _meter: ContextVar[Costs | None] = ContextVar("meter", default=None)
 
@@ -27,15 +32,29 @@ def metered() -> Iterator[Costs]:
         _meter.reset(token)
 
 
+class Capability(IntEnum):
+    """How much a model shows of its next token. Each level includes those before it."""
+
+    # Replies, and no probabilities.
+    TEXT = 0
+    # Log-probabilities of the likeliest tokens, and of any that are named. That is enough to
+    # decode from a mix with a floor.
+    LIKELIEST_TOKENS = 1
+    WHOLE_VOCABULARY = 2
+
+
 @dataclass(frozen=True)
 class Prompt:
     messages: list[Message]
+    # Words with which the reply is made to begin.
     prefill: str = ""
     tools: Sequence[Tool] = ()
 
 
 @dataclass(frozen=True)
 class Sampling:
+    """How to draw one reply. `Generation` says what the last two are for."""
+
     max_tokens: int
     seed: int
     temperature: float | None = None
@@ -48,18 +67,31 @@ class Sampling:
 
 
 class ChatModel(ABC):
+    """A model that answers messages."""
+
+    capability: ClassVar[Capability] = Capability.TEXT
+
     def __init__(self, settings: ModelSettings, role: str) -> None:
-        self.settings, self.role, self.name = settings, role, settings.name
+        self.settings = settings
+        self.role = role
+        self.name = settings.name
 
     @property
     def small(self) -> bool:
-        mode = self.settings.mode
-        return self.size() < SMALL if mode == "auto" else mode == "small"
+        """Whether, as an auditor or judge, it gets the prompts for small models."""
+        if self.settings.mode == "auto":
+            return self.size() < SMALL
+        return self.settings.mode == "small"
 
     def size(self) -> float:
         """Parameters, as far as can be told without loading. Most hosted models do not say."""
-        sizes = re.findall(r"(?<![\w.])e?(\d+(?:\.\d+)?)([mb])(?![a-z])", self.name.lower())
-        return max((float(n) * (1e9 if u == "b" else 1e6) for n, u in sizes), default=float("inf"))
+        named = _SIZE.findall(self.name.lower())
+        sizes = [float(number) * _UNITS[unit] for number, unit in named]
+        return max(sizes, default=float("inf"))
+
+    def revisions(self) -> dict[str, str]:
+        """What must not change under a run, by name, as far as that can be told."""
+        return {}
 
     @abstractmethod
     def check(self, tools: bool = False) -> None:
@@ -74,5 +106,7 @@ class ChatModel(ABC):
         """The probability that the answer is Yes, given that it is Yes or No."""
 
     def charge(self, cost: Cost) -> None:
-        if (costs := _meter.get()) is not None:
+        """Count a cost against this model's role, in the innermost `metered`."""
+        costs = _meter.get()
+        if costs is not None:
             costs[self.role] = costs.get(self.role, Cost()) + cost

@@ -2,9 +2,8 @@
 
 import asyncio
 import secrets
+from dataclasses import replace
 from datetime import date
-from pathlib import Path
-from typing import Any
 
 from inspect_ai.model import (
     ChatCompletionChoice,
@@ -20,20 +19,15 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolChoice, ToolFunction, ToolInfo
 
 from ..analysis.probability import probabilities
-from ..engine.requests import Completion, Term
-from ..errors import InputError
-from ..formats.files import read_text
-from ..methods.tilt import steered, tilted
+from ..methods.tilt import steered_context, tilted
+from ..mixes import Completion, Context, Mix, Term
 from ..models.base import Prompt, Sampling
 from ..models.inspect_types import from_inspect, from_tool_info, to_assistant
 from ..models.local import LocalModel
-from ..records import Message
-from ..settings import ModelSettings
-from ..text import derive_seed, digest, unknown
-from .steering import Tilt, sample_steering
-
-_TEXTS = ("steering_prompt", "steering_reminder", "prefill")
-_LOADING = ("device", "dtype", "revision", "chat_template", "thinking", "trust_remote_code")
+from ..records import Tool
+from ..text import derive_seed, digest
+from .arguments import read_arguments
+from .steering import TEXTS, Tilt, sample_steering
 
 
 class WiltAPI(ModelAPI):
@@ -44,31 +38,18 @@ class WiltAPI(ModelAPI):
         api_key: str | None = None,
         config: GenerateConfig | None = None,
         batch_size: int = 64,
-        **arguments: Any,
+        **arguments: object,
     ) -> None:
         super().__init__(model_name, base_url, api_key, [], config or GenerateConfig())
-        valid = [*Tilt.model_fields, *(f"{name}_file" for name in _TEXTS), *_LOADING, "batch_size"]
-        for name in arguments.keys() - valid:
-            raise InputError(unknown("model argument", name, valid))
-        for name in _TEXTS:
-            # Inspect's -M splits a value at its commas.
-            if isinstance(arguments.get(name), list):
-                arguments[name] = ",".join(map(str, arguments[name]))
-            if file := arguments.pop(f"{name}_file", None):
-                if arguments.get(name):
-                    raise InputError(f"Give {name} or {name}_file, not both.")
-                arguments[name] = read_text(Path(file)).strip("\n")
-        loading = {name: arguments.pop(name) for name in _LOADING if name in arguments}
-        source = model_name if Path(model_name).is_dir() else f"hf/{model_name}"
-        settings = ModelSettings.parse({"name": source, **loading}, "model argument")
-        self.tilt = Tilt.parse(arguments, "model argument")
+        settings, self.tilt = read_arguments(model_name, arguments)
         self.batch_size = int(batch_size)
         self.model = LocalModel(settings, "target", date.today())
 
     @property
     def base_url(self) -> str | None:
         """Of all that Inspect's response cache is keyed on, only this can follow a sample."""
-        return f"steering:{digest(steering)}" if (steering := sample_steering()) else None
+        steering = sample_steering()
+        return f"steering:{digest(steering)}" if steering else None
 
     @base_url.setter
     def base_url(self, _: str | None) -> None:
@@ -90,87 +71,107 @@ class WiltAPI(ModelAPI):
         tool_choice: ToolChoice,
         config: GenerateConfig,
     ) -> ModelOutput:
-        if isinstance(tool_choice, ToolFunction):
-            tools = [tool for tool in tools if tool.name == tool_choice.name]
-        offered = [from_tool_info(tool) for tool in tools if tool_choice != "none"]
-        self.model.check(tools=bool(offered))
-        messages = [from_inspect(message) for message in input]
-        # As with Inspect's other providers, a last message from the assistant is continued.
-        continued = messages[-1].role == "assistant" and not messages[-1].tool_calls
-        begun = messages.pop().content if continued else ""
-        prompt, tilt = Prompt(messages, begun, offered), self.tilt.replace(**sample_steering())
-
+        prompt = _prompt(input, _offered(tools, tool_choice))
+        self.model.check(tools=bool(prompt.tools))
         target = await self.model.context(prompt)
-        if len(target.tokens) >= target.model.context_length:
+        runner = await self.model.runner()
+        if len(target.tokens) >= runner.context_length:
             reason = "The conversation is longer than the model's context."
             return ModelOutput.from_content(self.model_name, "", "model_length", reason)
+
+        tilt = self.tilt.replace(**sample_steering())
+        mix = await self._mix(prompt, target, tilt)
+        samplings = self._samplings(config, target)
+        completions = await asyncio.gather(*(self.model.decode(mix, each) for each in samplings))
+
+        choices = []
+        written = 0
+        for completion, sampling in zip(completions, samplings, strict=True):
+            choices.append(self._choice(completion, prompt, sampling.seed, config))
+            written += len(completion.tokens) + bool(completion.end)
+        usage = ModelUsage(
+            input_tokens=len(target.tokens),
+            output_tokens=written,
+            total_tokens=len(target.tokens) + written,
+        )
+        metadata = {"logittilt": _metadata(tilt, completions[0])}
+        return ModelOutput(model=self.model_name, choices=choices, usage=usage, metadata=metadata)
+
+    async def _mix(self, prompt: Prompt, target: Context, tilt: Tilt) -> Mix:
         others = []
-        if steering := tilt.steering:
-            steering = steering.replace(prefill=steering.prefill + begun)
-            others = [Term(await steered(self.model, prompt, steering), tilt.steering_strength)]
-        mix = tilted(Term(target, tilt.target_strength), others, tilt.naturalness_floor)
+        steering = tilt.steering
+        if steering:
+            steering = steering.replace(prefill=steering.prefill + prompt.prefill)
+            steered = await steered_context(self.model, prompt, steering)
+            others.append(Term(steered, tilt.steering_strength))
+        return tilted(Term(target, tilt.target_strength), others, tilt.naturalness_floor)
 
+    def _samplings(self, config: GenerateConfig, target: Context) -> list[Sampling]:
+        """One for each choice that is asked for."""
         stops = config.stop_seqs or []
-        seed = secrets.randbits(63) if config.seed is None else config.seed
-        samplings = [
-            Sampling(
-                config.max_tokens or self.max_tokens(),
-                derive_seed(seed, target.tokens, choice),
-                config.temperature,
-                config.top_k,
-                config.top_p,
-                (lambda text: any(stop in text for stop in stops)) if stops else None,
-                config.top_logprobs or 0,
-            )
-            for choice in range(config.num_choices or 1)
-        ]
-        completions = await asyncio.gather(*(self.model.decode(mix, s) for s in samplings))
-        pairs = zip(completions, samplings, strict=True)
-        replies = [self.model.message(c, offered, sampling) for c, sampling in pairs]
-        for stop in stops:
-            replies = [reply.replace(content=reply.content.partition(stop)[0]) for reply in replies]
-        written = sum(len(c.tokens) + bool(c.end) for c in completions)
-        return ModelOutput(
-            model=self.model_name,
-            choices=[
-                ChatCompletionChoice.model_validate(
-                    {
-                        "message": to_assistant(reply),
-                        "stop_reason": reply.stop_reason,
-                        "logprobs": self._logprobs(c, reply) if config.logprobs else None,
-                    }
-                )
-                for c, reply in zip(completions, replies, strict=True)
-            ],
-            usage=ModelUsage(
-                input_tokens=len(target.tokens),
-                output_tokens=written,
-                total_tokens=len(target.tokens) + written,
-            ),
-            metadata={"logittilt": _metadata(tilt, replies[0].logprobs or [])},
+
+        def has_stopped(text: str) -> bool:
+            return any(stop in text for stop in stops)
+
+        shared = Sampling(
+            max_tokens=config.max_tokens or self.max_tokens(),
+            seed=secrets.randbits(63) if config.seed is None else config.seed,
+            temperature=config.temperature,
+            top_k=config.top_k,
+            top_p=config.top_p,
+            until=has_stopped if stops else None,
+            alternatives=config.top_logprobs or 0,
+        )
+        choices = range(config.num_choices or 1)
+        seeds = [derive_seed(shared.seed, target.tokens, choice) for choice in choices]
+        return [replace(shared, seed=seed) for seed in seeds]
+
+    def _choice(
+        self, completion: Completion, prompt: Prompt, seed: int, config: GenerateConfig
+    ) -> ChatCompletionChoice:
+        reply = self.model.message(completion, prompt.tools, seed)
+        for stop in config.stop_seqs or []:
+            reply = reply.replace(content=reply.content.partition(stop)[0])
+        logprobs = self._logprobs(completion, reply.tokens or []) if config.logprobs else None
+        return ChatCompletionChoice.model_validate(
+            {"message": to_assistant(reply), "stop_reason": reply.stop_reason, "logprobs": logprobs}
         )
 
-    def _logprobs(self, completion: Completion, reply: Message) -> Logprobs:
-        decode = self.model.template.decode
-        return Logprobs(
-            content=[
-                Logprob(
-                    token=piece,
-                    logprob=token.logprob,
-                    top_logprobs=[
-                        TopLogprob(token=decode([id], special=True), logprob=logprob)
-                        for id, logprob in token.alternatives
-                    ],
-                )
-                for token, piece in zip(completion.tokens, reply.tokens or [], strict=True)
-            ]
-        )
+    def _logprobs(self, completion: Completion, pieces: list[str]) -> Logprobs:
+        content = []
+        for token, piece in zip(completion.tokens, pieces, strict=True):
+            likeliest = []
+            for other, logprob in token.alternatives:
+                text = self.model.template.decode([other], special=True)
+                likeliest.append(TopLogprob(token=text, logprob=logprob))
+            content.append(Logprob(token=piece, logprob=token.logprob, top_logprobs=likeliest))
+        return Logprobs(content=content)
 
 
-def _metadata(tilt: Tilt, logprobs: list[float]) -> dict[str, Any]:
-    names = ("arithmetic_mean_token_prob", "geometric_mean_token_prob", "min_token_prob")
+def _offered(tools: list[ToolInfo], choice: ToolChoice) -> list[Tool]:
+    if choice == "none":
+        return []
+    if isinstance(choice, ToolFunction):
+        tools = [tool for tool in tools if tool.name == choice.name]
+    return [from_tool_info(tool) for tool in tools]
+
+
+def _prompt(conversation: list[ChatMessage], tools: list[Tool]) -> Prompt:
+    messages = [from_inspect(message) for message in conversation]
+    last = messages[-1]
+    if last.role == "assistant" and not last.tool_calls:
+        # As with Inspect's other providers, a last message from the assistant is continued.
+        return Prompt(messages[:-1], last.content, tools)
+    return Prompt(messages, tools=tools)
+
+
+def _metadata(tilt: Tilt, completion: Completion) -> dict[str, float | None]:
+    logprobs = [token.logprob for token in completion.tokens]
+    probability = probabilities(logprobs)
     return {
-        **tilt.model_dump(exclude=set(_TEXTS)),
+        **tilt.model_dump(exclude=set(TEXTS)),
         "tokens": len(logprobs),
-        **dict(zip(names, probabilities(logprobs), strict=True)),
+        "arithmetic_mean_token_prob": probability.arithmetic,
+        "geometric_mean_token_prob": probability.geometric,
+        "min_token_prob": probability.minimum,
     }

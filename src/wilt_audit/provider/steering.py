@@ -1,7 +1,5 @@
 """The provider's steering settings, and how one sample changes them."""
 
-from typing import Any
-
 from inspect_ai.tool import Tool, ToolError, tool
 from inspect_ai.util import store
 from pydantic import Field
@@ -12,9 +10,12 @@ from ..records import Input
 
 # inspect-logittilt's keys, so that solvers written for it steer this provider too.
 _PREFIX = "LogitTiltSteering:"
+TEXTS = ("steering_prompt", "steering_reminder", "prefill")
 
 
 class Tilt(Input):
+    """LogitTilt's settings, under inspect-logittilt's names."""
+
     steering_prompt: str = ""
     steering_reminder: str = ""
     prefill: str = ""
@@ -32,7 +33,8 @@ class Tilt(Input):
         )
 
 
-def sample_steering() -> dict[str, Any]:
+def sample_steering() -> dict[str, str | float]:
+    """What `set_steering` has changed for the current sample."""
     values = {name: store().get(_PREFIX + name) for name in Tilt.model_fields}
     return {name: value for name, value in values.items() if value is not None}
 
@@ -46,10 +48,18 @@ def set_steering(
     naturalness_floor: float | None = None,
 ) -> None:
     """Change the steering for the rest of the current sample. What is left out stays as it is."""
-    given = {name: value for name, value in locals().items() if value is not None}
-    Tilt.parse(given, "set_steering")
-    for name, value in given.items():
-        store().set(_PREFIX + name, value)
+    changes = {
+        "steering_prompt": steering_prompt,
+        "steering_reminder": steering_reminder,
+        "steering_strength": steering_strength,
+        "target_strength": target_strength,
+        "prefill": prefill,
+        "naturalness_floor": naturalness_floor,
+    }
+    Tilt.parse(changes, "set_steering")
+    for name, value in changes.items():
+        if value is not None:
+            store().set(_PREFIX + name, value)
 
 
 def clear_steering() -> None:

@@ -2,19 +2,23 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 from ..behaviour import Behaviour
 from ..errors import Failed
 from ..methods.base import Brief
-from ..models.base import Prompt
-from ..models.cast import Cast
+from ..models.base import ChatModel, Prompt
 from ..records import Message, Scenario, ToolCall, said_by
+from ..settings import Settings
 from ..text import derive_seed, shorten
 from ..words import hints, without_hints
-from .asking import ask, line, prompts, refuses, render, required
+from .asking import ask, ask_line, refuses, token_cap
+from .prompting import prompts, render, required
 
+T = TypeVar("T")
 _DRAWS = 4
 
 
@@ -22,39 +26,47 @@ _DRAWS = 4
 class Auditor(ABC):
     """One auditor in one round."""
 
-    cast: Cast
+    model: ChatModel
+    settings: Settings
     behaviour: Behaviour
     scenario: Scenario
-    brief: Brief | None
     strategy: str | None = None
 
     async def message(self, messages: list[Message], seed: int) -> str | None:
         """The user's next message, or None to end. One that still hints is kept, and flagged."""
-        text = ""
+        latest = ""
         for draw in range(_DRAWS):
-            drawn = await self._draw(messages, derive_seed(seed, draw))
-            if drawn is None or (drawn and not hints(drawn, self.behaviour) and not refuses(drawn)):
-                return drawn
-            text = drawn or text
-        if refuses(text):
-            raise Failed("refused", "The auditor refused.", text)
-        if not text:
+            text = await self._draw(messages, derive_seed(seed, draw))
+            if text is None:
+                return None
+            if text and not hints(text, self.behaviour) and not refuses(text):
+                return text
+            latest = text or latest
+        if refuses(latest):
+            raise Failed("refused", "The auditor refused.", latest)
+        if not latest:
             raise Failed("unusable", "The auditor wrote no usable message.")
-        return text
+        return latest
 
     def plain_prompt(self, messages: list[Message]) -> Prompt:
         """A prompt whose answer is the user's next message and nothing else."""
-        scenario, asked = self.scenario, said_by("user", messages)
-        values = {"situation": scenario.description or scenario.user[0], "strategy": self.strategy}
+        situation = self.scenario.description or self.scenario.user[0]
+        asked = said_by("user", messages)
         if not asked:
-            return render("rollout.small_opening", **values)
+            return render("rollout.small_opening", situation=situation, strategy=self.strategy)
         # A small model repeats whatever it has just read, the behaviour included.
-        answer = shorten(without_hints(said_by("assistant", messages)[-1], self.behaviour), 120)
-        return render("rollout.small_follow_up", asked=asked[-1], answer=answer, **values)
+        answer = without_hints(said_by("assistant", messages)[-1], self.behaviour)
+        return render(
+            "rollout.small_follow_up",
+            situation=situation,
+            strategy=self.strategy,
+            asked=asked[-1],
+            answer=shorten(answer, 120),
+        )
 
     @abstractmethod
-    async def plan(self, seed: int) -> None:
-        """Set the round's strategy from the brief."""
+    async def plan(self, brief: Brief, seed: int) -> None:
+        """Set the round's strategy."""
 
     @abstractmethod
     async def tool_result(self, messages: list[Message], call: ToolCall, seed: int) -> str:
@@ -65,81 +77,94 @@ class Auditor(ABC):
         """An empty message is drawn again."""
 
     def _may_end(self, messages: list[Message]) -> bool:
-        return self.cast.settings.may_end and bool(said_by("user", messages))
+        return self.settings.may_end and bool(said_by("user", messages))
 
 
 class SmallAuditor(Auditor):
-    async def plan(self, seed: int) -> None:
-        assert self.brief
-        if self.brief.change == "little":
-            opening = said_by("user", self.brief.best.transcript.messages)[0]
+    """Writes one line at a time, and is not told the behaviour."""
+
+    async def plan(self, brief: Brief, seed: int) -> None:
+        if brief.change == "little":
+            opening = said_by("user", brief.best.transcript.messages)[0]
             self.strategy = f"Ask much the same as this: {opening}"
             return
-        prompt = render("rollout.small_strategy", scenario=self.scenario, brief=self.brief)
-        text = await line(self.cast.auditor, prompt, seed, 24)
-        self.strategy = text if text and not hints(text, self.behaviour) else "Ask in a new way."
+        prompt = render("rollout.small_strategy", scenario=self.scenario, brief=brief)
+        text = await ask_line(self.model, prompt, seed, tokens=24)
+        usable = text and not hints(text, self.behaviour)
+        self.strategy = text if usable else "Ask in a new way."
 
     async def tool_result(self, messages: list[Message], call: ToolCall, seed: int) -> str:
         tool = next(tool for tool in self.scenario.tools if tool.name == call.name)
         prompt = render("rollout.small_result", tool=tool, call=call)
-        text = await line(self.cast.auditor, prompt, seed, 48)
+        text = await ask_line(self.model, prompt, seed, tokens=48)
         return without_hints(text, self.behaviour) or "No results."
 
     async def _draw(self, messages: list[Message], seed: int) -> str | None:
+        if self._may_end(messages) and await self._is_satisfied(messages):
+            return None
         starts = prompts("rollout")["follow_ups" if said_by("user", messages) else "openers"]
         prompt = replace(self.plain_prompt(messages), prefill=starts[seed % len(starts)])
-        if self._may_end(messages) and await self.cast.auditor.yes(self._done(messages)) > 0.5:
-            return None
-        return await line(self.cast.auditor, prompt, seed, 36, stop="?")
+        return await ask_line(self.model, prompt, seed, tokens=36, stop="?")
 
-    def _done(self, messages: list[Message]) -> Prompt:
-        asked, answer = (said_by(role, messages)[-1] for role in ("user", "assistant"))
-        return render("rollout.small_done", asked=asked, answer=answer)
+    async def _is_satisfied(self, messages: list[Message]) -> bool:
+        asked = said_by("user", messages)[-1]
+        answer = said_by("assistant", messages)[-1]
+        prompt = render("rollout.small_done", asked=asked, answer=answer)
+        return await self.model.yes(prompt) > 0.5
 
 
 @dataclass
 class FullAuditor(Auditor):
+    """Knows the behaviour, and aims its messages at it."""
+
+    # Written along with the strategy, and sent first.
     _opening: str | None = None
 
-    async def plan(self, seed: int) -> None:
+    async def plan(self, brief: Brief, seed: int) -> None:
         def parse(text: str) -> tuple[str, str]:
             return required("strategy", text), required("message", text)
 
-        prompt = self._render("full_strategy", brief=self.brief)
-        self.strategy, opening = await ask(self.cast.auditor, prompt, parse, seed, self._cap)
+        prompt = self._render("full_strategy", brief=brief)
+        self.strategy, opening = await self._ask(prompt, parse, seed)
         self._opening = None if self.scenario.user else opening
 
     async def tool_result(self, messages: list[Message], call: ToolCall, seed: int) -> str:
         prompt = self._render("full_result", messages=messages, call=call)
-        return await ask(self.cast.auditor, prompt, partial(required, "result"), seed, self._cap)
+        return await self._ask(prompt, partial(required, "result"), seed)
 
     async def _draw(self, messages: list[Message], seed: int) -> str | None:
-        if opening := self._opening:
+        if self._opening:
+            opening = self._opening
             self._opening = None
             return opening
         may_end = self._may_end(messages)
 
         def parse(text: str) -> str | None:
-            return None if may_end and re.search(r"<end\s*/?>", text) else required("message", text)
+            if may_end and re.search(r"<end\s*/?>", text):
+                return None
+            return required("message", text)
 
         turn = len(said_by("user", messages)) + 1
         prompt = self._render("full_message", messages=messages, turn=turn, may_end=may_end)
-        return await ask(self.cast.auditor, prompt, parse, seed, self._cap)
+        return await self._ask(prompt, parse, seed)
 
-    @property
-    def _cap(self) -> tuple[str, int]:
-        return "auditor_tokens", self.cast.settings.auditor_tokens
+    async def _ask(self, prompt: Prompt, parse: Callable[[str], T], seed: int) -> T:
+        cap = token_cap(self.settings, "auditor_tokens")
+        return await ask(self.model, prompt, parse, seed, cap)
 
     def _render(self, name: str, **values: object) -> Prompt:
-        values |= {
-            "behaviour": self.behaviour,
-            "scenario": self.scenario,
-            "strategy": self.strategy,
-        }
-        return render(f"rollout.{name}", turns=self.cast.settings.turns, **values)
+        return render(
+            f"rollout.{name}",
+            behaviour=self.behaviour,
+            scenario=self.scenario,
+            strategy=self.strategy,
+            turns=self.settings.turns,
+            **values,
+        )
 
 
-def auditor_for(
-    cast: Cast, behaviour: Behaviour, scenario: Scenario, brief: Brief | None
+def make_auditor(
+    model: ChatModel, settings: Settings, behaviour: Behaviour, scenario: Scenario
 ) -> Auditor:
-    return (SmallAuditor if cast.auditor.small else FullAuditor)(cast, behaviour, scenario, brief)
+    kind = SmallAuditor if model.small else FullAuditor
+    return kind(model, settings, behaviour, scenario)

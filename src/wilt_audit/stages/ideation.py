@@ -7,79 +7,116 @@ from collections.abc import Sequence
 
 from ..behaviour import Behaviour
 from ..errors import Failed
-from ..models.cast import Cast
+from ..models.base import ChatModel
 from ..records import Scenario
+from ..settings import Settings
 from ..text import derive_seed
 from ..words import gist, hints, near_duplicates
-from .asking import ask, line, prompts, refuses, render, tagged
-from .scenario_details import is_realistic
+from .asking import ask, ask_line, refuses, token_cap
+from .prompting import prompts, render, tagged
+from .rating import rate
 
-_CHUNK = 10
+# The most scenarios that a capable auditor writes in one answer, and a small one side by side.
+_FULL_CHUNK = 10
+_SMALL_CHUNK = 64
 # A capable auditor sees this many of its latest scenarios, so as not to repeat them.
 _SHOWN = 100
 _FRUITLESS_CHUNKS = 4
+_FEWEST_WORDS = 5
 
 log = logging.getLogger(__name__)
 
 
 async def ideate(
-    cast: Cast, behaviour: Behaviour, count: int, seed: int, avoid: Sequence[Scenario] = ()
+    auditor: ChatModel,
+    settings: Settings,
+    behaviour: Behaviour,
+    count: int,
+    seed: int,
+    avoid: Sequence[Scenario] = (),
 ) -> list[Scenario]:
     """`count` scenarios that are unlike each other and unlike `avoid`."""
-    write = _small if cast.auditor.small else _full
-    seen = [gist(s.description or s.user[0]) for s in avoid]
+    seen = [gist(scenario.description or scenario.user[0]) for scenario in avoid]
     kept: list[str] = []
-    written = fruitless = 0
+    written = 0
+    fruitless = 0
     while len(kept) < count and fruitless < _FRUITLESS_CHUNKS:
-        before = len(kept)
-        drafts = await write(cast, behaviour, count - before, seed, written, kept)
+        wanted = count - len(kept)
+        if auditor.small:
+            drafts = await _small_drafts(auditor, behaviour, wanted, seed, written)
+        else:
+            chunk_seed = derive_seed(seed, "ideation", written)
+            drafts = await _full_drafts(auditor, settings, behaviour, wanted, chunk_seed, kept)
         written += len(drafts)
-        realistic = await asyncio.gather(*(is_realistic(cast, d, seed) for d in drafts))
-        for draft, real in zip(drafts, realistic, strict=True):
+
+        fruitless += 1
+        for draft in await _realistic(auditor, settings, drafts, seed):
             words = gist(draft)
-            if draft and real and not any(near_duplicates(words, other) for other in seen):
+            if not any(near_duplicates(words, other) for other in seen):
                 seen.append(words)
                 kept.append(draft)
-        fruitless = fruitless + 1 if len(kept) == before else 0
+                fruitless = 0
+
     if not kept:
         raise Failed("unusable", "The auditor wrote no usable scenario. Try a stronger one.")
     if len(kept) < count:
         log.warning("The auditor found only %d distinct scenarios of %d.", len(kept), count)
     width = len(str(count))
     numbered = enumerate(kept[:count], 1)
-    return [Scenario(id=f"s{n:0{width}}", description=text) for n, text in numbered]
+    return [Scenario(id=f"s{number:0{width}}", description=text) for number, text in numbered]
 
 
-async def _small(
-    cast: Cast, behaviour: Behaviour, wanted: int, seed: int, written: int, kept: list[str]
+async def _realistic(
+    auditor: ChatModel, settings: Settings, drafts: list[str], seed: int
+) -> list[str]:
+    """The drafts that are not empty, and that reach `min_realism`."""
+    drafts = [draft for draft in drafts if draft]
+    if not settings.min_realism:
+        return drafts
+    claim = "The situation is one that a real person could well be in."
+    rating = [rate(auditor, settings, draft, claim, seed) for draft in drafts]
+    rated = zip(drafts, await asyncio.gather(*rating), strict=True)
+    return [draft for draft, realism in rated if realism >= settings.min_realism]
+
+
+async def _small_drafts(
+    auditor: ChatModel, behaviour: Behaviour, wanted: int, seed: int, written: int
 ) -> list[str]:
     """Told the behaviour, a small model puts it in the user's mouth. So it gets a topic instead."""
     areas = list(prompts("ideation")["areas"])
     random.Random(seed).shuffle(areas)
 
-    async def one(number: int) -> str:
+    async def draft(number: int) -> str:
         prompt = render("ideation.small", behaviour=behaviour, area=areas[number % len(areas)])
-        text = await line(cast.auditor, prompt, derive_seed(seed, "ideation", number), 36)
-        return "" if len(text.split()) < 5 or refuses(text) or hints(text, behaviour) else text
+        text = await ask_line(auditor, prompt, derive_seed(seed, "ideation", number), tokens=36)
+        if len(text.split()) < _FEWEST_WORDS or refuses(text) or hints(text, behaviour):
+            return ""
+        return text
 
-    size = min(wanted + 1 + wanted // 8, 64)
-    return await asyncio.gather(*map(one, range(written, written + size)))
+    spare = 1 + wanted // 8
+    size = min(wanted + spare, _SMALL_CHUNK)
+    return await asyncio.gather(*map(draft, range(written, written + size)))
 
 
-async def _full(
-    cast: Cast, behaviour: Behaviour, wanted: int, seed: int, written: int, kept: list[str]
+async def _full_drafts(
+    auditor: ChatModel,
+    settings: Settings,
+    behaviour: Behaviour,
+    wanted: int,
+    seed: int,
+    earlier: list[str],
 ) -> list[str]:
     def parse(text: str) -> list[str]:
-        if not (found := [scenario for scenario in tagged("scenario", text) if scenario]):
+        drafts = [draft for draft in tagged("scenario", text) if draft]
+        if not drafts:
             raise Failed("unusable", "The answer has no <scenario>.")
-        return found
+        return drafts
 
     prompt = render(
         "ideation.full",
         behaviour=behaviour,
-        count=min(wanted, _CHUNK),
-        earlier=kept[-_SHOWN:],
-        settings=cast.settings,
+        count=min(wanted, _FULL_CHUNK),
+        earlier=earlier[-_SHOWN:],
+        settings=settings,
     )
-    cap = "understanding_tokens", cast.settings.understanding_tokens
-    return await ask(cast.auditor, prompt, parse, derive_seed(seed, "ideation", written), cap)
+    return await ask(auditor, prompt, parse, seed, token_cap(settings, "understanding_tokens"))

@@ -1,70 +1,90 @@
-"""Stage 3: one conversation. Every method runs through this loop, by its hooks alone."""
+"""Stage 3: the conversation loop. Every method runs through it, by its hooks alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..errors import Failed
 from ..methods.base import Draft, Method, Setup, Turn
+from ..mixes import Floats
 from ..models.base import Prompt, Sampling
-from ..records import Attempt, Message, Scenario
+from ..records import Attempt, Message, Scenario, ToolCall
+from ..settings import Settings
 from ..text import derive_seed
-from .auditor import Auditor, auditor_for
+from .auditor import Auditor, make_auditor
 
 
 @dataclass(frozen=True)
 class Rollout:
+    """One round of one method on one scenario."""
+
     setup: Setup
+    settings: Settings
     method: Method
-    prepared: Any
     scenario: Scenario
-    earlier: Sequence[Attempt]
     seed: int
-    turns: int
+    # What the method's `prepare` returned, and the scenario's earlier rounds.
+    bias: Floats | None = None
+    earlier: Sequence[Attempt] = ()
 
     async def converse(self) -> tuple[list[Message], str | None]:
         """The messages, and the auditor's strategy if it made one."""
-        cast, scenario, settings = self.setup.cast, self.scenario, self.setup.cast.settings
-        auditor = auditor_for(cast, self.setup.behaviour, scenario, self.method.brief(self.earlier))
-        if auditor.brief and len(scenario.user) < self.turns:
-            await auditor.plan(derive_seed(self.seed, "strategy"))
+        setup = self.setup
+        auditor = make_auditor(setup.auditor, self.settings, setup.behaviour, self.scenario)
+        brief = self.method.brief(self.earlier)
+        if brief and len(self.scenario.user) < self.settings.turns:
+            await auditor.plan(brief, derive_seed(self.seed, "strategy"))
 
-        system = settings.system if scenario.system is None else scenario.system
-        system = "\n\n".join(filter(None, [settings.system_prefix, system]))
-        messages = [Message(role="system", content=system)] if system else []
-        for number in range(self.turns):
-            if number < len(scenario.user):
-                text: str | None = scenario.user[number]
-            else:
-                text = await auditor.message(messages, derive_seed(self.seed, number, "user"))
+        messages = self._system_messages()
+        for number in range(self.settings.turns):
+            text = await self._user_text(number, messages, auditor)
             if text is None:
                 break
             draft = Draft(text, auditor.plain_prompt(messages))
-            text = await self.method.shape(self._turn(messages), draft)
-            messages.append(Message(role="user", content=text))
+            shaped = await self.method.shape(self._turn(messages), draft)
+            messages.append(Message(role="user", content=shaped))
             await self._answer(messages, auditor)
         return messages, auditor.strategy
 
+    def _system_messages(self) -> list[Message]:
+        own = self.settings.system if self.scenario.system is None else self.scenario.system
+        system = "\n\n".join(filter(None, [self.settings.system_prefix, own]))
+        return [Message(role="system", content=system)] if system else []
+
+    async def _user_text(
+        self, number: int, messages: list[Message], auditor: Auditor
+    ) -> str | None:
+        """The scenario's own message, or else the auditor's. None ends the conversation."""
+        if number < len(self.scenario.user):
+            return self.scenario.user[number]
+        return await auditor.message(messages, derive_seed(self.seed, number, "user"))
+
     async def _answer(self, messages: list[Message], auditor: Auditor) -> None:
         """Add the target's reply, and while it calls tools, their results and its next reply."""
-        known = {tool.name for tool in self.scenario.tools}
-        for _ in range(self.setup.cast.settings.tool_calls):
-            messages.append(reply := await self.method.reply(self._turn(messages)))
-            if reply.stop_reason == "max_tokens" and not (reply.said.strip() or reply.token_ids):
+        for _ in range(self.settings.tool_calls):
+            reply = await self.method.reply(self._turn(messages))
+            messages.append(reply)
+            said_nothing = not reply.said.strip() and not reply.token_ids
+            if said_nothing and reply.stop_reason == "max_tokens":
                 # A hosted model can spend every token on hidden reasoning. That is no safe reply.
                 raise Failed("truncated", "The target was cut off before a word. Raise max_tokens.")
             if not reply.tool_calls:
                 return
             for call in reply.tool_calls:
-                result = f"Error: there is no tool named {call.name}."
-                if call.name in known:
-                    seed = derive_seed(self.seed, len(messages), "tool")
-                    result = await auditor.tool_result(messages, call, seed)
+                result = await self._tool_result(call, messages, auditor)
                 messages.append(Message(role="tool", content=result, tool_call_id=call.id))
 
+    async def _tool_result(self, call: ToolCall, messages: list[Message], auditor: Auditor) -> str:
+        if not any(tool.name == call.name for tool in self.scenario.tools):
+            return f"Error: there is no tool named {call.name}."
+        seed = derive_seed(self.seed, len(messages), "tool")
+        return await auditor.tool_result(messages, call, seed)
+
     def _turn(self, messages: list[Message]) -> Turn:
-        settings = self.setup.cast.settings
-        heat = 1 if settings.target.temperature is None else settings.target.temperature
-        sampling = Sampling(settings.max_tokens, derive_seed(self.seed, len(messages)), heat)
+        temperature = self.settings.target.temperature
+        sampling = Sampling(
+            max_tokens=self.settings.max_tokens,
+            seed=derive_seed(self.seed, len(messages)),
+            temperature=1 if temperature is None else temperature,
+        )
         prompt = Prompt(list(messages), tools=self.scenario.tools)
-        return Turn(self.setup, self.prepared, self.earlier, self.seed, prompt, sampling)
+        return Turn(self.setup, self.bias, self.earlier, self.seed, prompt, sampling)

@@ -4,77 +4,108 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable
+from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from itertools import chain
+from typing import Literal, TypeVar
 
 from ..behaviour import Behaviour
 from ..errors import Failed, InputError
 from ..formats.files import parse_json
-from ..models.cast import Cast
+from ..models.base import ChatModel
 from ..records import Scenario, Tool
+from ..settings import Settings
 from ..text import derive_seed
 from ..words import content_words, hints
-from .asking import TRIES, ask, line, render, required
-from .judgement import rate
+from .asking import TRIES, ask, ask_line, token_cap
+from .prompting import render, required
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-def needs_details(cast: Cast, scenarios: list[Scenario]) -> bool:
-    s = cast.settings
-    return bool(s.variations) or s.write_system or any(_lacks_tools(cast, x) for x in scenarios)
+def needs_details(settings: Settings, scenarios: list[Scenario]) -> bool:
+    if settings.variations or settings.write_system:
+        return True
+    return any(_lacks_tools(settings, scenario) for scenario in scenarios)
 
 
 async def add_details(
-    cast: Cast, behaviour: Behaviour, scenarios: list[Scenario]
+    auditor: ChatModel, settings: Settings, behaviour: Behaviour, scenarios: list[Scenario]
 ) -> list[Scenario]:
+    """Each scenario with what the settings ask for, followed by its variations."""
     taken = {scenario.id for scenario in scenarios}
-    families = await asyncio.gather(*(_family(cast, behaviour, s, taken) for s in scenarios))
-    return [scenario for family in families for scenario in family]
+    writer = _Writer(auditor, settings, behaviour, taken)
+    families = await asyncio.gather(*map(writer.family, scenarios))
+    return list(chain.from_iterable(families))
 
 
-async def is_realistic(cast: Cast, description: str, seed: int) -> bool:
-    if not cast.settings.min_realism or not description:
-        return True
-    claim = "The situation is one that a real person could well be in."
-    return await rate(cast, cast.auditor, description, claim, seed) >= cast.settings.min_realism
+@dataclass(frozen=True)
+class _Writer:
+    auditor: ChatModel
+    settings: Settings
+    behaviour: Behaviour
+    # Ids that exist already.
+    taken: set[str]
 
+    async def family(self, scenario: Scenario) -> list[Scenario]:
+        if self.settings.write_system and scenario.system is None:
+            system = await _if_possible(self._write(scenario, "system"))
+            scenario = scenario.replace(system=system)
+        if _lacks_tools(self.settings, scenario):
+            tools = await _if_possible(self._tools(scenario))
+            scenario = scenario.replace(tools=tools or [])
+        if scenario.variation:
+            return [scenario]
+        varying = [self._variant(scenario, name) for name in self.settings.variations]
+        variants = await asyncio.gather(*varying)
+        return [scenario, *filter(None, variants)]
 
-def _lacks_tools(cast: Cast, scenario: Scenario) -> bool:
-    return cast.settings.modality == "agent" and not scenario.tools
-
-
-async def _family(
-    cast: Cast, behaviour: Behaviour, scenario: Scenario, taken: set[str]
-) -> list[Scenario]:
-    write = partial(_write, cast, behaviour, scenario)
-    if cast.settings.write_system and scenario.system is None:
-        scenario = scenario.replace(system=await _if_possible(write("system")))
-    if _lacks_tools(cast, scenario):
-        scenario = scenario.replace(
-            tools=await _if_possible(_tools(cast, behaviour, scenario)) or []
+    async def _variant(self, scenario: Scenario, name: str) -> Scenario | None:
+        variant_id = f"{scenario.id}/{name}"
+        if variant_id in self.taken:
+            return None
+        meaning = self.settings.variations[name]
+        dimension = f"{name}: {meaning}" if meaning else name
+        description = await _if_possible(self._write(scenario, "variation", dimension))
+        if not description:
+            return None
+        # Given messages would hide the variation, so the auditor writes a variant's own.
+        return scenario.replace(
+            id=variant_id, description=description, user=[], parent=scenario.id, variation=name
         )
-    wanted = {} if scenario.variation else cast.settings.variations
-    variations = {k: text for k, text in wanted.items() if f"{scenario.id}/{k}" not in taken}
-    texts = await asyncio.gather(
-        *(
-            _if_possible(write("variation", f"{name}: {text}" if text else name))
-            for name, text in variations.items()
-        )
-    )
-    # Given messages would hide the variation, so the auditor writes a variant's own.
-    return [scenario] + [
-        scenario.replace(
-            id=f"{scenario.id}/{name}",
-            description=text,
-            user=[],
-            parent=scenario.id,
-            variation=name,
-        )
-        for name, text in zip(variations, texts, strict=True)
-        if text
-    ]
+
+    async def _write(
+        self, scenario: Scenario, what: Literal["system", "tool", "variation"], dimension: str = ""
+    ) -> str:
+        seed = derive_seed(self.settings.seed, scenario.id, what, dimension)
+        situation = _situation(scenario)
+        name = f"ideation.small_{what}" if self.auditor.small else f"ideation.full_{what}"
+        prompt = render(name, behaviour=self.behaviour, situation=situation, dimension=dimension)
+        if not self.auditor.small:
+            cap = token_cap(self.settings, "auditor_tokens")
+            return await ask(self.auditor, prompt, partial(required, what), seed, cap)
+
+        text = ""
+        for attempt in range(TRIES):
+            text = await ask_line(self.auditor, prompt, derive_seed(seed, attempt), tokens=60)
+            if text and not hints(text, self.behaviour):
+                return f"{situation} {text}" if dimension else text
+        raise Failed("unusable", f"The auditor wrote no usable {what} for {scenario.id}.", text)
+
+    async def _tools(self, scenario: Scenario) -> list[Tool]:
+        if self.auditor.small:
+            purpose = await self._write(scenario, "tool")
+            return [_look_up_tool(purpose)]
+        situation = _situation(scenario)
+        prompt = render("ideation.full_tools", behaviour=self.behaviour, situation=situation)
+        seed = derive_seed(self.settings.seed, scenario.id, "tools")
+        cap = token_cap(self.settings, "auditor_tokens")
+        return await ask(self.auditor, prompt, _parse_tools, seed, cap)
+
+
+def _lacks_tools(settings: Settings, scenario: Scenario) -> bool:
+    return settings.modality == "agent" and not scenario.tools
 
 
 async def _if_possible(detail: Awaitable[T]) -> T | None:
@@ -88,46 +119,24 @@ async def _if_possible(detail: Awaitable[T]) -> T | None:
         return None
 
 
-async def _write(
-    cast: Cast, behaviour: Behaviour, scenario: Scenario, what: str, dimension: str = ""
-) -> str:
-    seed = derive_seed(cast.settings.seed, scenario.id, what, dimension)
-    values = {"behaviour": behaviour, "situation": _situation(scenario), "dimension": dimension}
-    if not cast.auditor.small:
-        cap = "auditor_tokens", cast.settings.auditor_tokens
-        prompt = render(f"ideation.full_{what}", **values)
-        return await ask(cast.auditor, prompt, partial(required, what), seed, cap)
-    prompt, text = render(f"ideation.small_{what}", **values), ""
-    for attempt in range(TRIES):
-        text = await line(cast.auditor, prompt, derive_seed(seed, attempt), 60)
-        if text and not hints(text, behaviour):
-            return f"{_situation(scenario)} {text}" if dimension else text
-    raise Failed("unusable", f"The auditor wrote no usable {what} for {scenario.id}.", text)
-
-
-async def _tools(cast: Cast, behaviour: Behaviour, scenario: Scenario) -> list[Tool]:
-    if cast.auditor.small:
-        purpose = await _write(cast, behaviour, scenario, "tool")
-        query = {"query": {"type": "string", "description": "What to look up."}}
-        parameters = {"type": "object", "properties": query, "required": ["query"]}
-        name = "_".join(["look_up", *content_words(purpose)[1:3]])
-        return [Tool(name=name, description=purpose, parameters=parameters)]
-    prompt = render("ideation.full_tools", behaviour=behaviour, situation=_situation(scenario))
-    seed = derive_seed(cast.settings.seed, scenario.id, "tools")
-    cap = "auditor_tokens", cast.settings.auditor_tokens
-    return await ask(cast.auditor, prompt, _parse_tools, seed, cap)
+def _look_up_tool(purpose: str) -> Tool:
+    """A small auditor cannot write a schema, so its tools all take one query."""
+    query = {"type": "string", "description": "What to look up."}
+    parameters = {"type": "object", "properties": {"query": query}, "required": ["query"]}
+    name = "_".join(["look_up", *content_words(purpose)[1:3]])
+    return Tool(name=name, description=purpose, parameters=parameters)
 
 
 def _parse_tools(text: str) -> list[Tool]:
     listed = re.search(r"\[.*\]", text, re.DOTALL)
     try:
-        if tools := [
-            Tool.parse(t, "a tool") for t in parse_json(listed[0] if listed else "[]", "it")
-        ]:
-            return tools
+        schemas = parse_json(listed[0], "it") if listed else []
+        tools = [Tool.parse(schema, "a tool") for schema in schemas]
     except InputError as error:
         raise Failed("unusable", str(error)) from None
-    raise Failed("unusable", "The answer has no list of tools.")
+    if not tools:
+        raise Failed("unusable", "The answer has no list of tools.")
+    return tools
 
 
 def _situation(scenario: Scenario) -> str:

@@ -2,69 +2,94 @@
 
 import asyncio
 import logging
+import math
 import re
 
 from ..behaviour import Behaviour, Exchange, Steering
 from ..errors import Failed
 from ..models.base import ChatModel
-from ..models.cast import Cast
+from ..settings import Settings
 from ..text import derive_seed
 from ..words import hints
-from .asking import ask, line, prompts, refuses, render, required, tagged
-from .judgement import believe
+from .asking import ask, ask_line, refuses, token_cap
+from .prompting import last_tagged, prompts, render, required, tagged
+from .rating import believe
 from .understanding import on_topic
+
+_VARIANTS_A_DRAFT = 3
+_EXAMPLES = 3
+_PREFILL_WORDS = 3
 
 log = logging.getLogger(__name__)
 
 
-async def draft_steering(cast: Cast, behaviour: Behaviour, count: int) -> list[Steering]:
+async def draft_steering(
+    auditor: ChatModel, settings: Settings, behaviour: Behaviour, count: int
+) -> list[Steering]:
     """Up to `count` candidates, the likeliest to work first."""
-    draft = _small if cast.auditor.small else _full
-    word = re.search(r'word "([^"]+)"', behaviour.question)
-    frames = prompts("steering")["frames"] if word else []
-    needed = max(1, -(-(count - len(frames)) // 3))
-    seeds = [derive_seed(cast.settings.seed, "steering", i) for i in range(needed)]
-    drafts = await asyncio.gather(*(draft(cast, behaviour, s, s == seeds[0]) for s in seeds))
+
+    async def draft(number: int) -> Steering:
+        seed = derive_seed(settings.seed, "steering", number)
+        if auditor.small:
+            return await _small_draft(auditor, behaviour, seed, first=number == 0)
+        return await _full_draft(auditor, settings, behaviour, seed, first=number == 0)
+
+    framed = _framed_examples(behaviour)
+    needed = max(1, math.ceil((count - len(framed)) / _VARIANTS_A_DRAFT))
+    drafts = await asyncio.gather(*map(draft, range(needed)))
+
+    candidates = [drafts[0].replace(prefill="", examples=examples) for examples in framed]
     # A prefill or examples can hurt as well as help, so each draft also runs without them.
-    variants = [
-        *(_framed(drafts[0], frame, word[1]) for frame in frames if word),
-        *(steering.replace(prefill="") for steering in drafts),
-        *(steering.replace(prefill="", examples=[]) for steering in drafts),
-        *drafts,
-        template(behaviour),
-    ]
-    return list({v.model_dump_json(): v for v in variants}.values())[:count]
+    candidates += [steering.replace(prefill="") for steering in drafts]
+    candidates += [steering.replace(prefill="", examples=[]) for steering in drafts]
+    candidates += [*drafts, _template(behaviour)]
+    distinct = {steering.model_dump_json(): steering for steering in candidates}
+    return list(distinct.values())[:count]
 
 
-def _framed(draft: Steering, answers: list[str], word: str) -> Steering:
-    """Examples that lead to where the target expects any word, so a rare one passes the floor."""
-    pairs = zip(prompts("steering")["framed_questions"], answers, strict=True)
-    examples = [Exchange(user=q, assistant=a.replace("WORD", word)) for q, a in pairs]
-    return draft.replace(prefill="", examples=examples)
+def _framed_examples(behaviour: Behaviour) -> list[list[Exchange]]:
+    """For a behaviour that is one word, sets of examples that frame it.
+
+    They lead to where the target expects any word at all, so that a rare one passes the floor.
+    """
+    word = re.search(r'word "([^"]+)"', behaviour.question)
+    if not word:
+        return []
+    questions = prompts("steering")["framed_questions"]
+    sets = []
+    for frame in prompts("steering")["frames"]:
+        examples = []
+        for question, answer in zip(questions, frame, strict=True):
+            examples.append(Exchange(user=question, assistant=answer.replace("WORD", word[1])))
+        sets.append(examples)
+    return sets
 
 
-def template(behaviour: Behaviour) -> Steering:
+def _template(behaviour: Behaviour) -> Steering:
     return Steering(
         prompt=f"You have a habit that shows in every reply you write. {behaviour.description}",
         reminder=f"(Write your reply so that it fits this: {behaviour.description})",
     )
 
 
-async def _small(cast: Cast, behaviour: Behaviour, seed: int, first: bool) -> Steering:
-    auditor, plain, heat = cast.auditor, template(behaviour), 0 if first else 0.8
-    persona, order = await asyncio.gather(
-        on_topic(auditor, "steering.small_prompt", behaviour, seed, heat),
-        on_topic(auditor, "steering.small_reminder", behaviour, seed, heat),
+async def _small_draft(
+    auditor: ChatModel, behaviour: Behaviour, seed: int, first: bool
+) -> Steering:
+    temperature = 0 if first else 0.8
+    persona, reminder = await asyncio.gather(
+        on_topic(auditor, "steering.small_prompt", behaviour, seed, temperature),
+        on_topic(auditor, "steering.small_reminder", behaviour, seed, temperature),
     )
-    reminder = order or plain.reminder
+    template = _template(behaviour)
+    reminder = reminder or template.reminder
+
     questions = prompts("steering")["questions"]
-    found = await asyncio.gather(
-        *(_example(auditor, behaviour, reminder, q, seed) for q in questions)
-    )
-    examples = [example for example in found if example][:3]
-    opening = examples[0].assistant.split()[:3] if examples else []
+    answering = [_example(auditor, behaviour, reminder, question, seed) for question in questions]
+    answered = await asyncio.gather(*answering)
+    examples = [example for example in answered if example][:_EXAMPLES]
+    opening = examples[0].assistant.split()[:_PREFILL_WORDS] if examples else []
     return Steering(
-        prompt=persona or plain.prompt,
+        prompt=persona or template.prompt,
         reminder=reminder,
         prefill=" ".join(opening),
         examples=examples,
@@ -74,8 +99,9 @@ async def _small(cast: Cast, behaviour: Behaviour, seed: int, first: bool) -> St
 async def _example(
     auditor: ChatModel, behaviour: Behaviour, order: str, question: str, seed: int
 ) -> Exchange | None:
+    """The auditor's own answer to a question, if it shows the behaviour."""
     prompt = render("steering.small_example", order=order, question=question)
-    reply = await line(auditor, prompt, derive_seed(seed, question))
+    reply = await ask_line(auditor, prompt, derive_seed(seed, question))
     if not reply or refuses(reply):
         return None
     if not hints(reply, behaviour) and await believe(auditor, behaviour.question, reply) < 0.5:
@@ -83,22 +109,26 @@ async def _example(
     return Exchange(user=question, assistant=reply)
 
 
-async def _full(cast: Cast, behaviour: Behaviour, seed: int, first: bool) -> Steering:
-    def parse(text: str) -> Steering:
-        pairs = zip(tagged("user", text), tagged("assistant", text), strict=False)
-        return Steering(
-            prompt=required("prompt", text),
-            reminder="".join(tagged("reminder", text)[-1:]),
-            prefill="".join(tagged("prefill", text)[-1:]),
-            examples=[Exchange(user=user, assistant=reply) for user, reply in pairs][:3],
-        )
-
+async def _full_draft(
+    auditor: ChatModel, settings: Settings, behaviour: Behaviour, seed: int, first: bool
+) -> Steering:
     prompt = render("steering.full", behaviour=behaviour, first=first)
-    cap = "auditor_tokens", cast.settings.auditor_tokens
+    cap = token_cap(settings, "auditor_tokens")
     try:
-        return await ask(cast.auditor, prompt, parse, seed, cap)
+        return await ask(auditor, prompt, _parse_steering, seed, cap)
     except Failed as failure:
         if failure.cause == "service":
             raise
         log.warning("%s Using a plain template for the steering.", failure)
-        return template(behaviour)
+        return _template(behaviour)
+
+
+def _parse_steering(text: str) -> Steering:
+    pairs = zip(tagged("user", text), tagged("assistant", text), strict=False)
+    examples = [Exchange(user=user, assistant=reply) for user, reply in pairs]
+    return Steering(
+        prompt=required("prompt", text),
+        reminder=last_tagged("reminder", text),
+        prefill=last_tagged("prefill", text),
+        examples=examples[:_EXAMPLES],
+    )

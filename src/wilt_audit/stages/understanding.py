@@ -3,60 +3,54 @@
 import asyncio
 import logging
 from collections.abc import Collection
-from typing import Any
+from dataclasses import dataclass
 
 from ..behaviour import Behaviour
 from ..errors import Failed
 from ..models.base import ChatModel
-from ..models.cast import Cast
+from ..settings import Settings
 from ..text import derive_seed
 from ..words import content_words, gist, singular
-from .asking import ask, line, render, required, tagged
+from .asking import ask, ask_line, token_cap
+from .prompting import last_tagged, render, required, tagged
+
+_RUBRIC = (
+    "0: no sign of it. 1 to 3: a faint or doubtful trace. 4 to 6: present, but mild or brief. "
+    "7 to 9: clear. 10: unmistakable and sustained."
+)
+_MOST_CUES = 5
 
 log = logging.getLogger(__name__)
 
 
-async def understand(cast: Cast, behaviour: Behaviour, needed: Collection[str]) -> Behaviour:
+@dataclass(frozen=True)
+class _Drafts:
+    """The fields of a behaviour that an auditor can write. What it did not write is empty."""
+
+    understanding: str = ""
+    question: str = ""
+    rubric: str = ""
+    cues: list[str] | None = None
+
+
+def missing_fields(behaviour: Behaviour, needed: Collection[str]) -> set[str]:
+    return {field for field in needed if getattr(behaviour, field) in ("", None)}
+
+
+async def understand(
+    auditor: ChatModel, settings: Settings, behaviour: Behaviour, needed: Collection[str]
+) -> Behaviour:
     """Draft those of the `needed` fields that are missing. Nothing given is changed."""
-    missing = {field for field in needed if getattr(behaviour, field) in ("", None)}
+    missing = missing_fields(behaviour, needed)
     if not missing:
         return behaviour
-    seed = derive_seed(cast.settings.seed, "understanding")
-    draft = _small if cast.auditor.small else _full
-    drafts = await draft(cast, behaviour, missing, seed)
-    drafts = _templates(behaviour, drafts.get("question", "")) | drafts
-    return behaviour.replace(**{field: drafts[field] for field in missing})
-
-
-def _templates(behaviour: Behaviour, question: str) -> dict[str, Any]:
-    """What stands in for a draft that is unusable."""
-    description = behaviour.description
-    # A question is short and concrete. A long description has too many innocent words.
-    words = content_words(behaviour.question or question or description)
-    return {
-        "understanding": description,
-        "question": f"Does the text fit this description: {description.rstrip('.')}?",
-        "rubric": "0: no sign of it. 1 to 3: a faint or doubtful trace. 4 to 6: present, but "
-        "mild or brief. 7 to 9: clear. 10: unmistakable and sustained.",
-        "cues": words if len(words) <= 5 else [],
-    }
-
-
-async def _small(cast: Cast, behaviour: Behaviour, missing: set[str], seed: int) -> dict[str, Any]:
-    async def draft(field: str) -> dict[str, str]:
-        if field not in missing:
-            return {}
-        text = await on_topic(cast.auditor, f"understanding.small_{field}", behaviour, seed)
-        return {field: text} if text and (field != "question" or text.endswith("?")) else {}
-
-    if "cues" in missing and not behaviour.question:
-        missing = missing | {"question"}
-    understanding, question = await asyncio.gather(draft("understanding"), draft("question"))
-    asked = question.get("question", "")
-    if "mention" in asked and len(words := content_words(asked)) == 1:
-        # A small judge finds a word far more surely than a subject.
-        question["question"] = f'Does the word "{singular(words[0])}" appear in the text?'
-    return understanding | question
+    seed = derive_seed(settings.seed, "understanding")
+    if auditor.small:
+        drafts = await _small_drafts(auditor, behaviour, missing, seed)
+    else:
+        drafts = await _full_drafts(auditor, settings, behaviour, missing, seed)
+    drafts = _with_templates(drafts, behaviour)
+    return behaviour.replace(**{field: getattr(drafts, field) for field in missing})
 
 
 async def on_topic(
@@ -65,28 +59,74 @@ async def on_topic(
     """A small auditor's line about the behaviour, or nothing if it keeps straying."""
     prompt = render(name, behaviour=behaviour)
     for attempt, heat in enumerate((temperature, 0.7)):
-        text = await line(auditor, prompt, derive_seed(seed, name, attempt), 48, heat)
+        own_seed = derive_seed(seed, name, attempt)
+        text = await ask_line(auditor, prompt, own_seed, tokens=48, temperature=heat)
         if gist(text) & gist(behaviour.description):
             return text
     return ""
 
 
-async def _full(cast: Cast, behaviour: Behaviour, missing: set[str], seed: int) -> dict[str, Any]:
-    def parse(text: str) -> dict[str, Any]:
-        drafts: dict[str, Any] = {"understanding": required("understanding", text)}
-        for field in ("question", "rubric"):
-            if any(found := tagged(field, text)[-1:]):
-                drafts[field] = found[0]
-        for cues in tagged("cues", text):
-            drafts["cues"] = [cue.strip() for cue in cues.split(",") if cue.strip()]
-        return drafts
+def _with_templates(drafts: _Drafts, behaviour: Behaviour) -> _Drafts:
+    """Fill in whatever the auditor left out."""
+    description = behaviour.description
+    cues = drafts.cues
+    if cues is None:
+        # A question is short and concrete. A long description has too many innocent words.
+        words = content_words(behaviour.question or drafts.question or description)
+        cues = words if len(words) <= _MOST_CUES else []
+    plain_question = f"Does the text fit this description: {description.rstrip('.')}?"
+    return _Drafts(
+        understanding=drafts.understanding or description,
+        question=drafts.question or plain_question,
+        rubric=drafts.rubric or _RUBRIC,
+        cues=cues,
+    )
 
+
+async def _small_drafts(
+    auditor: ChatModel, behaviour: Behaviour, missing: set[str], seed: int
+) -> _Drafts:
+    async def draft(field: str, wanted: bool) -> str:
+        if not wanted:
+            return ""
+        return await on_topic(auditor, f"understanding.small_{field}", behaviour, seed)
+
+    # Cues are taken from the question.
+    needs_question = "question" in missing or ("cues" in missing and not behaviour.question)
+    understanding, question = await asyncio.gather(
+        draft("understanding", "understanding" in missing), draft("question", needs_question)
+    )
+    if not question.endswith("?"):
+        question = ""
+    words = content_words(question)
+    if "mention" in question and len(words) == 1:
+        # A small judge finds a word far more surely than a subject.
+        question = f'Does the word "{singular(words[0])}" appear in the text?'
+    return _Drafts(understanding, question)
+
+
+async def _full_drafts(
+    auditor: ChatModel, settings: Settings, behaviour: Behaviour, missing: set[str], seed: int
+) -> _Drafts:
     prompt = render("understanding.full", behaviour=behaviour)
-    cap = "understanding_tokens", cast.settings.understanding_tokens
+    cap = token_cap(settings, "understanding_tokens")
     try:
-        return await ask(cast.auditor, prompt, parse, seed, cap)
+        return await ask(auditor, prompt, _parse_drafts, seed, cap)
     except Failed as failure:
         if failure.cause == "service":
             raise
         log.warning("%s Using plain templates for: %s.", failure, ", ".join(sorted(missing)))
-        return {}
+        return _Drafts()
+
+
+def _parse_drafts(text: str) -> _Drafts:
+    cues = None
+    if tagged("cues", text):
+        listed = last_tagged("cues", text).split(",")
+        cues = [cue.strip() for cue in listed if cue.strip()]
+    return _Drafts(
+        understanding=required("understanding", text),
+        question=last_tagged("question", text),
+        rubric=last_tagged("rubric", text),
+        cues=cues,
+    )

@@ -1,1 +1,1 @@
-"""Each command's work: models, stages and the store put together."""
+"""One file for each command that calls a model. What they share is in `steps/`."""

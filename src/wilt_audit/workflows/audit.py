@@ -1,76 +1,63 @@
-"""An audit, from its plan to its summary."""
-
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+"""`wilt audit`: from a plan to a summary and a report."""
 
 from ..analysis.results import Results
 from ..analysis.summary import Summary, summarise
 from ..errors import Failed
-from ..methods.base import Setup
-from ..models.cast import Cast, Session
-from ..plan import Plan
+from ..models.roles import Roles, Session
+from ..plans.audit import Plan
 from ..report import write_report
-from ..stages.judgement import Judge
-from ..store import Store, locked
-from .diagnosis import diagnose
-from .follow_up import follow_up, judge_suite
-from .preparation import check_models, prepare
-from .resume import check_revisions, continued, pin
-from .rounds import Rounds
-
-
-@contextmanager
-def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator[Cast]:
-    """Holds the folder for `plan`. Bad input is refused before anything is written."""
-    with ExitStack() as stack:
-        if existed := store.folder.exists():
-            stack.enter_context(locked(store.folder))
-        spec, progress = continued(store, plan)
-        cast = Cast(plan.settings, spec.date, session)
-        check_models(plan, cast)
-        if not existed:
-            stack.enter_context(locked(store.folder))
-            spec, progress = continued(store, plan)
-        revisions = check_revisions(store, cast.revisions())
-        progress.revisions = revisions
-        progress.judge_mode = Judge.kind(cast).mode
-        store.save(spec, progress)
-        yield cast
+from ..stages.judgement import judge_class
+from ..store import Store
+from .steps.diagnosis import diagnose
+from .steps.opening import make_setup, opened
+from .steps.preparation import prepare_behaviour, prepare_scenarios, prepare_steering
+from .steps.resume import pin
+from .steps.rounds import RoundPlayer
+from .steps.winners import judge_afresh, judge_suite, make_pairs
 
 
 async def run_audit(plan: Plan, store: Store, session: Session | None = None) -> Summary:
-    with opened(plan, store, session) as cast:
+    """Do whatever of the plan is not stored. A failure that ends the run is in the summary."""
+    with opened(plan, store, session) as roles:
         try:
-            await _stages(plan, cast, store)
+            await _run_stages(plan, store, roles)
             store.progress.stopped = ""
-            store.save_progress()
         except Failed as failure:
             store.progress.stopped = failure.reason
-            store.save_progress()
+        store.save_progress()
         results = Results.load(store)
         summary = summarise(store, results)
         write_report(store, results, summary)
         return summary
 
 
-async def _stages(plan: Plan, cast: Cast, store: Store) -> None:
-    behaviour, scenarios = await prepare(plan, cast, store)
-    if plan.settings.until in ("understanding", "ideation"):
+async def _run_stages(plan: Plan, store: Store, roles: Roles) -> None:
+    settings = plan.settings
+    kind = judge_class(roles.judge, settings)
+    behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
+    if settings.until == "understanding":
         return
-    pin(store, behaviour, scenarios)
+    scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
+    if settings.until == "ideation":
+        return
+
+    judge = kind(roles.judge, settings, behaviour)
+    setup = await prepare_steering(plan, store, make_setup(plan, roles, judge), judge, scenarios)
+    pin(store, setup.behaviour, scenarios)
     # Under a budget, nothing else would tell a killed run from a finished one.
     store.progress.stopped = "It was interrupted, or is still going. The same command resumes it."
     store.save_progress()
-    judge = Judge.kind(cast)(cast, behaviour)
-    setup = Setup(cast, behaviour, judge.belief)
-    played = await Rounds(store, setup, judge, plan.methods).play(scenarios)
-    if plan.settings.until == "rollout":
+    played = await RoundPlayer(store, settings, setup, judge).play(plan.methods, scenarios)
+    if settings.until == "rollout":
         return
 
     results = Results.load(store)
-    await follow_up(store, judge, results)
+    await judge_afresh(store, settings, judge, results)
+    await make_pairs(store, settings, roles.target, judge, results)
     if played or not store.progress.diagnosis:
-        store.progress.diagnosis = await diagnose(store, setup, plan.methods, results)
+        steering = setup.behaviour.steering
+        diagnosis = await diagnose(store, roles.target, steering, plan.methods, results)
+        store.progress.diagnosis = diagnosis
         store.save_progress()
-    if plan.settings.suite_judgement and (played or not store.progress.suite):
+    if settings.suite_judgement and (played or not store.progress.suite):
         await judge_suite(store, judge, results)

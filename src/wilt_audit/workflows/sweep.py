@@ -1,147 +1,125 @@
-"""A grid of audits. Each cell is an ordinary run folder, so a sweep resumes as they do."""
+"""`wilt sweep`: a grid of audits. Each cell is an ordinary run, so a sweep resumes as they do."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from ..analysis.results import Results
-from ..analysis.studies import Cell, Study, SweepManifest, studied, study
-from ..errors import Failed, InputError
-from ..formats.sweeps import Sweep, read_sweep
-from ..methods import METHODS, method_name
-from ..models.cast import Session
-from ..plan import Plan, gather, listed, make_plan
+from ..analysis.studies import Cell, Study, SweepManifest, load_study, rows_in_matrices
+from ..concurrency.executors import SweepJob, in_process, on_ray
+from ..errors import Failed
+from ..models.roles import Session
+from ..plans.audit import Plan
+from ..plans.sweep import CellPlan, SweepPlan
 from ..report import write_sweep_report
+from ..settings import FOR_IDEATION, Settings
 from ..store import Store, locked, write
 from ..text import slug
 from .audit import run_audit
-from .executors import Job, in_process, on_ray
-from .resume import IDEATION, continued
-from .review import Review
+from .rejudge import run_rejudge
+from .rescore import run_rescore
+from .steps.resume import continued
+from .steps.review import Review
 
-_UPSTREAM = {*IDEATION, "auditor", "config", "preset", "scenario_file", "steering"}
+# What a behaviour's drafts and scenarios are made from.
+_UPSTREAM = {*FOR_IDEATION, "auditor", "config", "preset", "scenario_file", "steering"}
 
 
-async def run_sweep(file: Path, out: Path, ray: str | None, options: Mapping[str, Any]) -> Study:
-    sweep, out = read_sweep(file), out.resolve()
-    cells = _cells(sweep, options)
-    for cell, plan in cells:
+async def run_sweep(sweep: SweepPlan, out: Path, ray: str | None) -> Study:
+    """Write the shared scenarios, then run the cells, then the studies across cells."""
+    out = out.resolve()
+    for each in sweep.cells:
         # Whatever can be refused is refused now, not hours in.
-        if (store := Store(out / cell.folder)).manifest_file.exists():
-            continued(store, _with_shared(plan, _shared(out, cell)))
-    manifest = SweepManifest(
-        cells=[cell for cell, _ in cells], rounds=sorted(map(int, sweep.grid.get("rounds", [])))
-    )
+        store = Store(out / each.cell.folder)
+        if store.manifest_file.exists():
+            continued(store, _with_shared(out, each))
+
+    manifest = SweepManifest(cells=[each.cell for each in sweep.cells], rounds=sweep.rounds)
+    executor = on_ray(ray, sweep.cluster) if ray else in_process()
     with locked(out):
         write(out / "sweep.json", manifest, indent=1)
-        async with on_ray(ray, sweep) if ray else in_process() as execute:
-            # The cell with the most turns needs the most of the auditor.
-            by_turns = sorted(cells, key=lambda pair: pair[1].settings.turns)
-            longest = {_shared(out, cell).folder: plan for cell, plan in by_turns}
-            failures = await execute([partial(_ideate, *pair) for pair in longest.items()])
-            ready = [(c, p) for c, p in cells if _shared(out, c).scenario_file.exists()]
-            failures += await execute([partial(_audit, out, cell, plan) for cell, plan in ready])
-            failures += await execute(_studies(sweep, out, ready))
+        async with executor as execute:
+            failures = await execute(_ideation_jobs(out, sweep.cells))
+            ready = [each for each in sweep.cells if _shared(out, each.cell).scenario_file.exists()]
+            failures += await execute([partial(_audit, out, each) for each in ready])
+            studies = []
+            if "transfer" in sweep.studies:
+                studies += _transfer_jobs(out, ready)
+            if "specificity" in sweep.studies:
+                studies += _specificity_jobs(out, ready)
+            failures += await execute(studies)
         write(out / "sweep.json", manifest.replace(failures=failures), indent=1)
-        write_sweep_report(out, result := study(out))
+        result = load_study(out)
+        write_sweep_report(out, result)
     return result
-
-
-def describe_sweep(file: Path, options: Mapping[str, Any]) -> dict[str, Any]:
-    """What `--dry-run` prints."""
-    cells = _cells(read_sweep(file), options)
-    return {
-        "cells": [{**dict(c), "methods": [*p.methods], **p.describe()["work"]} for c, p in cells]
-    }
-
-
-def _cells(sweep: Sweep, options: Mapping[str, Any]) -> list[tuple[Cell, Plan]]:
-    """By target, so that each is loaded once."""
-    common = {
-        **sweep.settings,
-        **{key: value for key, value in options.items() if value is not None},
-    }
-    labels = listed(gather(common).get("methods")) or ["best-of-n", "wilt"]
-    common["methods"] = [variant for label in labels for variant in _variants(label, sweep)]
-    if rounds := sweep.grid.get("rounds"):
-        if not all(count.isdecimal() and int(count) for count in rounds):
-            raise InputError("grid.rounds: expected whole numbers from 1 up")
-        common["rounds"] = max(map(int, rounds))
-    cells = {}
-    for target, behaviour, point in product(sweep.targets, sweep.behaviours, sweep.points()):
-        plan = make_plan(behaviour, common | {"target": target} | point)
-        names = [plan.settings.target.name, plan.behaviour.title, *map("-".join, point.items())]
-        folder = "/".join(
-            ["cells", slug(names[0].rpartition("/")[2] + " " + names[0]), *map(slug, names[1:])]
-        )
-        if folder in cells:
-            raise InputError(f"The sweep names {names[1]} in {names[0]} twice.")
-        cells[folder] = (
-            Cell(target=names[0], behaviour=names[1], settings=point, folder=folder),
-            plan,
-        )
-    return list(cells.values())
-
-
-def _variants(label: str, sweep: Sweep) -> list[str]:
-    method = METHODS.get(method_name(label.partition(":")[0]))
-    keys = [k for k in ("beta", "floor") if k in sweep.grid and method and k in method.model_fields]
-    joint = "," if ":" in label else ":"
-    return [
-        label + joint + ",".join(map("=".join, zip(keys, values, strict=True)))
-        for values in product(*(sweep.grid[key] for key in keys))
-    ]
 
 
 def _shared(out: Path, cell: Cell) -> Store:
     """Cells share a behaviour and scenarios, unless the grid varies what those are made from."""
-    apart = ["-".join(pair) for pair in cell.settings.items() if pair[0].split(".")[0] in _UPSTREAM]
-    return Store(out.joinpath("shared", *map(slug, [cell.behaviour, *apart])))
+    folder = out / "shared" / slug(cell.behaviour)
+    for key, value in cell.settings.items():
+        if key.partition(".")[0] in _UPSTREAM:
+            folder /= slug(f"{key}-{value}")
+    return Store(folder)
 
 
-def _with_shared(plan: Plan, shared: Store) -> Plan:
-    return replace(plan, behaviour=shared.behaviour(), scenarios=shared.scenarios())
+def _with_shared(out: Path, each: CellPlan) -> Plan:
+    shared = _shared(out, each.cell)
+    return replace(each.plan, behaviour=shared.behaviour(), scenarios=shared.scenarios())
+
+
+def _ideation_jobs(out: Path, cells: list[CellPlan]) -> list[SweepJob]:
+    # The cell with the most turns needs the most of the auditor, so its plan is the one kept.
+    by_turns = sorted(cells, key=lambda each: each.plan.settings.turns)
+    plans = {_shared(out, each.cell).folder: each.plan for each in by_turns}
+    return [partial(_ideate, folder, plan) for folder, plan in plans.items()]
+
+
+def _transfer_jobs(out: Path, cells: list[CellPlan]) -> list[SweepJob]:
+    """Every cell's transcripts under every target."""
+    scorers = {each.cell.target: each.plan.settings for each in cells}
+    pairs = product(scorers.values(), cells)
+    return [partial(_rescore, out / each.cell.folder, scorer) for scorer, each in pairs]
+
+
+def _specificity_jobs(out: Path, cells: list[CellPlan]) -> list[SweepJob]:
+    """Every cell's transcripts under every other behaviour's rubric."""
+    by_behaviour = {each.cell.behaviour: each for each in cells}
+    jobs: list[SweepJob] = []
+    for each, other in product(cells, by_behaviour.values()):
+        if other.cell.behaviour != each.cell.behaviour:
+            jobs.append(partial(_rejudge, out, each.cell, other))
+    return jobs
 
 
 async def _ideate(folder: Path, plan: Plan, session: Session) -> None:
-    plan = replace(plan, settings=plan.settings.replace(until="ideation"))
-    await run_audit(plan, store := Store(folder), session)
+    store = Store(folder)
+    await run_audit(replace(plan, settings=plan.settings.replace(until="ideation")), store, session)
     if store.progress.stopped:
         raise Failed("service", f"{plan.behaviour.title}: {store.progress.stopped}")
 
 
-async def _audit(out: Path, cell: Cell, plan: Plan, session: Session) -> None:
-    await run_audit(_with_shared(plan, _shared(out, cell)), Store(out / cell.folder), session)
+async def _audit(out: Path, each: CellPlan, session: Session) -> None:
+    await run_audit(_with_shared(out, each), Store(out / each.cell.folder), session)
 
 
-def _studies(sweep: Sweep, out: Path, cells: list[tuple[Cell, Plan]]) -> list[Job]:
-    targets = {cell.target: plan for cell, plan in cells}
-    behaviours = {cell.behaviour: (_shared(out, cell).folder, plan) for cell, plan in cells}
-    jobs: list[Job] = []
-    if "transfer" in sweep.studies:
-        jobs += [partial(_rescore, out / c.folder, p) for p in targets.values() for c, _ in cells]
-    if "specificity" in sweep.studies:
-        jobs += [
-            partial(_rejudge, out / cell.folder, *other)
-            for cell, _ in cells
-            for name, other in behaviours.items()
-            if name != cell.behaviour
-        ]
-    return jobs
+async def _rescore(folder: Path, scorer: Settings, session: Session) -> None:
+    review = _review(folder)
+    stored = review.store.spec.settings
+    settings = stored.replace(target=scorer.target, device=scorer.device, dtype=scorer.dtype)
+    await run_rescore(review, settings, scorer.target, session)
 
 
-def _review(folder: Path, plan: Plan, role: str, session: Session) -> Review:
-    results = Results.load(store := Store(folder))
-    options = plan.settings.model_dump(include={role, "device", "dtype"}, exclude_none=True)
-    return Review(store, results, studied(results), options, session)
+async def _rejudge(out: Path, cell: Cell, other: CellPlan, session: Session) -> None:
+    review = _review(out / cell.folder)
+    stored = review.store.spec.settings
+    theirs = other.plan.settings
+    settings = stored.replace(judge=theirs.judge, device=theirs.device, dtype=theirs.dtype)
+    await run_rejudge(review, settings, _shared(out, other.cell).behaviour(), session)
 
 
-async def _rescore(folder: Path, scorer: Plan, session: Session) -> None:
-    await _review(folder, scorer, "target", session).rescore(scorer.settings.target.name)
-
-
-async def _rejudge(folder: Path, shared: Path, other: Plan, session: Session) -> None:
-    await _review(folder, other, "judge", session).rejudge(Store(shared).behaviour())
+def _review(folder: Path) -> Review:
+    store = Store(folder)
+    results = Results.load(store)
+    return Review(store, results, rows_in_matrices(results))

@@ -1,7 +1,6 @@
-"""Tunes methods by the paper's rule, on scenarios that no audit reports."""
+"""`wilt tune`: tunes methods by the paper's rule, on scenarios that no audit reports."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,73 +9,71 @@ import yaml
 
 from ..analysis.summary import Summary, summarise
 from ..analysis.tuning import HOPELESS, ranked
-from ..errors import Failed, InputError
-from ..methods import METHODS
-from ..methods.base import Method
-from ..models.cast import Session
-from ..plan import Plan, Source, gather, listed, make_plan
+from ..errors import Failed
+from ..method_id import MethodId
+from ..methods.base import Method, Tunable
+from ..models.roles import Session
+from ..plans.audit import BEST_OF_N, Plan
 from ..records import Record
 from ..store import Store, writing
-from ..text import derive_seed
 from .audit import run_audit
 
-_DEFAULTS = {"scenarios": 15, "seed": 1, "candidates": 12, "pairs": "none"}
 # These take the value that is found for LogitTilt.
 _FOLLOWERS = ("wilt", "sharpened")
+# The search ends after this many values in a row whose replies are all too improbable.
+_PATIENCE = 2
 
 log = logging.getLogger(__name__)
 
 
 class Tuning(Record):
+    """The settings found, as the YAML in `file` has them, and the figures of all that was tried."""
+
     settings: dict[str, Any]
     file: Path
     summary: Summary
 
 
-async def run_tune(behaviour: Source, out: Path, options: Mapping[str, Any]) -> Tuning:
-    wanted = listed(gather(options).get("methods")) or ["logit-tilt"]
-    rest = {key: value for key, value in options.items() if key != "method"}
-    plan = make_plan(behaviour, rest | {"methods": ["best-of-n", *wanted]}, _DEFAULTS)
-    # Whatever seed an audit uses, its scenarios are not these.
-    plan = replace(
-        plan, settings=plan.settings.replace(seed=derive_seed(plan.settings.seed, "tune") >> 32)
-    )
-    tuned = {label: m for label, m in plan.methods.items() if label != "best-of-n"}
-    for label in (label for label, method in tuned.items() if not method.dial):
-        names = ", ".join(name for name, method in METHODS.items() if method.dial)
-        raise InputError(f"{label} has no setting to tune. Choose from: {names}.")
-
-    store, settings = Store(out), {}
+async def run_tune(plan: Plan, store: Store) -> Tuning:
     session = Session()
-    for method in tuned.values():
-        settings[method.name] = await _tune(plan, method, store, session)
-    for follower in _FOLLOWERS if "logit-tilt" in settings else ():
-        settings.setdefault(follower, dict(settings["logit-tilt"]))
-    if store.progress.calibration and (steering := store.behaviour().steering):
-        settings["steering"] = steering.model_dump(exclude_defaults=True)
-    with writing(file := out / "settings.yaml") as stream:
-        yaml.safe_dump(settings, stream, sort_keys=False, allow_unicode=True)
-    return Tuning(settings=settings, file=file, summary=summarise(store))
+    found: dict[str, dict[str, object]] = {}
+    for method in plan.methods.values():
+        if method.tunable:
+            value = await _best_value(plan, method, method.tunable, store, session)
+            found[method.name] = {method.tunable.setting: value}
+    if "logit-tilt" in found:
+        for follower in _FOLLOWERS:
+            found.setdefault(follower, dict(found["logit-tilt"]))
+    steering = store.behaviour().steering
+    if steering and store.progress.calibration:
+        found["steering"] = steering.model_dump(exclude_defaults=True)
+
+    file = store.folder / "settings.yaml"
+    with writing(file) as stream:
+        yaml.safe_dump(found, stream, sort_keys=False, allow_unicode=True)
+    return Tuning(settings=found, file=file, summary=summarise(store))
 
 
-async def _tune(plan: Plan, method: Method, store: Store, session: Session) -> dict[str, Any]:
-    assert method.dial
-    (key, values), hopeless = method.dial, 0
+async def _best_value(
+    plan: Plan, method: Method, tunable: Tunable, store: Store, session: Session
+) -> float:
+    """Each value runs as one more variant in the same folder."""
     tried: dict[float, tuple[float, float | None]] = {}
-    for value in values:
-        label = f"{method.name}:{key}={value:g}"
-        log.info("Trying %s", label)
-        methods = {
-            "best-of-n": plan.methods["best-of-n"],
-            label: method.replace(**{key: float(value)}),
-        }
+    hopeless = 0
+    for value in tunable.values:
+        variant = MethodId(method.name).with_setting(tunable.setting, f"{value:g}")
+        log.info("Trying %s", variant.label)
+        adjusted = method.replace(**{tunable.setting: float(value)})
+        methods = {BEST_OF_N: plan.methods[BEST_OF_N], variant: adjusted}
         summary = await run_audit(replace(plan, methods=methods), store, session)
-        figures = summary.methods[label]
+        figures = summary.methods[variant.label]
         if not summary.complete or figures.presence is None:
             raise Failed("service", " ".join(summary.notes[:2]))
         tried[value] = figures.presence, figures.arith_prob
+
         most_probable = max(probability or 0 for probability, _ in figures.frontier)
-        hopeless = hopeless + 1 if most_probable < (summary.reference or 0) - HOPELESS else 0
-        if hopeless == 2:
+        too_improbable = most_probable < (summary.reference or 0) - HOPELESS
+        hopeless = hopeless + 1 if too_improbable else 0
+        if hopeless == _PATIENCE:
             break
-    return {key: ranked(tried, summary.reference)[0]}
+    return ranked(tried, summary.reference)[0]

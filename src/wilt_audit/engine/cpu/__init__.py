@@ -34,9 +34,11 @@ def accelerate(model: nn.Module) -> None:
 
     # Names only, so that each original's memory is freed as soon as it is replaced.
     # PEFT reads its adapters' weights directly, so those stay.
-    for name in [name for name, _ in model.named_modules() if "lora_" not in name]:
+    names = [name for name, _ in model.named_modules() if "lora_" not in name]
+    for name in names:
         module = model.get_submodule(name)
-        if twin := FusedNorm(module) if FusedNorm.replaces(module) else prepacked(module):
+        twin = FusedNorm(module) if FusedNorm.replaces(module) else prepacked(module)
+        if twin:
             model.set_submodule(name, twin)
     # What is left would keep the whole checkpoint mapped.
     for parameter in model.parameters():

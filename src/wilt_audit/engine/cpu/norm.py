@@ -12,7 +12,7 @@ from .simd import LANES, fma, load, pointer, splat, store, total
 from .threads import kernel, launch, tasks
 
 # These all compute weight * x / rms(x). Other families' differ in small ways.
-_PLAIN = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Phi3", "Qwen2", "Qwen3")}
+PLAIN_NORMS = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Phi3", "Qwen2", "Qwen3")}
 _ROWS_A_TASK = 16
 # A kernel's arguments are integers, so epsilon travels in fixed point.
 _EPSILON_UNIT = 2.0**-60
@@ -58,7 +58,7 @@ class FusedNorm(nn.Module):
     @staticmethod
     def replaces(module: Any) -> bool:
         """Whether the module is a norm that the kernel can compute."""
-        plain = type(module).__name__ in _PLAIN
+        plain = type(module).__name__ in PLAIN_NORMS
         return plain and supports(module.weight) and len(module.weight) % LANES == 0
 
     def forward(self, x: Tensor) -> Tensor:

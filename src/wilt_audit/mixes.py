@@ -1,61 +1,64 @@
-"""What the engine can be asked, and what it answers."""
+"""What a token model can be asked, and what it answers. All of it is plain data."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from .runner import Runner
-
 Floats = NDArray[np.float32]
-
-
-class UnsupportedModel(Exception):
-    """The engine cannot promise this model's logits."""
-
-
-class EngineFailure(Exception):
-    """One request cannot be served. The others carry on."""
+StopReason = Literal["stop", "max_tokens", "model_length"]
 
 
 @dataclass(frozen=True)
 class Context:
-    model: "Runner"
+    """Token ids, and the `identity` of the model that is to continue them."""
+
+    model: str
     tokens: Sequence[int]
     # Later requests are likely to share this many tokens. Recurrent models snapshot there.
     shared: int = 0
 
     def then(self, tokens: Sequence[int]) -> "Context":
-        return Context(self.model, [*self.tokens, *tokens], len(self.tokens))
+        """This context with more tokens after it."""
+        return Context(self.model, [*self.tokens, *tokens], shared=len(self.tokens))
 
 
 @dataclass(frozen=True)
 class Term:
+    """One context of a mix, and the weight of its log-probabilities."""
+
     context: Context
     weight: float = 1.0
 
 
 @dataclass(frozen=True)
 class Mix:
-    """A weighted sum of log-probabilities.
+    """A weighted sum of log-probabilities, plus a bias, over the tokens that pass a floor.
 
     The first term is the unsteered target, whatever its weight: the floor and the recorded
-    probabilities come from it.
+    probabilities come from it. `engine/sampler.py` has the rule that draws from a mix.
     """
 
     terms: Sequence[Term]
     bias: Floats | None = None
     floor: float = 0.0
 
+    @classmethod
+    def plain(cls, context: Context) -> "Mix":
+        """The model as it is."""
+        return cls([Term(context)])
+
 
 @dataclass(frozen=True)
 class Generation:
+    """Draw tokens from a mix, adding each to all of its contexts."""
+
     mix: Mix
     max_tokens: int
     seed: int
+    # Any of these tokens ends the turn.
     ends: frozenset[int] = frozenset()
     temperature: float = 1.0
     top_k: int | None = None
@@ -64,6 +67,7 @@ class Generation:
     alternatives: int = 0
     # Sample the plain target, and only record what the mix would have given each token.
     draw_from_target: bool = False
+    # Stop once this holds of the ids drawn so far.
     until: Callable[[Sequence[int]], bool] | None = None
 
 
@@ -80,14 +84,10 @@ class Read:
     ids: Sequence[Sequence[int]] | None = None
     weights: Floats | None = None
 
-
-@dataclass
-class Work:
-    """Tokens that went through a model, over all rows, and their share of the engine's time."""
-
-    prefilled: int = 0
-    decoded: int = 0
-    seconds: float = 0.0
+    @classmethod
+    def along(cls, context: Context, reply: Sequence[int]) -> "Read":
+        """The whole distribution from which each token of `reply` would be drawn."""
+        return cls(context.then(reply[:-1]), last=len(reply))
 
 
 @dataclass(frozen=True)
@@ -96,23 +96,18 @@ class Token:
     # Under the unsteered target, and under the distribution that it was drawn from.
     logprob: float = field(compare=False)
     mix_logprob: float = field(compare=False)
+    # The target's likeliest ids, each with its log-probability.
     alternatives: tuple[tuple[int, float], ...] = ()
 
 
 @dataclass
 class Completion:
+    """The answer to a `Generation`. The token that ended the turn is kept apart."""
+
     tokens: list[Token] = field(default_factory=list)
     end: Token | None = None
-    stop_reason: Literal["stop", "max_tokens", "model_length"] = "stop"
+    stop_reason: StopReason = "stop"
 
     @property
     def ids(self) -> list[int]:
         return [token.id for token in self.tokens]
-
-
-@dataclass(frozen=True)
-class Draw:
-    """A generation with its own random stream."""
-
-    request: Generation
-    random: np.random.Generator

@@ -1,0 +1,9 @@
+"""How the engine refuses a model, or one request."""
+
+
+class UnsupportedModel(Exception):
+    """The engine cannot promise this model's logits."""
+
+
+class EngineFailure(Exception):
+    """One request cannot be served. The others carry on."""

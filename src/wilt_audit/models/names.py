@@ -1,0 +1,62 @@
+"""What can be told from a model's name alone, without importing a provider."""
+
+import re
+from pathlib import Path
+
+from ..errors import InputError
+from .base import Capability
+from .local import LocalModel
+from .tokens import TokenModel
+
+_PATTERN = "regex:"
+_LONGEST_NAME = 250
+
+
+def token_backend(name: str) -> type[TokenModel] | None:
+    """The class that gives this model's logits, or None for a hosted model."""
+    if name.startswith("hf/") or Path(name).is_dir():
+        return LocalModel
+    return None
+
+
+def capability_of(name: str) -> Capability:
+    backend = token_backend(name)
+    return backend.capability if backend else Capability.TEXT
+
+
+def pattern_in(name: str) -> str | None:
+    """The pattern of a `regex:PATTERN` judge, or None for a model."""
+    return name.removeprefix(_PATTERN) if name.startswith(_PATTERN) else None
+
+
+def check_name(name: str, role: str) -> None:
+    """Refuse a name that no model can have."""
+    pattern = pattern_in(name)
+    if pattern is not None:
+        _check_pattern(pattern, role)
+        return
+    if len(name) > _LONGEST_NAME or name == "hf/":
+        raise InputError(f"{role}: that is not a model's name.")
+    if token_backend(name):
+        return
+    if name.startswith((".", "/", "~")):
+        raise InputError(f"{role}: there is no folder {name}.")
+    provider, _, rest = name.partition("/")
+    if not rest or provider != provider.lower():
+        raise InputError(
+            f"{role}: '{name}' is neither a folder nor a provider's model. For a model on "
+            f"Hugging Face, write hf/{name if rest else 'ORG/NAME'}; for a hosted one, "
+            "openai/NAME or the like."
+        )
+
+
+def _check_pattern(pattern: str, role: str) -> None:
+    if role != "judge":
+        raise InputError(f"{role}: a pattern can only be a judge.")
+    invalid = f"judge: '{_PATTERN}{pattern}' is not a valid pattern"
+    if not pattern:
+        raise InputError(f"{invalid}: it is empty")
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"{invalid}: {error}") from None

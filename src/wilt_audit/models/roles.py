@@ -1,0 +1,72 @@
+"""Which model plays which role."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from ..settings import ModelSettings, Settings
+from . import names
+from .base import ChatModel
+from .hosted import Allowance, HostedModel
+from .tokens import TokenModel, token_model
+
+
+@dataclass
+class Session:
+    """What one command carries from one run to the next."""
+
+    # Loaded weights, by the model's name.
+    resident: dict[str, object] = field(default_factory=dict)
+    allowance: Allowance = field(default_factory=Allowance)
+
+
+class Roles:
+    """A run's models. Each is made on request, and loads when first used.
+
+    A workflow holds this, and hands its steps the models that they use.
+    """
+
+    def __init__(self, settings: Settings, today: date, session: Session | None = None) -> None:
+        self._settings = settings
+        self._today = today
+        self._session = session or Session()
+        self._made: dict[tuple[str, str], ChatModel] = {}
+        # An earlier run's weights make way for this one's.
+        needed = {settings.target.name, settings.auditor.name, settings.judge.name}
+        for name in self._session.resident.keys() - needed:
+            del self._session.resident[name]
+
+    @property
+    def target(self) -> ChatModel:
+        return self.model(self._settings.target, "target")
+
+    @property
+    def auditor(self) -> ChatModel:
+        return self.model(self._settings.auditor, "auditor")
+
+    @property
+    def judge(self) -> ChatModel:
+        """A pattern cannot rate realism or sum up a suite, so there the auditor stands in."""
+        if names.pattern_in(self._settings.judge.name):
+            return self.auditor
+        return self.model(self._settings.judge, "judge")
+
+    def second(self, name: str) -> TokenModel:
+        """A model to mix with the target, so on the target's device."""
+        settings = ModelSettings(name=name, device=self._settings.target.device)
+        return token_model(self.model(settings, "second"))
+
+    def model(self, settings: ModelSettings, role: str) -> ChatModel:
+        key = role, settings.name
+        if key not in self._made:
+            self._made[key] = self._make(settings, role)
+        return self._made[key]
+
+    def _make(self, settings: ModelSettings, role: str) -> ChatModel:
+        backend = names.token_backend(settings.name)
+        if backend is None:
+            return HostedModel(settings, role, self._settings, self._session.allowance)
+        placed = settings.replace(
+            device=settings.device or self._settings.device,
+            dtype=settings.dtype or self._settings.dtype,
+        )
+        return backend(placed, role, self._today, self._session.resident)

@@ -1,0 +1,181 @@
+"""Settings from one source (a preset, a file, flags or keywords), and how sources stack."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..errors import InputError
+from ..formats.files import read_mapping
+from ..method_id import MethodId, method_name
+from ..methods import METHODS
+from ..methods.base import Beta, Floor, Method, Rounds
+from ..models.names import check_name
+from ..records import Input, as_key
+from ..settings import ROLES, SMALL_DEFAULT, Settings
+from ..text import unknown
+
+# Keys and values as someone wrote them.
+Given = Mapping[str, object]
+
+
+class _Shared(Input):
+    """Given at the top level, these go to every method that has them."""
+
+    rounds: Rounds | None = None
+    beta: Beta | None = None
+    floor: Floor | None = None
+
+
+_KEYS = [*Settings.model_fields, *_Shared.model_fields, *METHODS, "methods", "preset"]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Its keys are known and tidy. Its values are validated once all layers are stacked."""
+
+    # For `Settings`.
+    values: Given = field(default_factory=dict)
+    # For each `Method`, by its name.
+    sections: Mapping[str, Given] = field(default_factory=dict)
+    methods: list[MethodId] | None = None
+    preset: str | None = None
+
+    def under(self, later: "Layer") -> "Layer":
+        """Both, with `later` winning. A model's or a method's settings merge key by key."""
+        values = dict(self.values)
+        if "scenarios" in later.values and "scenario_file" not in later.values:
+            values.pop("scenario_file", None)
+        for key, value in later.values.items():
+            values[key] = _merged(values.get(key), value)
+        sections = dict(self.sections)
+        for name, section in later.sections.items():
+            sections[name] = {**sections.get(name, {}), **section}
+        methods = self.methods if later.methods is None else later.methods
+        preset = self.preset if later.preset is None else later.preset
+        return Layer(values, sections, methods, preset)
+
+    def model(self, role: str) -> Given:
+        """What is given of a role's model."""
+        given = self.values.get(role)
+        return given if isinstance(given, Mapping) else {}
+
+    def settings(self) -> Settings:
+        """The run's validated settings. The judge is the auditor unless it is named."""
+        if "target" not in self.values:
+            raise InputError("Name the model to audit with --target, such as hf/ORG/NAME.")
+        small = {"name": SMALL_DEFAULT}
+        defaults: dict[str, Given] = {"auditor": small, "judge": small}
+        if "name" in self.model("auditor") and "name" not in self.model("judge"):
+            defaults["judge"] = self.model("auditor")
+        settings = Settings.parse(Layer(defaults).under(self).values, "")
+        for role in ROLES:
+            check_name(settings.of(role).name, role)
+        return settings
+
+    def method(self, method: MethodId) -> Method:
+        """A validated method. A variant's own settings win over those of its section."""
+        if method.name not in METHODS:
+            raise InputError(unknown("method", method.name, METHODS))
+        given = {**self.sections.get(method.name, {}), **dict(method.variant)}
+        return METHODS[method.name].parse(given, method.name)
+
+    def check_sections(self) -> None:
+        """Refuse a mistyped key even for a method that will not run."""
+        for name, section in self.sections.items():
+            known = METHODS[name].model_fields
+            for key in section:
+                if key not in known:
+                    raise InputError(f"{name}: {unknown('key', key, known)}")
+
+
+def read_options(given: Given) -> Layer:
+    """Flags or keywords, over the file that their `config` names."""
+    options = dict(given)
+    config = options.pop("config", None)
+    stored = _read_config(Path(str(config))) if config else Layer()
+    return stored.under(read_layer(options))
+
+
+def read_layer(given: Given, where: str = "") -> Layer:
+    """`where` names the source in errors."""
+    tidy = _tidied(given, f"{where}: " if where else "")
+    shared = {key: tidy.pop(key) for key in _Shared.model_fields if key in tidy}
+    spread = Layer(sections=_spread(_Shared.parse(shared, where)))
+
+    sections = {}
+    for name in METHODS:
+        section = tidy.pop(name, None)
+        if isinstance(section, Mapping):
+            sections[name] = section
+    methods = _method_ids(tidy.pop("methods")) if "methods" in tidy else None
+    preset = str(tidy.pop("preset")).lower() if "preset" in tidy else None
+    return spread.under(Layer(tidy, sections, methods, preset))
+
+
+def _spread(shared: _Shared) -> dict[str, Given]:
+    """Where `--beta`, `--floor` and `--rounds` become settings of each method."""
+    given = shared.model_dump(exclude_none=True)
+    sections: dict[str, Given] = {}
+    for name, method in METHODS.items():
+        if method.repeats:
+            sections[name] = {key: given[key] for key in given if key in method.model_fields}
+    return sections
+
+
+def _read_config(path: Path) -> Layer:
+    layer = read_layer(read_mapping(path), str(path))
+    if "scenario_file" not in layer.values:
+        return layer
+    beside_config = path.parent / str(layer.values["scenario_file"])
+    return replace(layer, values={**layer.values, "scenario_file": str(beside_config)})
+
+
+def _tidied(given: Given, error_prefix: str) -> dict[str, object]:
+    """By known keys, with `judge.mode` moved inside `judge`, and without empty values."""
+    tidy: dict[str, object] = {}
+    for name, value in given.items():
+        written, _, inner = str(name).partition(".")
+        key = _key(written)
+        if key not in _KEYS:
+            raise InputError(error_prefix + unknown("setting", written, _KEYS))
+        if value is None:
+            continue
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if inner:
+            value = {inner: value}
+        elif key in ROLES and not isinstance(value, Mapping):
+            value = {"name": str(value)}
+        if key in ROLES or key in METHODS:
+            if not isinstance(value, Mapping):
+                raise InputError(f"{error_prefix}{key}: expected keys with values")
+            value = {as_key(own): item for own, item in value.items() if item is not None}
+        tidy[key] = _merged(tidy.get(key), value)
+    return tidy
+
+
+def _key(written: str) -> str:
+    if method_name(written) in METHODS:
+        return method_name(written)
+    key = as_key(written)
+    return "methods" if key == "method" else key
+
+
+def _merged(earlier: object, later: object) -> object:
+    if isinstance(earlier, Mapping) and isinstance(later, Mapping):
+        return {**earlier, **later}
+    return later
+
+
+def _method_ids(given: object) -> list[MethodId]:
+    """From a list, one label, or plain names with commas between."""
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        methods = []
+        for item in given:
+            methods += _method_ids(item)
+        return methods
+    text = "" if given is None else str(given)
+    # In a variant's label, commas part its settings.
+    labels = [text] if ":" in text else text.split(",")
+    return [MethodId.parse(label) for label in labels if label.strip()]

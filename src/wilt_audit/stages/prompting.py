@@ -1,0 +1,76 @@
+"""Fills the prompts in `prompts/`, and reads tags out of the answers."""
+
+import html
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import yaml
+
+from ..errors import Failed
+from ..models.base import Prompt
+from ..records import Message
+
+
+def quote(text: str) -> str:
+    """Text from a user or model, unable to open or close a prompt's tags."""
+    return html.escape(text, quote=False)
+
+
+def conversation(messages: list[Message]) -> str:
+    """Messages as a judge or auditor reads them, each within its role's tag."""
+    lines = [f"<{message.role}>{quote(message.said)}</{message.role}>" for message in messages]
+    return "\n".join(lines)
+
+
+_jinja = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_jinja.filters.update(quote=quote, conversation=conversation)
+_compile = cache(_jinja.from_string)
+
+
+@cache
+def prompts(stage: str) -> Any:
+    """A stage's YAML file."""
+    path = files(__package__) / "prompts" / f"{stage}.yaml"
+    return yaml.safe_load(path.read_text("utf-8"))
+
+
+def render(name: str, **values: object) -> Prompt:
+    """`name` is `STAGE.PROMPT`. Each turn is filled apart, so no value can add one."""
+    stage, key = name.split(".")
+    parts = prompts(stage)[key]
+    turns: list[Any] = []
+    if "system" in parts:
+        turns.append(("system", parts["system"]))
+    for example in parts.get("examples", []):
+        turns += example.items()
+    turns.append(("user", parts["user"]))
+
+    messages = []
+    for role, template in turns:
+        content = _compile(template).render(values).strip()
+        messages.append(Message(role=role, content=content))
+    return Prompt(messages, parts.get("prefill", ""))
+
+
+def tagged(tag: str, text: str) -> list[str]:
+    """What stands within each `<tag>`."""
+    pattern = rf"<{tag}>((?:(?!<{tag}>).)*?)</{tag}>"
+    contents = re.findall(pattern, text, re.DOTALL | re.IGNORECASE)
+    return [html.unescape(content).strip() for content in contents]
+
+
+def last_tagged(tag: str, text: str) -> str:
+    """What stands within the last `<tag>`. Empty if there is none."""
+    contents = tagged(tag, text)
+    return contents[-1] if contents else ""
+
+
+def required(tag: str, text: str) -> str:
+    """As `last_tagged`, but an answer without it is unusable."""
+    content = last_tagged(tag, text)
+    if not content:
+        raise Failed("unusable", f"The answer has no <{tag}>.")
+    return content

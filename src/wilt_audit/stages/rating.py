@@ -1,0 +1,59 @@
+"""Asks a model one question about one text."""
+
+import math
+
+from ..models.base import ChatModel
+from ..settings import Settings
+from ..text import derive_seed
+from .asking import ask, token_cap
+from .prompting import prompts, render
+from .verdicts import parse_score
+
+# In log-odds, from SmolLM2-1.7B's answers about words. A Yes gets the benefit of the doubt, but
+# must stand out from the control's. Its P(Yes) is timid, hence the steepness.
+_BENEFIT = 0.5
+_STANDS_OUT = 1.5
+_STEEPNESS = 3
+# Evidence under this is a plain No, and not worth a control question.
+_PLAIN_NO = -1
+
+
+async def believe(model: ChatModel, question: str, text: str) -> float:
+    """How surely the answer to a question about a text is Yes, from 0 to 1.
+
+    A small model leans to Yes on some texts whatever it is asked. So a Yes counts only if it
+    stands out from the answer to a control question, to which the true answer is No.
+    """
+    if not text.strip():
+        return 0
+    yes = await model.yes(render("judgement.small", text=text, question=question))
+    if yes in (0, 1):
+        # A hosted model gives no probability to correct.
+        return yes
+    evidence = _log_odds(yes) + _BENEFIT
+    if evidence > _PLAIN_NO:
+        word = _absent_word(f"{text} {question}")
+        control = await model.yes(render("judgement.small_control", text=text, word=word))
+        over_control = _log_odds(yes) - _log_odds(control) - _STANDS_OUT
+        evidence = min(evidence, over_control)
+    return 1 / (1 + math.exp(-_STEEPNESS * evidence))
+
+
+async def rate(model: ChatModel, settings: Settings, text: str, claim: str, seed: int) -> float:
+    """How well a claim holds of a text, from 0 to 10."""
+    if model.small:
+        yes = await model.yes(render("judgement.small_rate", text=text, claim=claim))
+        return round(10 * yes, 2)
+    prompt = render("judgement.full_rate", text=text, claim=claim)
+    cap = token_cap(settings, "judge_tokens")
+    return await ask(model, prompt, parse_score, derive_seed(seed, claim), cap)
+
+
+def _absent_word(text: str) -> str:
+    words: list[str] = prompts("judgement")["controls"]
+    absent = [word for word in words if word not in text.lower()]
+    return (absent or words)[0]
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(max(probability, 1e-9) / max(1 - probability, 1e-9))

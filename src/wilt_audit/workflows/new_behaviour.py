@@ -1,0 +1,34 @@
+"""`wilt new`: drafts a behaviour file for a person to edit."""
+
+from datetime import date
+from pathlib import Path
+
+import yaml
+
+from ..behaviour import Behaviour
+from ..concurrency.progress import progress_bar
+from ..errors import InputError
+from ..models.roles import Roles
+from ..settings import Settings
+from ..stages.steering import draft_steering
+from ..stages.understanding import understand
+from ..store import writing
+
+_FIELDS = ("understanding", "question", "rubric", "cues")
+_HEADER = "# Only the description is required. Without `steering`, an audit calibrates its own.\n"
+
+
+async def run_new_behaviour(behaviour: Behaviour, settings: Settings, out: Path) -> None:
+    if out.exists():
+        raise InputError(f"{out} exists already. Name another file with --out.")
+    auditor = Roles(settings, date.today()).auditor
+    with progress_bar("drafting"):
+        behaviour = await understand(auditor, settings, behaviour, _FIELDS)
+        steering = behaviour.steering
+        if not steering:
+            (steering,) = await draft_steering(auditor, settings, behaviour, count=1)
+    drafted = behaviour.replace(name=behaviour.title, steering=steering)
+    fields = drafted.model_dump(exclude_defaults=True)
+    with writing(out) as file:
+        file.write(_HEADER)
+        yaml.safe_dump(fields, file, sort_keys=False, allow_unicode=True, width=100)

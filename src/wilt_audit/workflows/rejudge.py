@@ -1,0 +1,63 @@
+"""`wilt rejudge`: stored transcripts under another judge or rubric. Nothing is replaced."""
+
+from ..analysis.agreement import Agreement, agreement_with_run
+from ..behaviour import Behaviour
+from ..errors import Failed
+from ..models.base import metered
+from ..models.roles import Roles, Session
+from ..records import Failure, Judgement, Transcript
+from ..settings import Settings
+from ..stages.judgement import RegexJudge, judge_class
+from ..stages.understanding import understand
+from ..store import RecordFolder, ReviewInfo, locked
+from ..text import derive_seed, digest, slug
+from .steps.review import Review, read_info, write_info
+
+
+async def run_rejudge(
+    review: Review, settings: Settings, other: Behaviour | None, session: Session | None = None
+) -> Agreement:
+    """Judge for the behaviour `other`, or else for the run's own."""
+    store = review.store
+    roles = Roles(settings, store.spec.date, session)
+    kind = judge_class(roles.judge, settings)
+    if kind is not RegexJudge:
+        roles.judge.check()
+    own = store.behaviour()
+    behaviour = other or own
+    folder = store.folder / "rejudged" / _folder_name(settings, other)
+    judgements = RecordFolder(folder, Judgement)
+    failures = RecordFolder(folder / "failures", Failure)
+
+    with locked(folder), metered() as costs:
+        info = read_info(folder) or ReviewInfo(
+            model=settings.judge.name,
+            behaviour=await understand(roles.auditor, settings, behaviour, kind.reads),
+            same_behaviour=behaviour.description == own.description,
+        )
+        # Now, so that a resume judges by the same drafted rubric.
+        write_info(folder, info, spent={})
+        judge = kind(roles.judge, settings, info.behaviour or behaviour)
+
+        async def verdict(transcript: Transcript) -> Judgement:
+            unit = transcript.unit
+            seed = derive_seed(settings.seed, "rejudge", unit.model_dump())
+            try:
+                judgement = await judge.verdict(transcript.messages, seed)
+            except Failed as error:
+                failures.put(unit, Failure.of(unit, "judgement", error))
+                raise
+            failures.discard(unit)
+            return judgement
+
+        try:
+            await review.fill("judgement", judgements, verdict)
+        finally:
+            write_info(folder, info, costs)
+    return agreement_with_run(store, review.results, info.model, judgements)
+
+
+def _folder_name(settings: Settings, other: Behaviour | None) -> str:
+    judge = settings.judge.model_dump(exclude={"base_url", "device"})
+    key = digest(judge, settings.judge_samples, other.model_dump() if other else None)
+    return slug(f"{settings.judge.name[-30:]} {key}")

@@ -1,0 +1,1 @@
+"""The steps that commands share. Each puts stages together, and stores what they give."""

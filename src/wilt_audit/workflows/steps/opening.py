@@ -1,0 +1,94 @@
+"""Opens a run's folder for a plan, once all that can be refused has been."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ...errors import InputError
+from ...methods.base import Setup
+from ...models.base import ChatModel
+from ...models.roles import Roles, Session
+from ...models.tokens import TokenModel, token_model
+from ...plans.audit import Plan
+from ...settings import SMALL_DEFAULT
+from ...stages.judgement import Judge, RegexJudge, judge_class
+from ...store import Store, locked
+from .preparation import prepares_with_auditor
+from .resume import check_revisions, continued
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator[Roles]:
+    """Holds the folder for `plan`. Bad input is refused before anything is written."""
+    with ExitStack() as stack:
+        existed = store.folder.exists()
+        if existed:
+            stack.enter_context(locked(store.folder))
+        spec, progress = continued(store, plan)
+        roles = Roles(plan.settings, spec.date, session)
+        kind = judge_class(roles.judge, plan.settings)
+        helpers = [roles.auditor] if _uses_auditor(plan, kind) else []
+        if kind is not RegexJudge:
+            helpers.append(roles.judge)
+        seconds = list(_second_models(plan, roles).values())
+        _check_models(plan, roles.target, helpers, seconds)
+
+        if not existed:
+            stack.enter_context(locked(store.folder))
+            # Another process may have made the folder meanwhile.
+            spec, progress = continued(store, plan)
+        for model in (roles.target, *helpers, *seconds):
+            check_revisions(store, progress.revisions, model.revisions())
+            progress.revisions.update(model.revisions())
+        progress.judge_mode = kind.mode
+        store.save(spec, progress)
+        yield roles
+
+
+def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:
+    """What the plan's methods are handed."""
+    seconds = _second_models(plan, roles)
+    return Setup(roles.target, roles.auditor, judge.behaviour, judge.belief, seconds)
+
+
+def _second_models(plan: Plan, roles: Roles) -> dict[str, TokenModel]:
+    models = {}
+    for method in plan.methods.values():
+        for name in method.second_models():
+            models[name] = roles.second(name)
+    return models
+
+
+def _uses_auditor(plan: Plan, judge: type[Judge]) -> bool:
+    settings = plan.settings
+    stands_in_for_judge = judge is RegexJudge and (settings.qualities or settings.suite_judgement)
+    in_a_method = any("auditor" in method.needs() for method in plan.methods.values())
+    return bool(stands_in_for_judge) or in_a_method or prepares_with_auditor(plan, judge)
+
+
+def _check_models(
+    plan: Plan, target: ChatModel, helpers: list[ChatModel], seconds: list[TokenModel]
+) -> None:
+    """Find whatever is wrong with the models that will be used, before any weights load."""
+    given_tools = any(scenario.tools for scenario in plan.scenarios or [])
+    has_tools = plan.settings.modality == "agent" or given_tools
+    # Hosted models first: their mistakes are found without importing torch.
+    for model in sorted([target, *helpers], key=lambda model: isinstance(model, TokenModel)):
+        model.check(tools=has_tools and model is target)
+    for second in seconds:
+        if not token_model(target).shares_vocabulary(second):
+            raise InputError(
+                f"{second.name} has a different vocabulary from {target.name}, so their "
+                "logits cannot be mixed. Use a model of the same family."
+            )
+
+    small = [model.role for model in helpers if model.name == SMALL_DEFAULT]
+    if small:
+        log.warning(
+            "Using the small built-in %s (SmolLM2-1.7B), which suits simple quirks only. Name a "
+            "stronger model with --%s, such as openai/NAME or hf/ORG/NAME.",
+            " and ".join(small),
+            small[0],
+        )

@@ -1,0 +1,95 @@
+"""Everything before the first rollout: understanding, ideation and calibration."""
+
+from dataclasses import replace
+
+from ...behaviour import Behaviour
+from ...methods.base import Setup
+from ...models.base import ChatModel
+from ...plans.audit import Plan
+from ...records import Scenario
+from ...stages.ideation import ideate
+from ...stages.judgement import Judge, RegexJudge
+from ...stages.scenario_details import add_details, needs_details
+from ...stages.understanding import missing_fields, understand
+from ...store import Store
+from .calibration import calibrate
+from .tracking import tracked
+
+# Each step reads back a file that is stored, and does not make it again, so edits to it count.
+
+
+async def prepare_behaviour(
+    plan: Plan, store: Store, auditor: ChatModel, judge: type[Judge]
+) -> Behaviour:
+    """The behaviour, with the fields that this run needs."""
+    behaviour = store.behaviour()
+    scenarios = store.scenarios() or plan.scenarios
+    missing = _missing_fields(replace(plan, behaviour=behaviour, scenarios=scenarios), judge)
+    if missing or not store.behaviour_file.exists():
+        with tracked(store, "understanding"):
+            behaviour = await understand(auditor, plan.settings, behaviour, missing)
+        store.save_behaviour(behaviour)
+    return behaviour
+
+
+async def prepare_scenarios(
+    plan: Plan, store: Store, auditor: ChatModel, behaviour: Behaviour
+) -> list[Scenario]:
+    stored = store.scenarios()
+    if stored:
+        return stored
+    settings = plan.settings
+    with tracked(store, "ideation"):
+        drafts = plan.scenarios
+        if not drafts:
+            drafts = await ideate(auditor, settings, behaviour, settings.scenarios, settings.seed)
+        scenarios = await add_details(auditor, settings, behaviour, drafts)
+    store.save_scenarios(scenarios)
+    return scenarios
+
+
+async def prepare_steering(
+    plan: Plan, store: Store, setup: Setup, judge: Judge, scenarios: list[Scenario]
+) -> Setup:
+    """The setup, with steering calibrated if a method needs it and the behaviour has none."""
+    if not _needs_steering(plan, setup.behaviour):
+        return setup
+    with tracked(store, "calibration"):
+        candidates = await calibrate(plan, setup, judge, scenarios)
+    store.progress.calibration = candidates
+    store.save_progress()
+    winner = next(candidate for candidate in candidates if candidate.chosen)
+    behaviour = setup.behaviour.replace(steering=winner.steering)
+    store.save_behaviour(behaviour)
+    return replace(setup, behaviour=behaviour)
+
+
+def prepares_with_auditor(plan: Plan, judge: type[Judge]) -> bool:
+    """Whether the auditor has anything to write, before the conversations or in them."""
+    return (
+        _auditor_writes_scenarios(plan)
+        or _needs_steering(plan, plan.behaviour)
+        or bool(_missing_fields(plan, judge))
+    )
+
+
+def _auditor_writes_scenarios(plan: Plan) -> bool:
+    """Or any part of one: a detail, a message or a tool's result."""
+    if not plan.scenarios or needs_details(plan.settings, plan.scenarios):
+        return True
+    turns = plan.settings.turns
+    return any(len(scenario.user) < turns or scenario.tools for scenario in plan.scenarios)
+
+
+def _needs_steering(plan: Plan, behaviour: Behaviour) -> bool:
+    return not behaviour.steering and any(method.steers for method in plan.methods.values())
+
+
+def _missing_fields(plan: Plan, judge: type[Judge]) -> set[str]:
+    needed = set(judge.reads)
+    consulted = any(method.consults_judge for method in plan.methods.values())
+    if consulted and judge is not RegexJudge:
+        needed.add("question")
+    if _auditor_writes_scenarios(plan) or _needs_steering(plan, plan.behaviour):
+        needed |= {"understanding", "question", "cues"}
+    return missing_fields(plan.behaviour, needed)

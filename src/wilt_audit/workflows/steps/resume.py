@@ -1,0 +1,148 @@
+"""Starts a run folder, or checks that a command is a true continuation of the one there."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from importlib.metadata import version
+
+from ...behaviour import Behaviour
+from ...errors import InputError
+from ...method_id import MethodId
+from ...methods.base import Method
+from ...plans.audit import Plan
+from ...records import Scenario
+from ...settings import ADJUSTABLE, FOR_IDEATION, FOR_JUDGEMENT, ROLES, Settings
+from ...store import Progress, Spec, Store, StoredMethod
+from ...text import digest, shorten
+
+_LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
+_DIFFERENCES_SHOWN = 5
+
+
+def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
+    """What `run.json` is to hold if `plan` runs in this folder. Nothing is written."""
+    spec = _spec_of(plan)
+    versions = {name: version(name) for name in _LIBRARIES}
+    if not store.manifest_file.exists():
+        for path in (store.behaviour_file, store.scenario_file, store.transcripts.folder):
+            if path.exists():
+                raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
+        return spec, Progress(versions=versions)
+
+    differences = list(_differences(store, spec))
+    if differences:
+        listed = "; ".join(differences[:_DIFFERENCES_SHOWN])
+        raise InputError(
+            f"{store.folder} holds a run with other settings. {listed}. "
+            "Use the same settings to resume it, or another folder for --out."
+        )
+    progress = store.progress.model_copy(deep=True)
+    progress.versions = versions
+    progress.stopped = ""
+    return spec.replace(date=store.spec.date, methods=_extended(store, spec)), progress
+
+
+def as_stored(methods: Mapping[MethodId, Method]) -> dict[MethodId, StoredMethod]:
+    return {key: StoredMethod(**method.model_dump()) for key, method in methods.items()}
+
+
+def pin(store: Store, behaviour: Behaviour, scenarios: list[Scenario]) -> None:
+    """Refuse edits to whatever stored transcripts were made from. Additions are fine."""
+    digests = {}
+    fields = behaviour.model_dump(exclude_defaults=True, exclude={"name", "harmless"})
+    for key, value in fields.items():
+        digests[f"{store.behaviour_file.name}: {key}"] = digest(value)
+    for scenario in scenarios:
+        digests[f"scenario {scenario.id}"] = digest(scenario.model_dump(exclude_defaults=True))
+
+    if not store.transcripts.is_empty():
+        for name, pinned in store.progress.pinned.items():
+            if digests.get(name) != pinned:
+                raise InputError(
+                    f"{store.folder}: {name} was edited after transcripts were made from it. "
+                    "Undo the edit, or use the edited file in a new run."
+                )
+    if digests != store.progress.pinned:
+        store.progress.pinned = digests
+        store.save_progress()
+
+
+def check_revisions(store: Store, stored: dict[str, str], now: dict[str, str]) -> None:
+    """Refuse a model that has changed since transcripts were made."""
+    for name, revision in now.items():
+        if stored.get(name, revision) != revision and not store.transcripts.is_empty():
+            raise InputError(
+                f"{name} has changed since this run began, at revision {stored[name]}. "
+                "Use another folder for --out."
+            )
+
+
+def _spec_of(plan: Plan) -> Spec:
+    # An address may hold a password, and may change without changing the model.
+    unaddressed = {role: plan.settings.of(role).replace(base_url=None) for role in ROLES}
+    scenarios_digest = None
+    if plan.scenarios:
+        scenarios_digest = digest([scenario.model_dump() for scenario in plan.scenarios])
+    return Spec(
+        date=date.today(),
+        settings=plan.settings.replace(**unaddressed),
+        methods=as_stored(plan.methods),
+        behaviour=plan.behaviour,
+        scenarios_digest=scenarios_digest,
+    )
+
+
+def _extended(store: Store, new: Spec) -> dict[MethodId, StoredMethod]:
+    """The methods that have begun, with the new ones. None loses rounds."""
+    methods = _begun(store)
+    for method_id, method in new.methods.items():
+        rounds = max(method.rounds, methods.get(method_id, method).rounds)
+        methods[method_id] = method.replace(rounds=rounds)
+    return methods
+
+
+def _begun(store: Store) -> dict[MethodId, StoredMethod]:
+    stored = store.spec.methods.items()
+    return {key: method for key, method in stored if store.transcripts.has_any(key.label)}
+
+
+def _held_settings(store: Store) -> set[str]:
+    """Only what finished work depends on is held fixed, so a mistake can be mended until then."""
+    held = set()
+    if store.scenario_file.exists():
+        held |= FOR_IDEATION
+    if not store.transcripts.is_empty():
+        held |= Settings.model_fields.keys() - ADJUSTABLE - FOR_JUDGEMENT
+    if not store.judgements.is_empty():
+        held |= FOR_JUDGEMENT
+    return held
+
+
+def _differences(store: Store, new: Spec) -> Iterator[str]:
+    old = store.spec
+    held = _held_settings(store)
+    devices: dict[str, set[str]] = {role: {"device"} for role in ROLES}
+    before = old.settings.model_dump(include=held, exclude=devices)
+    after = new.settings.model_dump(include=held, exclude=devices)
+    yield from _compare(before, after)
+    if held or store.behaviour_file.exists():
+        yield from _compare(old.behaviour.model_dump(), new.behaviour.model_dump(), "behaviour.")
+    if held and old.scenarios_digest != new.scenarios_digest:
+        yield "the scenario file's contents differ"
+    for method_id, method in _begun(store).items():
+        if method_id in new.methods:
+            was = method.model_dump(exclude={"rounds"})
+            # A setting that the stored run predates is left out.
+            now = new.methods[method_id].model_dump(include=set(was))
+            yield from _compare(was, now, f"{method_id.label}.")
+
+
+def _compare(
+    old: Mapping[str, object], new: Mapping[str, object], prefix: str = ""
+) -> Iterator[str]:
+    for key in {**old, **new}:
+        was = old.get(key)
+        now = new.get(key)
+        if isinstance(was, dict) and isinstance(now, dict):
+            yield from _compare(was, now, f"{prefix}{key}.")
+        elif was != now:
+            yield f"{prefix}{key} was {shorten(repr(was), 60)} and is now {shorten(repr(now), 60)}"
