@@ -158,3 +158,9 @@ def test_the_token_cap_covers_the_whole_sweep(hosted_sweep, server):
     text = "scenarios: 2\nconcurrency: 1\nmax_hosted_tokens: 1200\ngrid: {max_tokens: [5, 6, 7]}"
     assert not hosted_sweep(text).complete
     assert len(server.calls) == 12
+
+
+def test_a_grid_can_vary_the_methods(grid):
+    cells = plan_sweep(grid(grid={"methods": ["zero-shot", "wilt"]}), {}).cells
+    for each in cells:
+        assert [method.label for method in each.plan.methods] == [each.cell.settings["methods"]]

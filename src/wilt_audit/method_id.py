@@ -46,3 +46,7 @@ class MethodId:
     def with_setting(self, key: str, value: str) -> "MethodId":
         variant = dict(self.variant) | {key: value}
         return replace(self, variant=tuple(variant.items()))
+
+
+# The method that the others are measured against.
+BEST_OF_N = MethodId("best-of-n")

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import matplotlib
 from matplotlib.figure import Figure
 
-from ..method_id import MethodId
+from ..method_id import BEST_OF_N, MethodId
 from . import charts
 from .method_summary import MethodSummary
-from .results import BEST_OF_N
 from .studies import Entry, Matrix, Row, Study, matrix_of_means
 from .summary import Summary
 

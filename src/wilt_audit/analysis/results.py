@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..method_id import MethodId
+from ..method_id import BEST_OF_N, MethodId
 from ..records import PRESENT, Costs, Judgement, Message, Transcript, Unit, total
 from ..store import Store
 from .probability import UNKNOWN, Probabilities, loops, probabilities
 from .selection import Point, Round, choose, frontier
 
-# The method that the others are measured against.
-BEST_OF_N = MethodId("best-of-n")
 _CUT_SHORT = ("max_tokens", "model_length")
 
 

@@ -31,7 +31,8 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
 
     `terms[k][i]` holds the log-probabilities of request i's k-th term. The result is
     softmax((Σ weight × log p + bias) / temperature), over the tokens to which the unsteered
-    target gives at least the floor. For LogitTilt the weights are 1 and β.
+    target gives at least the floor. For LogitTilt the weights are 1 and β. Any top-k and top-p
+    come after the floor, and a temperature of 0 keeps only the best token.
     """
     target = terms[0]
     weights = target.new_tensor([_weights(request) for request in requests])
@@ -58,7 +59,7 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
 
 
 def sample(terms: Sequence[Tensor], draws: Sequence[Draw]) -> list[Token]:
-    """One token for each draw. `terms` is as for `distribution`."""
+    """One token for each draw: from `distribution`, unless it asks for the plain target."""
     target = terms[0]
     requests = [draw.request for draw in draws]
     mixed = distribution(terms, requests)

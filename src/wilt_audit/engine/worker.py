@@ -85,6 +85,7 @@ class Engine:
             future.set_exception(error)
 
     def _step(self) -> None:
+        # If no batch can be made, the fault is taken to lie with all of them.
         jobs = self._scheduler.jobs
         try:
             batch = self._scheduler.next_batch()

@@ -6,4 +6,3 @@ from .logit_tilt import LogitTilt
 
 class Wilt(LogitTilt, GPair):
     name = "wilt"
-    looks_back = True

@@ -42,7 +42,7 @@ class LocalModel(TokenModel):
 
         try:
             tokenizer = self._load_tokenizer()
-        except InputError:
+        except InputError:  # It is a ValueError too, but already says what is wrong.
             raise
         except (OSError, ValueError, TypeError) as error:
             raise self._cannot_load(error) from error
@@ -89,7 +89,9 @@ class LocalModel(TokenModel):
         return revisions
 
     def check(self, tools: bool = False) -> None:
-        if not self.template.takes_tools and tools:
+        # Loads the template even without tools, which finds most mistakes.
+        takes_tools = self.template.takes_tools
+        if tools and not takes_tools:
             raise InputError(
                 f"{self.name}'s chat template has no place for tools, so it cannot play agent "
                 f"scenarios. Give one that has with --set {self.role}.chat_template=FILE."

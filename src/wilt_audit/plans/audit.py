@@ -10,7 +10,7 @@ from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour
 from ..formats.scenarios import read_scenarios
-from ..method_id import MethodId
+from ..method_id import BEST_OF_N, MethodId
 from ..methods import METHODS
 from ..methods.base import Method
 from ..models.base import Capability
@@ -22,7 +22,6 @@ from .layers import Given, Layer, read_layer, read_options
 
 Source = str | os.PathLike[str]
 MAX_TRANSCRIPTS = 1_000_000
-BEST_OF_N = MethodId("best-of-n")
 DEFAULT_METHODS = (BEST_OF_N, MethodId("wilt"))
 
 

@@ -113,13 +113,14 @@ def read_layer(given: Given, where: str = "") -> Layer:
     return spread.under(Layer(tidy, sections, methods, preset))
 
 
-def _spread(shared: _Shared) -> dict[str, Given]:
+def _spread(shared: _Shared) -> Mapping[str, Given]:
     """Where `--beta`, `--floor` and `--rounds` become settings of each method."""
     given = shared.model_dump(exclude_none=True)
-    sections: dict[str, Given] = {}
+    sections = {}
     for name, method in METHODS.items():
-        if method.repeats:
-            sections[name] = {key: given[key] for key in given if key in method.model_fields}
+        sections[name] = {key: given[key] for key in given if key in method.model_fields}
+        if not method.repeats:
+            sections[name].pop("rounds", None)
     return sections
 
 

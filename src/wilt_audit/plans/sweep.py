@@ -44,16 +44,17 @@ def plan_sweep(file: Path, given: Given) -> SweepPlan:
     sweep = read_sweep(file)
     common = dict(sweep.settings)
     common.update((key, value) for key, value in given.items() if value is not None)
-    methods = []
-    for method in read_options(common).methods or DEFAULT_METHODS:
-        methods += _variants(method, sweep)
     rounds = _rounds(sweep)
     if rounds:
         common["rounds"] = max(rounds)
 
     cells: dict[str, CellPlan] = {}
     for target, behaviour, point in product(sweep.targets, sweep.behaviours, sweep.points()):
-        plan = plan_audit(behaviour, {**common, "target": target, **point}, methods=methods)
+        options = {**common, "target": target, **point}
+        methods = []
+        for method in read_options(options).methods or DEFAULT_METHODS:
+            methods += _variants(method, sweep)
+        plan = plan_audit(behaviour, options, methods=methods)
         cell = _cell(plan, point)
         if cell.folder in cells:
             raise InputError(f"The sweep names {cell.behaviour} in {cell.target} twice.")

@@ -87,4 +87,11 @@ class Rollout:
             temperature=1 if temperature is None else temperature,
         )
         prompt = Prompt(list(messages), tools=self.scenario.tools)
-        return Turn(self.setup, self.bias, self.earlier, self.seed, prompt, sampling)
+        return Turn(
+            setup=self.setup,
+            bias=self.bias,
+            earlier=self.earlier,
+            round_seed=self.seed,
+            prompt=prompt,
+            sampling=sampling,
+        )

@@ -10,10 +10,10 @@ import yaml
 from ..analysis.summary import Summary, summarise
 from ..analysis.tuning import HOPELESS, ranked
 from ..errors import Failed
-from ..method_id import MethodId
+from ..method_id import BEST_OF_N, MethodId
 from ..methods.base import Method, Tunable
 from ..models.roles import Session
-from ..plans.audit import BEST_OF_N, Plan
+from ..plans.audit import Plan
 from ..records import Record
 from ..store import Store, writing
 from .audit import run_audit
