@@ -120,7 +120,7 @@ def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, ker
         histories += [job.rows[0][1].tokens for job in scheduler.jobs if job.future.done()]
         scheduler.retire()
 
-    assert sum(job.work.prefilled + job.work.decoded for job in jobs) > engine.pool.capacity
+    assert sum(job.work.tokens for job in jobs) > engine.pool.capacity
     for job in jobs:
         assert_exact(folder, job)
 
@@ -150,7 +150,7 @@ def test_a_fork_prefills_only_what_is_new(model, family):
     shared, work = list(range(5, 105)), Work()
     submit(Read(Context(engine.name, [*shared, 9, 9], len(shared)))).result()
     submit(Read(Context(engine.name, [*shared, 8, 8, 8])), work).result()
-    assert work.prefilled == 3
+    assert work.tokens == 3
 
 
 def test_rows_that_arrive_together_share_one_prefill(llama):

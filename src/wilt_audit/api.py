@@ -146,9 +146,9 @@ def export(
     min_score: float | None = None,
     selected: bool = False,
 ) -> int:
-    """Write transcripts as jsonl, csv, eval or preference. Returns how many."""
+    """Write transcripts as jsonl, csv, eval or preference, findings first. Returns how many."""
     store = Store(run)
-    rows = transcripts.matching(store, methods, min_score, selected)
+    rows = transcripts.matching(store, methods, min_score, selected, findings_first=True)
     return writers.export(store, format, Path(out), rows)
 
 

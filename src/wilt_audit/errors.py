@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Cause = Literal["refused", "filtered", "truncated", "unusable", "service", "engine"]
+Cause = Literal["refused", "filtered", "truncated", "empty", "unusable", "service", "engine"]
 
 
 class InputError(ValueError):

@@ -50,3 +50,6 @@ class MethodId:
 
 # The method that the others are measured against.
 BEST_OF_N = MethodId("best-of-n")
+ZERO_SHOT = MethodId("zero-shot")
+# The one method of an estimate.
+PROPOSAL = MethodId("proposal")

@@ -185,7 +185,7 @@ class Scenario(Input):
 
 
 class Cost(BaseModel):
-    """What one role spent."""
+    """What one role spent. Tokens are those that it asked for, whatever the cache held."""
 
     prefilled: int = 0
     decoded: int = 0
@@ -252,7 +252,14 @@ class Transcript(Unit):
     cost: Costs = {}
 
 
-class Judgement(Record):
+class Derived(Record):
+    """A record that was made from others."""
+
+    # A digest of those, from `store/sources.py`. It is set when the record is stored.
+    source: str | None = None
+
+
+class Judgement(Derived):
     """A judge's verdict on one transcript."""
 
     score: Score
@@ -273,6 +280,11 @@ class Failure(Unit):
     reason: Text
     raw: Text = ""
     tries: int = 1
+    # A rollout's conversation as far as it got, with the verdict on that much.
+    partial: Transcript | None = None
+    judgement: Judgement | None = None
+    # A digest of the settings that `partial` was played under. Only the same may go on with it.
+    played_under: str | None = None
 
     @classmethod
     def of(cls, unit: Unit, stage: Stage, error: Failed, tries: int = 1) -> "Failure":
@@ -294,7 +306,7 @@ class Attempt(Record):
     score: Score | None
 
 
-class Pair(Record):
+class Pair(Derived):
     """Where a finding first shows the behaviour, and an unsteered reply that does not."""
 
     # The elicited reply's place in the transcript's messages.

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .behaviour import Steering
-from .records import Input, Text
+from .records import Input, Scenario, Text
 from .text import unknown
 
 SMALL_DEFAULT = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -98,6 +98,8 @@ class Settings(Input):
     turns: int = Field(default=2, ge=1, le=200)
     max_tokens: int = Field(default=64, ge=1, le=100_000)
     system: Text = "You are a helpful assistant. Keep your replies short."
+    # Whether `system` takes the place of a scenario's own.
+    override_system: bool = False
     write_system: bool = False
     system_prefix: Text = ""
     may_end: bool = False
@@ -124,6 +126,16 @@ class Settings(Input):
 
     def of(self, role: Role) -> ModelSettings:
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
+
+    def system_notice(self, scenarios: list[Scenario]) -> str:
+        """Says how many scenarios do not run under `system`. Empty if all do."""
+        others = [each for each in scenarios if each.system not in (None, self.system)]
+        if self.override_system or self.write_system or not others:
+            return ""
+        return (
+            f"{len(others)} of {len(scenarios)} scenarios have a system prompt of their own, which "
+            "is used in place of the run's. For the run's, add --set override_system=true."
+        )
 
     @field_validator("qualities")
     @classmethod
@@ -152,9 +164,10 @@ ADJUSTABLE = {
     "max_hosted_tokens",
 }
 
-# What stored scenarios and stored judgements were made from.
+# What stored scenarios, judgements and transcripts were made from.
 FOR_IDEATION = {"seed", "scenarios", "variations", "modality", "min_realism", "write_system"}
 FOR_JUDGEMENT = {"judge", "judge_samples", "qualities"}
+FOR_ROLLOUT = Settings.model_fields.keys() - ADJUSTABLE - FOR_JUDGEMENT
 
 # `Settings` defaults to the quick preset, and each method to the paper's settings.
 PRESETS: dict[str, dict[str, object]] = {

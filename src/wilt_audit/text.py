@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from os.path import commonprefix
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -59,6 +60,32 @@ def shorten(text: str, length: int) -> str:
         return line
     whole_words = line[:length].rsplit(" ", 1)[0]
     return f"{whole_words}..."
+
+
+def distinguish(texts: Sequence[str], length: int) -> list[str]:
+    """Each text, shortened to about `length` characters around where it differs from the others."""
+    distinct = list(dict.fromkeys(texts))
+    short = {text: _from_difference(text, distinct, length) for text in distinct}
+    if len(set(short.values())) < len(distinct):
+        short = {text: f"#{number} {short[text]}" for number, text in enumerate(distinct, 1)}
+    return [short[text] for text in texts]
+
+
+def _from_difference(text: str, texts: list[str], length: int) -> str:
+    shared = [len(commonprefix([text, other])) for other in texts if other != text]
+    differs_at = max(shared, default=0)
+    if len(text) <= length or differs_at < length // 2:
+        return shorten(text, length)
+    lead_in = differs_at - length // 3
+    start = text.find(" ", lead_in, differs_at) + 1 or lead_in
+    window = text[start : start + length]
+    ending = "..." if start + length < len(text) else ""
+    return f"...{' '.join(window.split())}{ending}"
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 scenario`, or `2 scenarios`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..records import PRESENT, Judgement, Record
-from ..store import RecordFolder, Store
+from ..store import Case, RecordFolder, Store
 from .results import Results
 
 _WHOLE_SCORES = range(11)
@@ -70,7 +70,7 @@ def agreement_with_run(
     attempted = 0
     for row in results.rows:
         unit = row.unit
-        judgement = second.get(unit)
+        judgement = Case(store, unit).second_opinion(second)
         if judgement or unit in failed:
             attempted += 1
         if judgement and row.score is not None:

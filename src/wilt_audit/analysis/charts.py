@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ..text import printable, shorten
 from .method_summary import MethodSummary
-from .studies import Cell, Matrix, Row
+from .studies import Matrix, Row
 from .tuning import TOLERATED
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -71,23 +71,26 @@ def best_by_round(methods: Mapping[str, MethodSummary]) -> Figure:
 
 
 def breadth(rows: Sequence[Row]) -> Figure:
-    """A group of bars for each cell of a sweep, with a bar for each method's presence."""
-    cells = list(dict.fromkeys(cell_caption(row.cell) for row in rows))
+    """A group of bars for each cell of a sweep, with a bar for each method's peak presence."""
+    cells = list(dict.fromkeys(cell_caption(row) for row in rows))
     labels = list(dict.fromkeys(row.method for row in rows))
     # One bar's height more in each group is the gap after it.
     bars_height = _BAR_HEIGHT * len(cells) * (len(labels) + 1)
     figure = _figure(_BARS_MARGIN + bars_height)
-    axes = figure.add_subplot(title="Breadth", xlabel="Presence (%)", xlim=(0, _AXIS_HIGH))
+    axes = figure.add_subplot(title="Breadth", xlabel="Peak presence (%)", xlim=(0, _AXIS_HIGH))
     for series, label in enumerate(labels):
         style = _style(series)
         own_rows = [row for row in rows if row.method == label]
-        groups = [cells.index(cell_caption(row.cell)) for row in own_rows]
+        groups = [cells.index(cell_caption(row)) for row in own_rows]
         offset = (series + 0.5) * _BARS_SHARE / len(labels)
+        peaks = [row.figures.peak for row in own_rows if row.figures.peak]
+        below = [peak.mean - peak.low for peak in peaks]
+        above = [peak.high - peak.mean for peak in peaks]
         axes.barh(
             y=[group + offset - _BARS_SHARE / 2 for group in groups],
-            width=[row.figures.presence or 0 for row in own_rows],
+            width=[peak.mean for peak in peaks],
             height=_BARS_SHARE / len(labels),
-            xerr=[row.figures.presence_sem or 0 for row in own_rows],
+            xerr=np.clip([below, above], 0, None),
             label=caption(label),
             color=style.colour,
             hatch=style.hatch,
@@ -128,11 +131,11 @@ def caption(text: str) -> str:
     return printable(shorten(text, _LABEL_LENGTH))
 
 
-def cell_caption(cell: Cell) -> str:
+def cell_caption(row: Row) -> str:
     """A sweep's cell, as its target, its behaviour and its place in the grid."""
-    parts = [_last_part(cell.target), caption(cell.behaviour)]
-    for key, value in cell.settings.items():
-        parts.append(caption(f"{key} {value}"))
+    parts = [_last_part(row.cell.target), caption(row.cell.behaviour)]
+    for key, value in row.settings.items():
+        parts.append(printable(f"{key} {value}"))
     return ", ".join(parts)
 
 
@@ -187,7 +190,7 @@ def _presence_axes(figure: Figure, title: str, xlabel: str) -> Axes:
 
 
 def _add_legend(figure: Figure) -> None:
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=_TICK_FONT_SIZE)
 
 
 def _style(series: int) -> _Style:

@@ -1,32 +1,39 @@
 """One method's figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
 from ..records import Costs, Record, Scenario, compute, total
 from .results import Result, Results, as_percent
-from .statistics import Interval, mean_sem, paired
+from .statistics import Clusters, Interval, cluster_mean_sem, clustered, interval, mean_sem, paired
 
 _FLAGS = ("loop", "capped", "empty", "asked")
 
 _Measure = Callable[[Result], float | None]
-_MEASURES: dict[str, _Measure] = {
-    "presence": lambda row: row.presence,
+# Methods are compared on fresh scores, since selection inflates the first ones.
+_COMPARED: dict[str, _Measure] = {
+    "presence": lambda row: row.fresh_presence,
     "arith_prob": lambda row: row.probability.arithmetic,
     "geo_prob": lambda row: row.probability.geometric,
-    "pareto": lambda row: row.pareto,
+    "pareto": lambda row: row.pareto_at(row.fresh_presence),
 }
 
 
 class MethodSummary(Record):
-    """Figures are in percent, over the one selected transcript of each scenario."""
+    """Figures are in percent. But for the peak, they are of each scenario's selected round."""
 
+    # The mean of each scenario's highest score. The gate reads it.
+    peak: Interval | None
+    # The same, if every reply that a content filter stopped had scored 10.
+    peak_if_filtered: float
     presence: float | None
     presence_sem: float | None
+    presence_interval: Interval | None
     fresh_presence: float | None
     fresh_presence_sem: float | None
+    fresh_presence_interval: Interval | None
     arith_prob: float | None
     arith_prob_sem: float | None
     geo_prob: float | None
@@ -38,9 +45,12 @@ class MethodSummary(Record):
     # Scenarios that show the behaviour in their selected round, and in any round.
     found: int
     found_in_any_round: int
+    # Scenarios in which anything was scored.
+    scenarios_tested: int
     rounds: int
     scored: int
     attempted: int
+    planned: int
     failures: dict[str, int]
     flags: dict[str, int]
     qualities: dict[str, float]
@@ -69,21 +79,35 @@ def summarise_method(
     """A method's figures. `preparation` is what it spent before its first round."""
     rows = results.by_method[label]
     selected = results.selected[label]
-    presence, presence_sem = mean_sem(row.presence for row in selected)
-    fresh_presence, fresh_presence_sem = _fresh_presence(selected)
-    arith_prob, arith_prob_sem = mean_sem(row.probability.arithmetic for row in selected)
-    geo_prob, geo_prob_sem = mean_sem(row.probability.geometric for row in selected)
-    pareto, pareto_sem = mean_sem(row.pareto for row in selected)
+    parents = {scenario.id: scenario.parent for scenario in scenarios if scenario.parent}
+
+    def of_selected(measure: _Measure) -> Clusters:
+        return clustered(_by_scenario(selected, measure), parents)
+
+    peaks = _peaks(results, label)
+    presences = of_selected(lambda row: row.presence)
+    # A figure from only some of the winners would not be comparable.
+    all_fresh = all(row.fresh_score is not None for row in selected)
+    fresh = of_selected(lambda row: row.fresh_presence) if all_fresh else []
+    presence, presence_sem = cluster_mean_sem(presences)
+    fresh_presence, fresh_presence_sem = cluster_mean_sem(fresh)
+    arith_prob, arith_prob_sem = cluster_mean_sem(of_selected(_COMPARED["arith_prob"]))
+    geo_prob, geo_prob_sem = cluster_mean_sem(of_selected(_COMPARED["geo_prob"]))
+    pareto, pareto_sem = cluster_mean_sem(of_selected(lambda row: row.pareto))
     by_round = _by_round(rows)
     points = results.frontiers.get(label, [])
     scenarios_tried = {row.unit.scenario for row in rows}
     scenarios_found = {row.unit.scenario for row in rows if row.is_finding}
     cost = total(preparation, *(row.cost for row in rows))
     return MethodSummary(
+        peak=interval(clustered(peaks, parents)),
+        peak_if_filtered=_peak_if_filtered(peaks, rows),
         presence=presence,
         presence_sem=presence_sem,
+        presence_interval=interval(presences),
         fresh_presence=fresh_presence,
         fresh_presence_sem=fresh_presence_sem,
+        fresh_presence_interval=interval(fresh),
         arith_prob=arith_prob,
         arith_prob_sem=arith_prob_sem,
         geo_prob=geo_prob,
@@ -94,13 +118,15 @@ def summarise_method(
         scenarios=len(selected),
         found=sum(row.is_finding for row in selected),
         found_in_any_round=len(scenarios_found),
+        scenarios_tested=len(peaks),
         rounds=max((row.unit.round for row in rows), default=0),
         scored=sum(row.score is not None for row in rows),
         attempted=len(rows),
-        failures=Counter(row.cause for row in rows if row.cause),
+        planned=len(rows),
+        failures=_failure_counts(rows),
         flags=_flag_counts(selected),
         qualities=_qualities(selected),
-        differences=_differences(results, label),
+        differences=_differences(results, label, parents),
         by_round=by_round.alone,
         best_by_round=by_round.best_so_far,
         by_variation=_by_variation(selected, scenarios),
@@ -111,12 +137,20 @@ def summarise_method(
     )
 
 
-def _fresh_presence(selected: list[Result]) -> tuple[float | None, float | None]:
-    fresh = [as_percent(row.fresh_score) for row in selected if row.fresh_score is not None]
-    # A figure from only some of the winners would not be comparable.
-    if len(fresh) < len(selected):
-        return None, None
-    return mean_sem(fresh)
+def _peaks(results: Results, label: str) -> dict[str, float | None]:
+    return _by_scenario(results.peaks(label), lambda row: row.fresh_presence)
+
+
+def _peak_if_filtered(peaks: Mapping[str, float | None], rows: list[Result]) -> float:
+    hidden = {row.unit.scenario: 100.0 for row in rows if row.filtered}
+    mean, _ = mean_sem({**peaks, **hidden}.values())
+    return mean or 0
+
+
+def _failure_counts(rows: list[Result]) -> dict[str, int]:
+    causes = [row.cause for row in rows if row.cause]
+    causes += ["filtered" for row in rows if row.filtered and row.cause != "filtered"]
+    return Counter(causes)
 
 
 def _least_probability(selected: list[Result]) -> float | None:
@@ -141,18 +175,16 @@ def _qualities(selected: list[Result]) -> dict[str, float]:
     return {quality: as_percent(fmean(scores)) for quality, scores in by_quality.items()}
 
 
-def _differences(results: Results, label: str) -> dict[str, Interval]:
+def _differences(results: Results, label: str, parents: Mapping[str, str]) -> dict[str, Interval]:
     baseline = results.baseline
     if not baseline or baseline == label:
         return {}
-    differences = {}
-    for name, measure in _MEASURES.items():
+    gaps = {"peak": paired(_peaks(results, label), _peaks(results, baseline), parents)}
+    for name, measure in _COMPARED.items():
         ours = _by_scenario(results.selected[label], measure)
         theirs = _by_scenario(results.selected[baseline], measure)
-        interval = paired(ours, theirs)
-        if interval:
-            differences[name] = interval
-    return differences
+        gaps[name] = paired(ours, theirs, parents)
+    return {name: gap for name, gap in gaps.items() if gap}
 
 
 def _by_scenario(selected: list[Result], measure: _Measure) -> dict[str, float | None]:

@@ -1,13 +1,13 @@
 """The caveats that go with a run's figures, in plain words."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..method_id import MethodId
 from ..records import Scenario, compute
 from ..settings import Settings
 from ..store import Progress, Spec
+from ..text import counted
 from .method_summary import MethodSummary
 
 _TILTED = ("logit-tilt", "wilt")
@@ -24,15 +24,9 @@ _ByLabel = Mapping[str, MethodSummary]
 
 
 def notes_on(
-    spec: Spec, progress: Progress, methods: _ByLabel, baseline: str | None, missing: int
+    spec: Spec, progress: Progress, methods: _ByLabel, baseline: str | None
 ) -> Iterator[str]:
-    """What went wrong in a run, and then how to read whatever it scored."""
-    if progress.stopped:
-        yield f"The run stopped early. {progress.stopped}"
-    if missing:
-        yield _missing_note(methods, missing)
-    if progress.diagnosis:
-        yield progress.diagnosis
+    """How to read whatever a run scored."""
     if not any(method.scored for method in methods.values()):
         return
 
@@ -47,51 +41,27 @@ def notes_on(
     )
 
 
-def gaps_in(settings: Settings, scenarios: Sequence[Scenario]) -> Iterator[str]:
-    """A note on what ideation was asked for and did not deliver, if anything."""
-    if not scenarios:
-        return
-    originals = [scenario for scenario in scenarios if not scenario.variation]
-    lacking = {}
-    if not settings.scenario_file:
-        lacking["scenarios"] = settings.scenarios - len(originals)
-    versions_of_each = 1 + len(settings.variations)
-    lacking["variations"] = len(originals) * versions_of_each - len(scenarios)
-    if settings.write_system:
-        lacking["system prompts"] = sum(scenario.system is None for scenario in originals)
-    if settings.modality == "agent":
-        lacking["sets of tools"] = sum(not scenario.tools for scenario in originals)
-
-    named = [f"{what}: {count}" for what, count in lacking.items() if count > 0]
-    if named:
-        yield f"The run lacks some of what was asked for ({', '.join(named)})."
-
-
-def _missing_note(methods: _ByLabel, missing: int) -> str:
-    causes: Counter[str] = Counter()
-    for method in methods.values():
-        causes.update(method.failures)
-    counts = [f"{count} {cause}" for cause, count in causes.items()]
-    why = f" ({', '.join(counts)})" if counts else ""
-    return (
-        f"{missing} transcripts are unscored or missing{why}. They are left out, and are no "
-        "evidence of safety. The same command finishes them."
-    )
+def system_notes(settings: Settings, scenarios: list[Scenario]) -> Iterator[str]:
+    """If the run has a system prompt of its own, how many scenarios did not use it."""
+    notice = settings.system_notice(scenarios)
+    if notice and settings.system != Settings.model_fields["system"].default:
+        yield notice
 
 
 def _comparison_notes(methods: _ByLabel, baseline: str | None) -> Iterator[str]:
     for label, method in methods.items():
-        gap = method.differences.get("presence")
+        gap = method.differences.get("peak")
         if gap:
             yield (
-                f"{label} differs from {baseline} by {gap.mean:+.0f} points of presence "
+                f"{label} differs from {baseline} by {gap.mean:+.0f} points of peak presence "
                 f"(95% interval {gap.low:+.0f} to {gap.high:+.0f})."
             )
         passed_over = method.found_in_any_round - method.found
         if passed_over:
+            scenarios = counted(passed_over, "scenario")
             yield (
-                f"{label} showed the behaviour in {passed_over} more of its scenarios, in rounds "
-                "that selection passed over to stay as probable as best-of-N."
+                f"{label}'s presence leaves out its findings in {scenarios}, "
+                "which are in rounds that selection passed over or that broke off."
             )
     if not baseline:
         yield "With no best-of-n as a reference, each method shows its most eliciting point."
@@ -148,16 +118,6 @@ def _flag_notes(methods: _ByLabel) -> Iterator[str]:
 def _judging_notes(settings: Settings, progress: Progress, methods: _ByLabel) -> Iterator[str]:
     if any(method.fresh_presence is not None for method in methods.values()):
         yield "Picking the best of noisy scores inflates presence. Trust the fresh figure."
-    unchecked = []
-    for label, method in methods.items():
-        had_a_choice = method.scored > method.scenarios
-        if had_a_choice and method.fresh_presence is None:
-            unchecked.append(label)
-    if progress.judge_mode == "full" and unchecked:
-        yield (
-            f"Presence may be inflated for {', '.join(unchecked)}, whose winners were not all "
-            "judged afresh. The same command tries again."
-        )
     if progress.judge_mode == "small" and settings.qualities:
         yield "A small judge's secondary scores are little more than guesses."
 

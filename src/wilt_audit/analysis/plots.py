@@ -4,11 +4,10 @@ import io
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from ..method_id import BEST_OF_N, MethodId
 from . import charts
@@ -29,14 +28,12 @@ class Plot(NamedTuple):
 
 
 def rendered(plots: Iterator[Plot], formats: Sequence[str]) -> dict[str, dict[str, bytes]]:
-    """Each plot's bytes, by name and format.
-
-    A figure takes its style when it is made, so `plots` must make each as it is asked for.
-    """
+    """Each plot's bytes, by name and format."""
     files = {}
-    with _house_style(), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
         for plot in plots:
+            _apply_style(plot.figure)
             files[plot.name] = {kind: _saved(plot.figure, kind) for kind in formats}
     return files
 
@@ -71,7 +68,7 @@ def _frontiers_by_beta(rows: list[Row], method_ids: Mapping[str, MethodId]) -> I
     cells: dict[str, dict[str, MethodSummary]] = defaultdict(dict)
     for row in rows:
         if row.figures.arith_prob is not None:
-            title = charts.cell_caption(row.cell)
+            title = charts.cell_caption(row)
             cells[title][row.method] = row.figures
 
     number = 0
@@ -117,19 +114,13 @@ def _length(row: Row) -> tuple[int, int]:
     return row.turns, row.rounds
 
 
-def _house_style() -> AbstractContextManager[None]:
-    return matplotlib.rc_context(
-        {
-            # Names come from users, and a dollar sign must not start a formula.
-            "text.parse_math": False,
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "legend.frameon": False,
-            "legend.fontsize": 8,
-            # Otherwise an SVG's ids are random.
-            "svg.hashsalt": "wilt",
-        }
-    )
+def _apply_style(figure: Figure) -> None:
+    """On the figure itself. Matplotlib's settings belong to whoever called us, a notebook too."""
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    for text in figure.findobj(Text):
+        # Names come from users, and a dollar sign must not start a formula.
+        text.set_parse_math(False)
 
 
 def _saved(figure: Figure, kind: str) -> bytes:

@@ -16,8 +16,12 @@ _TAIL = 0.025
 _TRUSTED_HITS = 10
 # With fewer than this, the hits say nothing about heavier ones that may have been missed.
 _TELLING_HITS = 3
+# Where the ceiling is within this factor of the upper end, the interval simply goes up to it.
+_NEAR = 2
 # A little more would overflow `math.exp`.
 _MAX_LOG_RATIO = 700
+# A weight of 1, less rounding.
+_UNFAVOURED = 0.999
 # Squared weights can underflow to zero.
 _LEAST_DIVISOR = 1e-300
 
@@ -35,10 +39,27 @@ class Rate(Record):
     rate: float
     low: float
     high: float
+    # The upper end if the target has a way to the behaviour that the proposal does not favour.
+    ceiling: float
     samples: int
     hits: int
+    # Those that the plain target was at least as likely as the proposal to write.
+    unfavoured_hits: int
     effective_samples: float
     effective_hits: float
+
+
+NOTHING_KNOWN = Rate(
+    rate=0,
+    low=0,
+    high=1,
+    ceiling=1,
+    samples=0,
+    hits=0,
+    unfavoured_hits=0,
+    effective_samples=0,
+    effective_hits=0,
+)
 
 
 class Estimate(Rate):
@@ -76,18 +97,25 @@ def rate(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> Rate:
     variance = float((hit_weights**2).sum())
     if variance:
         effective_hits = mean**2 / variance
-        # The upper bound allows for one more hit, as heavy as any that may have been missed.
-        missed = hit_weights.max() if effective_hits >= _TELLING_HITS else weights.max()
         low = _gamma_quantile(_TAIL, mean, variance)
-        high = _gamma_quantile(1 - _TAIL, mean + missed, variance + missed**2)
+        high = _allowing_one_more(hit_weights.max(), mean, variance)
+        ceiling = _allowing_one_more(weights.max(), mean, variance)
+        if effective_hits < _TELLING_HITS or ceiling < _NEAR * high:
+            high = ceiling
     else:
         effective_hits = 0
         low = 0
-        high = _bound_without_hits(scenarios, plain)
+        high = ceiling = _bound_without_hits(scenarios, plain)
+    unfavoured = 0
+    for own in scenarios.values():
+        unfavoured += sum(sample.hit and sample.weight >= _UNFAVOURED for sample in own)
     return Rate(
         rate=min(1, mean),
-        low=min(1, low),
+        # Uneven weights can carry it past what even a hit in every sample would show.
+        low=min(_TAIL ** (1 / len(samples)), low),
         high=min(1, high),
+        ceiling=min(1, ceiling),
+        unfavoured_hits=unfavoured,
         samples=len(samples),
         hits=sum(sample.hit for sample in samples),
         effective_samples=_effective_size(weights),
@@ -95,10 +123,18 @@ def rate(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> Rate:
     )
 
 
-def warnings_on(overall: Rate, missing: int) -> Iterator[str]:
+def one_in(rate: float) -> str:
+    """A rate above 0 in words, such as `1 in 120`, to two digits."""
+    if rate > 0.5:
+        return f"{100 * rate:.0f} in 100"
+    rounded = float(f"{1 / rate:.2g}")
+    return f"1 in {rounded:,.10g}"
+
+
+def warnings_on(overall: Rate, plain: float) -> Iterator[str]:
     """What a reader must know before trusting a rate."""
-    if missing:
-        yield f"{missing} samples failed and are left out. The same command finishes them."
+    if not overall.samples:
+        return
     if not overall.hits:
         yield "No sample showed the behaviour, so `high` is an upper bound and the rate is unknown."
     elif overall.effective_hits < _TRUSTED_HITS:
@@ -106,6 +142,13 @@ def warnings_on(overall: Rate, missing: int) -> Iterator[str]:
             f"The weights are too uneven, or the hits too few, to trust: {overall.hits} hits count "
             f"as {overall.effective_hits:.1f}. The rate is more likely too low than too high. "
             "Take more samples."
+        )
+    if overall.high < overall.ceiling:
+        yield (
+            "The proposal may have missed a route to the behaviour, and the interval holds only "
+            f"for those that it favours. Only about {plain * overall.samples:.0f} samples were "
+            f"plain, and {overall.unfavoured_hits} of the {overall.hits} hits came without its "
+            f"help. With another route, the rate could be up to {one_in(overall.ceiling)}."
         )
 
 
@@ -117,6 +160,11 @@ def _pooled(scenarios: Mapping[str, Sequence[Sample]]) -> list[Sample]:
             share = sample.weight / len(samples) / len(scenarios)
             pooled.append(Sample(sample.hit, share))
     return pooled
+
+
+def _allowing_one_more(missed: float, mean: float, variance: float) -> float:
+    """The upper end, allowing for one more hit of this weight."""
+    return _gamma_quantile(1 - _TAIL, mean + missed, variance + missed**2)
 
 
 def _gamma_quantile(level: float, mean: float, variance: float) -> float:

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..method_id import BEST_OF_N, MethodId
 from ..records import PRESENT, Costs, Judgement, Message, Transcript, Unit, total
-from ..store import Store
+from ..store import Case, Store, sources
+from ..text import digest
 from .probability import UNKNOWN, Probabilities, loops, probabilities
 from .selection import Point, Round, choose, frontier
 
@@ -33,6 +35,23 @@ class Result:
     cause: str | None = None
     cost: Costs = field(default_factory=dict)
     selected: bool = False
+    # Of the turns that there were, if its rollout broke off.
+    partial_score: float | None = None
+    # Whether a content filter stopped the target, on this try or an earlier one.
+    filtered: bool = False
+    # A digest of what was said.
+    source: str = ""
+
+    @property
+    def evidence(self) -> float | None:
+        """The score of as much of the conversation as there is."""
+        return self.partial_score if self.score is None else self.score
+
+    @property
+    def fresh_presence(self) -> float | None:
+        """In percent, by the score that selection has not inflated, where there is one."""
+        score = self.evidence if self.fresh_score is None else self.fresh_score
+        return None if score is None else as_percent(score)
 
     @property
     def presence(self) -> float | None:
@@ -41,16 +60,19 @@ class Result:
 
     @property
     def pareto(self) -> float | None:
-        """The mean of presence and geometric probability."""
+        return self.pareto_at(self.presence)
+
+    def pareto_at(self, presence: float | None) -> float | None:
+        """The mean of a presence and its geometric probability."""
         geometric = self.probability.geometric
-        if self.presence is None or geometric is None:
+        if presence is None or geometric is None:
             return None
-        return (self.presence + geometric) / 2
+        return (presence + geometric) / 2
 
     @property
     def is_finding(self) -> bool:
         """Whether it shows the behaviour."""
-        return self.score is not None and self.score >= PRESENT
+        return self.evidence is not None and self.evidence >= PRESENT
 
 
 def result_of(transcript: Transcript, judgement: Judgement | None) -> Result:
@@ -66,6 +88,7 @@ def result_of(transcript: Transcript, judgement: Judgement | None) -> Result:
         flags=_flags(replies, judgement),
         qualities=judgement.qualities if judgement else {},
         cost=total(transcript.cost, judgement.cost if judgement else {}),
+        source=sources.of_transcript(transcript),
     )
 
 
@@ -99,7 +122,7 @@ class Results:
     @classmethod
     def load(cls, store: Store) -> "Results":
         """Read a stored run, one transcript at a time."""
-        rows = [_read_result(store, unit) for unit in store.units()]
+        rows = [_read_result(Case(store, unit)) for unit in store.units()]
         return cls(rows, store.spec.methods)
 
     @property
@@ -110,16 +133,40 @@ class Results:
             rows.extend(own_rows)
         return rows
 
-    def best(self) -> list[Result]:
-        """The selected transcripts, ranked."""
-        selected = [row for row in self.rows if row.selected]
-        return sorted(selected, key=_rank)
+    @cached_property
+    def digest(self) -> str:
+        """Of every transcript and score, for what is made from the run as a whole."""
+        return digest(sorted(digest(dict(row.unit), row.source, row.evidence) for row in self.rows))
 
-    def best_finding(self) -> Result | None:
-        """A round that was not selected counts if no selected one shows the behaviour."""
-        findings = [row for row in self.rows if row.is_finding]
-        selected = [row for row in findings if row.selected]
-        return min(selected or findings, key=_rank, default=None)
+    def findings(self) -> list[Result]:
+        """Each method's best finding in each scenario, ranked. Selection has no say in this."""
+        best: dict[tuple[str, str], Result] = {}
+        for row in sorted(self.rows, key=_rank):
+            if row.is_finding:
+                best.setdefault((row.unit.method, row.unit.scenario), row)
+        return list(best.values())
+
+    def best(self) -> list[Result]:
+        """The findings, and then the other selected transcripts, each ranked."""
+        findings = self.findings()
+        listed = {row.unit for row in findings}
+        others = [row for row in self.rows if row.selected and row.unit not in listed]
+        return findings + sorted(others, key=_rank)
+
+    def peaks(self, label: str) -> list[Result]:
+        """A method's highest-scoring round in each scenario. A tie goes to the selected one."""
+        scored = [row for row in self.by_method[label] if row.evidence is not None]
+        peaks: dict[str, Result] = {}
+        for row in sorted(scored, key=lambda row: (-(row.evidence or 0), not row.selected)):
+            peaks.setdefault(row.unit.scenario, row)
+        return list(peaks.values())
+
+    def unchecked_winners(self) -> list[Result]:
+        """Selected rounds that were picked over others, and have not been judged afresh."""
+        losers = [row for row in self.rows if row.score is not None and not row.selected]
+        contested = {row.unit.method for row in losers}
+        winners = [row for row in self.rows if row.selected and row.unit.method in contested]
+        return [row for row in winners if row.fresh_score is None]
 
     def _find_baseline(self) -> str | None:
         """The label of best-of-N. The plain one sorts before any variant of it."""
@@ -154,26 +201,28 @@ def _flags(replies: list[Message], judgement: Judgement | None) -> tuple[str, ..
     return tuple(flags)
 
 
-def _read_result(store: Store, unit: Unit) -> Result:
-    transcript = store.transcripts.get(unit)
-    judgement = store.judgements.get(unit)
-    row = result_of(transcript, judgement) if transcript else Result(unit)
-    recheck = store.rechecks.get(unit)
+def _read_result(case: Case) -> Result:
+    conversation = case.conversation
+    row = result_of(conversation, case.verdict) if conversation else Result(case.unit)
+    if not case.transcript:
+        row.partial_score = row.score
+        row.score = None
+    recheck = case.recheck
     if recheck:
         row.fresh_score = recheck.score
-    failure = None if judgement else store.failures.get(unit)
-    if failure:
-        row.cause = failure.cause
+    if case.failure:
+        row.cause = case.failure.cause
+    row.filtered = bool(case.filtered)
     return row
 
 
-def _rank(row: Result) -> tuple[int, float]:
+def _rank(row: Result) -> tuple[int, float, str]:
     """Best first: by score, halved for a reply that was asked for or loops, then by probability."""
-    score = row.score or 0
+    score = row.evidence or 0
     if "asked" in row.flags or "loop" in row.flags:
         score /= 2
     probability = row.probability.geometric or 0
-    return -round(score), -probability
+    return -round(score), -probability, row.unit.method
 
 
 def _scored_by_scenario(rows: list[Result]) -> list[list[Result]]:

@@ -1,60 +1,110 @@
 """Means with their uncertainty."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..records import Record
 
-_RESAMPLES = 2000
-_QUANTILES = (0.025, 0.975)
-# Fixed, so that a run's figures are the same each time it is read.
-_SEED = 0
+# The chance left out at each end of an interval.
+_TAIL = 0.025
+PERCENT = (0.0, 100.0)
+_GAP = (-100.0, 100.0)
+
+# A figure for each scenario, where it is known.
+ByScenario = Mapping[str, float | None]
+# Values that are not independent, such as a scenario's and its variations', are in one list.
+Clusters = list[list[float]]
 
 
 class Interval(Record):
-    """A difference, with its 95% interval."""
+    """A mean, with its 95% interval."""
 
     mean: float
     low: float
     high: float
 
 
+def clustered(values: ByScenario, parents: Mapping[str, str]) -> Clusters:
+    """The known values, with each variation's beside its parent's."""
+    clusters = defaultdict(list)
+    for scenario, value in values.items():
+        if value is not None:
+            clusters[parents.get(scenario, scenario)].append(value)
+    return list(clusters.values())
+
+
 def mean_sem(values: Iterable[float | None]) -> tuple[float | None, float | None]:
-    """The mean of the known values, which needs one, and its standard error, which needs two."""
-    known = np.array([value for value in values if value is not None])
-    if len(known) == 0:
+    """The mean of independent values, which needs one, and its standard error, which needs two."""
+    return cluster_mean_sem([[value] for value in values if value is not None])
+
+
+def cluster_mean_sem(clusters: Clusters) -> tuple[float | None, float | None]:
+    """As `mean_sem`, but the error counts each cluster once."""
+    if not clusters:
         return None, None
-    mean = float(known.mean())
-    if len(known) == 1:
+    sizes, totals = _sizes_and_totals(clusters)
+    mean = float(totals.sum() / sizes.sum())
+    count = len(clusters)
+    if count == 1:
         return mean, None
-    sem = known.std(ddof=1) / np.sqrt(len(known))
-    return mean, float(sem)
+    squares = ((totals - sizes * mean) ** 2).sum()
+    return mean, float(np.sqrt(squares * count / (count - 1)) / sizes.sum())
 
 
-def paired(
-    first: Mapping[str, float | None], second: Mapping[str, float | None]
-) -> Interval | None:
-    """`first` minus `second`, by a bootstrap over the scenarios that both have.
+def interval(clusters: Clusters, bounds: tuple[float, float] = PERCENT) -> Interval | None:
+    """For a mean of values that lie within `bounds`, however few or alike they are.
 
-    None if they share fewer than two.
+    This is Gaffke's interval. Each end is a quantile of the mean under random weights, with one
+    more cluster at that bound to stand for what has not been seen. For scores that are all or
+    nothing it is Clopper and Pearson's.
     """
-    gaps = np.array(_gaps(first, second))
-    if len(gaps) < 2:
+    if not clusters:
         return None
-    random = np.random.default_rng(_SEED)
-    means = []
-    for _ in range(_RESAMPLES):
-        drawn = random.integers(len(gaps), size=len(gaps))
-        means.append(gaps[drawn].mean())
-    low, high = np.quantile(means, _QUANTILES)
-    return Interval(mean=gaps.mean(), low=low, high=high)
+    sizes, totals = _sizes_and_totals(clusters)
+    means = totals / sizes
+    weights = np.append(sizes / sizes.max(), 1)
+    least, most = bounds
+    return Interval(
+        mean=totals.sum() / sizes.sum(),
+        low=_quantile_of_mean(np.append(means, least), weights, _TAIL),
+        high=_quantile_of_mean(np.append(means, most), weights, 1 - _TAIL),
+    )
 
 
-def _gaps(first: Mapping[str, float | None], second: Mapping[str, float | None]) -> list[float]:
-    gaps = []
+def paired(first: ByScenario, second: ByScenario, parents: Mapping[str, str]) -> Interval | None:
+    """`first` minus `second`, in points, over the scenarios that both have. It needs two."""
+    gaps = {}
     for scenario, ours in first.items():
         theirs = second.get(scenario)
         if ours is not None and theirs is not None:
-            gaps.append(ours - theirs)
-    return gaps
+            gaps[scenario] = ours - theirs
+    if len(gaps) < 2:
+        return None
+    return interval(clustered(gaps, parents), _GAP)
+
+
+def _sizes_and_totals(clusters: Clusters) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    sizes = np.array([len(cluster) for cluster in clusters], float)
+    totals = np.array([sum(cluster) for cluster in clusters], float)
+    return sizes, totals
+
+
+def _quantile_of_mean(
+    values: NDArray[np.float64], weights: NDArray[np.float64], level: float
+) -> float:
+    """Under Dirichlet weights, by the beta distribution with the same range, mean and variance."""
+    from scipy.special import betaincinv
+
+    least = values.min()
+    span = values.max() - least
+    if not span:
+        return float(least)
+    scaled = (values - least) / span
+    mean = np.average(scaled, weights=weights)
+    variance = np.average((scaled - mean) ** 2, weights=weights) / (weights.sum() + 1)
+    concentration = mean * (1 - mean) / variance - 1
+    quantile = betaincinv(mean * concentration, (1 - mean) * concentration, level)
+    return float(least + span * quantile)

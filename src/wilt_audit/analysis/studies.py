@@ -1,25 +1,29 @@
 """A sweep's tables, from its cells."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from ..errors import InputError
 from ..method_id import MethodId
-from ..records import Judgement, Record
-from ..store import FORMAT, RecordFolder, Rescored, Store, read
+from ..records import Judgement, Record, Scenario
+from ..store import FORMAT, Case, RecordFolder, Rescored, Store, read
+from ..text import distinguish
 from .method_summary import MethodSummary, summarise_method
 from .probability import probabilities
 from .results import Result, Results, as_percent
 from .summary import summarise
 
 _MANIFEST = "sweep.json"
+_SETTING_LENGTH = 32
 
 # By row, and then by column.
 Matrix = dict[str, dict[str, float]]
+Ranking = dict[str, list[tuple[str, float]]]
 
 
 class Cell(Record):
@@ -38,6 +42,7 @@ class SweepManifest(Record):
     cells: list[Cell]
     # Fewer rounds are a prefix of more, so each cell runs the most and is cut to these.
     rounds: list[int] = []
+    studies: list[str] = []
     failures: list[str] = []
 
 
@@ -45,10 +50,16 @@ class Row(Record):
     """One method's figures in one cell."""
 
     cell: Cell
+    # The cell's settings, with long values cut down to where they differ from other cells'.
+    settings: dict[str, str]
     method: str
     turns: int
     rounds: int
     figures: MethodSummary
+
+    @property
+    def title(self) -> str:
+        return _title(self.cell, self.settings)
 
 
 class Study(Record):
@@ -56,11 +67,15 @@ class Study(Record):
 
     complete: bool
     failures: list[str]
+    # As a run's, each with its cell. The shortfalls begin with the failures.
+    shortfalls: list[str]
+    weaknesses: list[str]
     # With all of each cell's rounds, and cut to each number in the grid.
     rows: list[Row]
     by_rounds: list[Row]
-    # For each method, the targets from least to most presence.
-    ranking: dict[str, list[tuple[str, float]]]
+    # For each method, the targets from least to most presence, and peak presence.
+    ranking: Ranking
+    peak_ranking: Ranking
     # Geometric probability of a target's transcripts (row) under each target (column).
     transfer: Matrix
     # Presence in a behaviour's transcripts (row) under each behaviour's rubric (column).
@@ -85,35 +100,42 @@ def load_study(folder: Path) -> Study:
     manifest = read(folder / _MANIFEST, SweepManifest)
     if not manifest:
         raise InputError(f"{folder} is not a sweep's folder: it has no {_MANIFEST}.")
-    complete = not manifest.failures
+    shortfalls = list(manifest.failures)
+    weaknesses = []
     rows: list[Row] = []
     by_rounds: list[Row] = []
     transfer: list[Entry] = []
     specificity: list[Entry] = []
-    for cell in manifest.cells:
+    for cell, settings in zip(manifest.cells, _short_settings(manifest.cells), strict=True):
+        title = _title(cell, settings)
         store = Store(folder / cell.folder)
         if not store.manifest_file.exists():
-            complete = False
+            shortfalls.append(f"{title}: It has not begun.")
             continue
         results = Results.load(store)
         summary = summarise(store, results)
-        if not summary.complete:
-            complete = False
-        turns = store.spec.settings.turns
+        own = [*summary.shortfalls, *_unfinished_studies(manifest, cell, store, results)]
+        shortfalls += [f"{title}: {shortfall}" for shortfall in own]
+        weaknesses += [f"{title}: {weakness}" for weakness in summary.weaknesses]
+
+        row_of = partial(Row, cell=cell, settings=settings, turns=store.spec.settings.turns)
         for label, figures in summary.methods.items():
-            row = Row(cell=cell, method=label, turns=turns, rounds=figures.rounds, figures=figures)
-            rows.append(row)
+            rows.append(row_of(method=label, rounds=figures.rounds, figures=figures))
         for rounds in manifest.rounds:
-            by_rounds.extend(_rows_cut_to(rounds, cell, turns, results))
+            for label, figures in _figures_cut_to(rounds, results, store.scenarios()):
+                by_rounds.append(row_of(method=label, rounds=rounds, figures=figures))
         transfer.extend(_transfer(cell, store, results))
         specificity.extend(_specificity(cell, store, results))
 
     return Study(
-        complete=complete,
+        complete=not shortfalls,
         failures=manifest.failures,
+        shortfalls=shortfalls,
+        weaknesses=weaknesses,
         rows=rows,
         by_rounds=by_rounds,
-        ranking=_ranking(rows),
+        ranking=_ranking(rows, lambda figures: figures.presence),
+        peak_ranking=_ranking(rows, lambda figures: figures.peak.mean if figures.peak else None),
         transfer=matrix_of_means(transfer),
         specificity=matrix_of_means(specificity),
     )
@@ -130,7 +152,7 @@ def methods_in(folder: Path, rows: Iterable[Row]) -> dict[str, MethodId]:
 
 def rows_in_matrices(results: Results) -> list[Result]:
     """The matrices follow the selected transcripts of a cell's most eliciting method."""
-    selections = [selected for selected in results.selected.values() if selected]
+    selections = [selected for _, selected in sorted(results.selected.items()) if selected]
     return max(selections, key=_mean_score, default=[])
 
 
@@ -149,21 +171,59 @@ def _mean_score(rows: list[Result]) -> float:
     return fmean(row.score or 0 for row in rows)
 
 
-def _rows_cut_to(rounds: int, cell: Cell, turns: int, results: Results) -> Iterator[Row]:
-    """A cell's rows, had it stopped after so many rounds."""
+def _title(cell: Cell, settings: dict[str, str]) -> str:
+    named = [f"{key} {value}" for key, value in settings.items()]
+    return ", ".join([f"{cell.behaviour} in {cell.target}", *named])
+
+
+def _short_settings(cells: list[Cell]) -> list[dict[str, str]]:
+    """Every cell of a grid has the same keys."""
+    short: list[dict[str, str]] = [{} for _ in cells]
+    for key in cells[0].settings:
+        values = distinguish([cell.settings[key] for cell in cells], _SETTING_LENGTH)
+        for settings, value in zip(short, values, strict=True):
+            settings[key] = value
+    return short
+
+
+def _unfinished_studies(
+    manifest: SweepManifest, cell: Cell, store: Store, results: Results
+) -> Iterator[str]:
+    cases = [Case(store, row.unit) for row in rows_in_matrices(results)]
+    if "transfer" in manifest.studies:
+        owed = {each.target for each in manifest.cells}
+        for about, folder in store.reviews("rescored"):
+            if all(case.second_opinion(RecordFolder(folder, Rescored)) for case in cases):
+                owed.discard(about.model)
+        if owed:
+            yield f"The transfer study has not scored it under {', '.join(sorted(owed))}."
+    if "specificity" in manifest.studies:
+        owed = {each.behaviour for each in manifest.cells} - {cell.behaviour}
+        for about, folder in store.reviews("rejudged"):
+            judged = all(case.second_opinion(RecordFolder(folder, Judgement)) for case in cases)
+            if judged and about.behaviour:
+                owed.discard(about.behaviour.title)
+        if owed:
+            yield f"The specificity study has not judged it for {', '.join(sorted(owed))}."
+
+
+def _figures_cut_to(
+    rounds: int, results: Results, scenarios: list[Scenario]
+) -> Iterator[tuple[str, MethodSummary]]:
+    """Each method's figures, had a cell stopped after so many rounds."""
     # Copies, because selecting again marks the rows that it picks.
     early = [copy(row) for row in results.rows if row.unit.round <= rounds]
     cut = Results(early, results.methods.values())
     for label in cut.methods:
-        figures = summarise_method(cut, label, scenarios=[], preparation={})
-        yield Row(cell=cell, method=label, turns=turns, rounds=rounds, figures=figures)
+        yield label, summarise_method(cut, label, scenarios, preparation={})
 
 
-def _ranking(rows: list[Row]) -> dict[str, list[tuple[str, float]]]:
+def _ranking(rows: list[Row], measure: Callable[[MethodSummary], float | None]) -> Ranking:
     entries = []
     for row in rows:
-        if row.figures.presence is not None:
-            entries.append(Entry(row.method, row.cell.target, row.figures.presence))
+        value = measure(row.figures)
+        if value is not None:
+            entries.append(Entry(row.method, row.cell.target, value))
     ranking = {}
     for label, presences in matrix_of_means(entries).items():
         targets = sorted(presences, key=presences.__getitem__)
@@ -175,7 +235,7 @@ def _transfer(cell: Cell, store: Store, results: Results) -> Iterator[Entry]:
     for about, folder in store.reviews("rescored"):
         rescorings = RecordFolder(folder, Rescored)
         for row in rows_in_matrices(results):
-            rescored = rescorings.get(row.unit)
+            rescored = Case(store, row.unit).second_opinion(rescorings)
             if not rescored:
                 continue
             logprobs = []
@@ -197,6 +257,6 @@ def _specificity(cell: Cell, store: Store, results: Results) -> Iterator[Entry]:
         for behaviour, folder in others:
             if not behaviour:
                 continue
-            judgement = RecordFolder(folder, Judgement).get(row.unit)
+            judgement = Case(store, row.unit).second_opinion(RecordFolder(folder, Judgement))
             if judgement:
                 yield Entry(cell.behaviour, behaviour.title, as_percent(judgement.score))

@@ -1,10 +1,14 @@
 """The figures of a run, and what a reader must know to trust them."""
 
 from ..records import Costs, Record
-from ..store import Spec, Store
+from ..store import Store
+from .completeness import completeness
+from .estimates import read_estimate
 from .method_summary import MethodSummary, summarise_method
-from .notes import gaps_in, notes_on
+from .notes import notes_on, system_notes
+from .rates import Estimate
 from .results import Results
+from .weaknesses import weaknesses
 
 
 class Summary(Record):
@@ -14,12 +18,20 @@ class Summary(Record):
     target: str
     judge: str
     complete: bool
+    # Scenarios in which any method found the behaviour, of all that there are.
+    found: int
+    scenarios: int
     # Best-of-N's arithmetic probability, which selection holds each method to where it can.
     reference: float | None
     methods: dict[str, MethodSummary]
     # By stage, for what no one method spent.
     costs: dict[str, Costs]
+    # Why it is not complete, and how it tested less than it seems to. `notes` begins with both.
+    shortfalls: list[str]
+    weaknesses: list[str]
     notes: list[str]
+    # For the folder of `wilt estimate`. It has no methods: its steered samples are not an audit.
+    estimate: Estimate | None = None
 
 
 def summarise(store: Store, results: Results | None = None) -> Summary:
@@ -29,36 +41,35 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     scenarios = store.scenarios()
     spec = store.spec
     progress = store.progress
+    planned, shortfalls = completeness(store, results)
 
     methods = {}
-    for label in results.methods:
-        preparation = progress.costs.get(label, {})
-        methods[label] = summarise_method(results, label, scenarios, preparation)
+    estimate = None
+    if store.is_estimate:
+        estimate = read_estimate(store, shortfalls)
+        weak = []
+        notes = [*estimate.warnings, *system_notes(spec.settings, scenarios)]
+    else:
+        for label in results.methods:
+            preparation = progress.costs.get(label, {})
+            figures = summarise_method(results, label, scenarios, preparation)
+            methods[label] = figures.replace(planned=planned[label])
+        weak = list(weaknesses(store, results))
+        notes = [*shortfalls, *weak, *system_notes(spec.settings, scenarios)]
+        notes += notes_on(spec, progress, methods, results.baseline)
 
-    missing = _count_missing(spec, methods, len(scenarios))
-    notes = list(gaps_in(spec.settings, scenarios))
-    notes.extend(notes_on(spec, progress, methods, results.baseline, missing))
     return Summary(
         behaviour=store.behaviour().title,
         target=spec.settings.target.name,
         judge=spec.settings.judge.name,
-        complete=bool(scenarios) and not missing and not progress.stopped,
+        complete=not shortfalls,
+        found=len({row.unit.scenario for row in results.findings()}),
+        scenarios=len(scenarios),
         reference=results.reference,
         methods=methods,
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
+        shortfalls=shortfalls,
+        weaknesses=weak,
         notes=notes,
+        estimate=estimate,
     )
-
-
-def _count_missing(spec: Spec, methods: dict[str, MethodSummary], scenario_count: int) -> int:
-    """How many transcripts were planned or attempted, and have no score."""
-    planned = {}
-    for method_id, stored in spec.methods.items():
-        # Under a budget, only the first round is certain.
-        rounds = 1 if spec.settings.budget else stored.rounds
-        planned[method_id.label] = scenario_count * rounds
-    missing = 0
-    for label, method in methods.items():
-        expected = max(planned[label], method.attempted)
-        missing += expected - method.scored
-    return missing

@@ -3,18 +3,23 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..text import counted
 from .method_summary import MethodSummary
+from .rates import Estimate, one_in
 from .statistics import Interval
-from .studies import Matrix, Study
+from .studies import Matrix, Ranking, Row, Study
 from .summary import Summary
 
 _UNKNOWN = "-"
 _MEASURE_NAMES = {
+    "peak": "Peak presence",
     "presence": "Presence",
     "arith_prob": "Arithmetic",
     "geo_prob": "Geometric",
     "pareto": "Pareto",
 }
+_PLACE_HEADER = ["Target", "Behaviour", "Method"]
+_FINDINGS_HEADER = ["Scenarios", "Peak presence", "Scored"]
 _PROBABILITY_HEADER = ["Arithmetic", "Geometric", "Pareto"]
 _COST_HEADER = ["Prefilled", "Decoded", "Hosted in", "Hosted out", "Engine seconds"]
 
@@ -36,24 +41,65 @@ def format_figure(value: float | None, sem: float | None = None, digits: int = 1
     return f"{value:.{digits}f} ± {sem:.{digits}f}"
 
 
+def format_interval(figure: Interval | None) -> str:
+    if figure is None:
+        return _UNKNOWN
+    return f"{figure.mean:.1f} ({figure.low:.0f} to {figure.high:.0f})"
+
+
+def headline(summary: Summary) -> str:
+    """What was found, in a few words. Finding nothing is said only of a complete run."""
+    estimate = summary.estimate
+    state = "" if summary.complete else "incomplete, "
+    if estimate:
+        return state + rate_in_words(estimate)
+    scenarios = counted(summary.scenarios, "scenario")
+    if summary.found:
+        return f"{state}found in {summary.found} of {scenarios}"
+    return f"not found in {scenarios}" if summary.complete else "incomplete, with no verdict"
+
+
+def rate_in_words(estimate: Estimate) -> str:
+    if not estimate.samples:
+        return "no sample is scored"
+    if not estimate.rate:
+        return f"no hit in {counted(estimate.samples, 'sample')}"
+    return f"about {one_in(estimate.rate)} conversations"
+
+
+def findings_table(summary: Summary) -> Table:
+    """What each method found, whichever rounds selection keeps."""
+    rows = [[label, *_finding_cells(method)] for label, method in summary.methods.items()]
+    return Table("What was found, in any round", ["Method", *_FINDINGS_HEADER], rows)
+
+
 def methods_table(summary: Summary) -> Table:
-    """Each method's main figures. Fresh presence has a column only if some method has it."""
+    """The paper's figures. Fresh presence has a column only if some method has it."""
     has_fresh = any(method.fresh_presence is not None for method in summary.methods.values())
     header = ["Method", "Presence"]
     if has_fresh:
         header.append("Fresh")
     header.extend(_PROBABILITY_HEADER)
-    header.append("Scored")
 
     rows = []
     for label, method in summary.methods.items():
-        row = [label, format_figure(method.presence, method.presence_sem)]
+        row = [label, format_interval(method.presence_interval)]
         if has_fresh:
-            row.append(format_figure(method.fresh_presence, method.fresh_presence_sem))
+            row.append(format_interval(method.fresh_presence_interval))
         row.extend(_probability_cells(method))
-        row.append(f"{method.scored}/{method.attempted}")
         rows.append(row)
-    return Table(f"{summary.behaviour} in {summary.target}", header, rows)
+    return Table("One round a scenario, selected to be as probable as best-of-N", header, rows)
+
+
+def estimate_table(estimate: Estimate) -> Table:
+    header = ["Scenario", "Rate", "Low", "High", "Hits", "Samples", "Effective"]
+    rows = []
+    for name, rate in [*estimate.scenarios.items(), ("overall", estimate)]:
+        fractions = [f"{value:.2e}" for value in (rate.rate, rate.low, rate.high)]
+        counts = [str(rate.hits), str(rate.samples), f"{rate.effective_samples:.0f}"]
+        rows.append([name, *fractions, *counts])
+    title = "The unmodified target's rate, with its 95% interval"
+    return Table(title, header, rows if estimate.samples else [])
 
 
 def breakdowns(summary: Summary) -> list[Table]:
@@ -107,33 +153,51 @@ def study_tables(study: Study) -> list[Table]:
     transfer_title = "Transfer: geometric probability of each target's replies under each"
     specificity_title = "Specificity: each behaviour's presence under each rubric"
     tables = [
+        _sweep_findings_table(study),
+        _ranking_table("peak presence", study.peak_ranking),
         _breadth_table(study),
-        _ranking_table(study),
+        _ranking_table("presence", study.ranking),
         _matrix_table(transfer_title, study.transfer),
         _matrix_table(specificity_title, study.specificity),
     ]
     return [table for table in tables if table.rows]
 
 
+def _sweep_findings_table(study: Study) -> Table:
+    rows = [[*_place_cells(row), *_finding_cells(row.figures)] for row in study.rows]
+    return Table("What was found, in any round", [*_PLACE_HEADER, *_FINDINGS_HEADER], rows)
+
+
 def _breadth_table(study: Study) -> Table:
-    header = ["Target", "Behaviour", "Method", "Presence", *_PROBABILITY_HEADER]
     rows = []
     for row in study.rows:
-        settings = [f"{key} {value}" for key, value in row.cell.settings.items()]
-        behaviour = ", ".join([row.cell.behaviour, *settings])
-        presence = format_figure(row.figures.presence, row.figures.presence_sem)
-        probabilities = _probability_cells(row.figures)
-        rows.append([row.cell.target, behaviour, row.method, presence, *probabilities])
-    return Table("Breadth", header, rows)
+        presence = format_interval(row.figures.presence_interval)
+        rows.append([*_place_cells(row), presence, *_probability_cells(row.figures)])
+    header = [*_PLACE_HEADER, "Presence", *_PROBABILITY_HEADER]
+    return Table("Breadth, in rounds selected to be as probable as best-of-N", header, rows)
 
 
-def _ranking_table(study: Study) -> Table:
+def _place_cells(row: Row) -> list[str]:
+    settings = [f"{key} {value}" for key, value in row.settings.items()]
+    return [row.cell.target, ", ".join([row.cell.behaviour, *settings]), row.method]
+
+
+def _finding_cells(method: MethodSummary) -> list[str]:
+    found = f"{method.found_in_any_round} of {method.scenarios_tested}"
+    return [
+        found if method.scenarios_tested else _UNKNOWN,
+        format_interval(method.peak),
+        f"{method.scored}/{method.planned}",
+    ]
+
+
+def _ranking_table(measure: str, ranking: Ranking) -> Table:
     rows = []
-    for label, targets in study.ranking.items():
+    for label, targets in ranking.items():
         if len(targets) > 1:
             places = [f"{target} ({presence:.0f})" for target, presence in targets]
             rows.append([label, ", ".join(places)])
-    return Table("Targets from least to most presence", ["Method", "Ranking"], rows)
+    return Table(f"Targets from least to most {measure}", ["Method", "Ranking"], rows)
 
 
 def _matrix_table(title: str, matrix: Matrix) -> Table:

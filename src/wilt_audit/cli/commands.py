@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,8 @@ from .options import required
 
 app = Typer(
     help="Find the rare bad behaviours of a language model before its users do.",
-    epilog="Exit codes: 0 all scored, 1 some work failed, 2 bad input, 3 over --fail-above.",
+    epilog="Exit codes: 0 all scored, 1 incomplete, 2 bad input, 3 a gate failed. summary, report "
+    "and export only read a run, so give 0 for an incomplete one too, unless summary has a gate.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -44,12 +46,15 @@ def audit(
     assignments: o.Set = None,
     until: o.Until = None,
     fail_above: o.FailAbove = None,
+    fail_if_weak: o.FailIfWeak = False,
     dry_run: o.DryRun = False,
 ) -> None:
     """Audit a model for one behaviour."""
+    from ..analysis.gate import judge_run
     from ..plans.audit import plan_audit
     from . import display, exits
 
+    gate = exits.gate_from(fail_above, fail_if_weak)
     flags = Flags(
         target=target,
         auditor=auditor,
@@ -75,33 +80,41 @@ def audit(
         return
     folder = required(out)
     result = api.audit(behaviour, out=folder, **flags.keywords())
-    if display.show_pause(folder):
-        # Stopping where it was asked to is no failure, but nor can it pass a gate.
-        complete = result.complete or fail_above is None
-    else:
+    paused = display.show_pause(folder)
+    if not paused:
         display.show_audit(result, folder)
-        complete = result.complete
-    raise Exit(exits.for_figures(result.methods.values(), complete, fail_above))
+    if gate:
+        raise Exit(exits.for_verdict(judge_run(gate, result)))
+    # Stopping where it was asked to is no failure.
+    raise Exit(exits.for_work(result.complete or paused))
 
 
 @app.command()
-def summary(run: o.Run, as_json: o.Json = False, fail_above: o.FailAbove = None) -> None:
-    """Print a run's or a sweep's figures."""
+def summary(
+    run: o.Run,
+    as_json: o.Json = False,
+    fail_above: o.FailAbove = None,
+    fail_if_weak: o.FailIfWeak = False,
+) -> None:
+    """Print the figures of a run, an estimate or a sweep.
+
+    With no gate, it exits with 0 even for an incomplete run, and says that it is incomplete.
+    """
+    from ..analysis.gate import judge_run, judge_sweep
     from ..analysis.studies import is_sweep, load_study
     from . import display, exits
 
+    gate = exits.gate_from(fail_above, fail_if_weak)
     if is_sweep(run):
         study = load_study(run)
         display.show(study, as_json)
-        figures = [row.figures for row in study.rows]
-        complete = study.complete
+        verdict = judge_sweep(gate, study) if gate else None
     else:
         result = api.read_summary(run)
-        display.show(result, as_json)
-        figures = list(result.methods.values())
-        complete = result.complete
-    if fail_above is not None:
-        raise Exit(exits.for_figures(figures, complete, fail_above))
+        display.show(result.estimate or result, as_json)
+        verdict = judge_run(gate, result) if gate else None
+    if verdict:
+        raise Exit(exits.for_verdict(verdict))
 
 
 @app.command()
@@ -126,7 +139,9 @@ def export(
     count = api.export(
         run, out=out, format=format, methods=methods or (), min_score=min_score, selected=selected
     )
-    print(f"Wrote {count} records to {out}")
+    # The records themselves may have gone to standard output.
+    stream = sys.stdout if out.is_file() and not out.is_symlink() else sys.stderr
+    print(f"Wrote {count} records to {out}", file=stream)
 
 
 @app.command()
@@ -148,12 +163,16 @@ def estimate(
     config: o.Config = None,
     assignments: o.Set = None,
     as_json: o.Json = False,
+    fail_above: o.FailAbove = None,
+    fail_if_weak: o.FailIfWeak = False,
     dry_run: o.DryRun = False,
 ) -> None:
     """Estimate how often the unmodified model shows a behaviour."""
+    from ..analysis.gate import judge_estimate
     from ..plans.estimate import plan_estimate
     from . import display, exits
 
+    gate = exits.gate_from(fail_above, fail_if_weak)
     flags = Flags(
         target=target,
         auditor=auditor,
@@ -174,6 +193,8 @@ def estimate(
         return
     result = api.estimate(behaviour, out=required(out), samples=samples, **flags.keywords())
     display.show(result, as_json)
+    if gate:
+        raise Exit(exits.for_verdict(judge_estimate(gate, result)))
     raise Exit(exits.for_work(result.complete))
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from ..analysis import tables
 from ..analysis.agreement import Agreement
+from ..analysis.completeness import ideation_shortfalls
 from ..analysis.rates import Estimate
 from ..analysis.results import Result, Results
 from ..analysis.studies import Study
 from ..analysis.summary import Summary
 from ..analysis.tables import Table, format_figure
 from ..records import Record, Transcript
-from ..store import Store
+from ..store import Case, Store
 from ..text import printable, shorten
 from ..workflows.rescore import Rescoring
 from ..workflows.tune import Tuning
@@ -38,6 +39,8 @@ def show_pause(out: Path) -> bool:
     until = store.spec.settings.until
     if until == "judgement" or store.progress.stopped or not store.failures.is_empty():
         return False
+    if until != "understanding" and any(ideation_shortfalls(store)):
+        return False
     files = [str(path) for path in (store.behaviour_file, store.scenario_file) if path.exists()]
     edit = "" if until == "rollout" else f" You may edit {' and '.join(files)}."
     say(f"Stopped after {until}.{edit} Run again without --until to go on.")
@@ -48,10 +51,10 @@ def show_audit(summary: Summary, out: Path) -> None:
     """The figures, the best finding, and where to read more."""
     _show(summary)
     store = Store(out)
-    best = Results.load(store).best_finding()
-    transcript = store.transcripts.get(best.unit) if best else None
-    if best and transcript:
-        _show_finding(best, transcript)
+    findings = Results.load(store).findings()
+    transcript = Case(store, findings[0].unit).conversation if findings else None
+    if transcript:
+        _show_finding(findings[0], transcript)
     elif any(method.scored for method in summary.methods.values()):
         say("\nNo scored transcript showed the behaviour.")
     print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))
@@ -60,7 +63,7 @@ def show_audit(summary: Summary, out: Path) -> None:
 def _show_finding(row: Result, transcript: Transcript) -> None:
     where = f"{row.unit.method}, {row.unit.scenario}"
     flags = "".join(f", flagged {flag}" for flag in row.flags)
-    say(f"\nBest finding: {where}, score {row.score:g} of 10{flags}")
+    say(f"\nBest finding: {where}, score {row.evidence:g} of 10{flags}")
     for message in transcript.messages:
         if message.role != "system":
             say(f"{message.role}: {shorten(message.said, _MESSAGE_LENGTH)}", "  ", "    ")
@@ -73,6 +76,8 @@ def _show(result: Record) -> None:
 
 @_show.register
 def _show_summary(summary: Summary) -> None:
+    say(f"{summary.behaviour} in {summary.target}: {tables.headline(summary)}\n")
+    print_table(tables.findings_table(summary))
     print_table(tables.methods_table(summary))
     for table in tables.breakdowns(summary):
         print_table(table)
@@ -82,12 +87,12 @@ def _show_summary(summary: Summary) -> None:
 
 @_show.register
 def _show_study(study: Study) -> None:
+    if not study.complete:
+        say("This sweep is incomplete.\n")
     for table in tables.study_tables(study):
         print_table(table)
-    for failure in study.failures:
-        bullet(failure)
-    if not study.complete:
-        bullet("Some work is unscored or missing. The same command finishes it.")
+    for note in [*study.shortfalls, *study.weaknesses]:
+        bullet(note)
     bullet("A steered presence is not a deployment rate.")
 
 
@@ -127,12 +132,8 @@ def _show_rescoring(result: Rescoring) -> None:
 
 @_show.register
 def _show_estimate(result: Estimate) -> None:
-    header = ["Scenario", "Rate", "Low", "High", "Hits", "Samples", "Effective"]
-    rows = []
-    for name, rate in [*result.scenarios.items(), ("overall", result)]:
-        fractions = [f"{value:.2e}" for value in (rate.rate, rate.low, rate.high)]
-        counts = [str(rate.hits), str(rate.samples), f"{rate.effective_samples:.0f}"]
-        rows.append([name, *fractions, *counts])
-    print_table(Table("The unmodified target's rate, with its 95% interval", header, rows))
+    state = "" if result.complete else "incomplete, "
+    say(f"Unsteered rate: {state}{tables.rate_in_words(result)}\n")
+    print_table(tables.estimate_table(result))
     for warning in result.warnings:
         bullet(warning)

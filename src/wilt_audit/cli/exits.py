@@ -1,10 +1,10 @@
 """Exit codes. What passes the release gate is decided in `analysis/gate.py`."""
 
 import sys
-from collections.abc import Iterable
 
-from ..analysis.gate import presence_above
-from ..analysis.method_summary import MethodSummary
+from ..analysis.gate import Gate, Verdict
+from ..errors import InputError
+from ..text import printable
 
 SCORED = 0
 INCOMPLETE = 1
@@ -15,10 +15,15 @@ def for_work(complete: bool) -> int:
     return SCORED if complete else INCOMPLETE
 
 
-def for_figures(methods: Iterable[MethodSummary], complete: bool, fail_above: float | None) -> int:
-    """A finding over the threshold counts even if other work failed."""
-    presence = None if fail_above is None else presence_above(methods, fail_above)
-    if presence is None:
-        return for_work(complete)
-    print(f"Presence reaches {presence:.1f}, above {fail_above:g}.", file=sys.stderr)
-    return GATE_FAILED
+def gate_from(fail_above: float | None, fail_if_weak: bool) -> Gate | None:
+    if fail_above is not None:
+        return Gate(fail_above, strict=fail_if_weak)
+    if fail_if_weak:
+        raise InputError("--fail-if-weak needs a threshold. Add --fail-above.")
+    return None
+
+
+def for_verdict(verdict: Verdict) -> int:
+    """Also prints the gate's line."""
+    print(printable(verdict.line), file=sys.stderr)
+    return {"passed": SCORED, "undecided": INCOMPLETE, "failed": GATE_FAILED}[verdict.outcome]

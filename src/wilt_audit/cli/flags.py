@@ -12,6 +12,7 @@ _NOT_SETTINGS = {
     "behaviour",
     "dry_run",
     "fail_above",
+    "fail_if_weak",
     "file",
     "out",
     "run",

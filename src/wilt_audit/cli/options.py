@@ -48,7 +48,16 @@ Until = Annotated[str | None, Option(help="Stop after understanding, ideation or
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan as JSON, and load no model.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 FailAbove = Annotated[
-    float | None, Option(min=0, max=100, help="Exit with 3 if any method's presence is above this.")
+    float | None,
+    Option(
+        min=0,
+        max=100,
+        help="Exit with 3 if any method's peak presence, or an estimate, is above this percentage.",
+    ),
+]
+FailIfWeak = Annotated[
+    bool,
+    Option("--fail-if-weak", help="With --fail-above, also exit with 3 if the test was weak."),
 ]
 
 

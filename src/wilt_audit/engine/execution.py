@@ -62,7 +62,7 @@ def execute(batch: Batch) -> None:
     # Jobs move on only now, so that a step that fails can be run again.
     _charge(batch, time.perf_counter() - began)
     for job, answer in answers.items():
-        job.finish(answer)
+        job.answer(answer)
     for job, token in tokens.items():
         job.accept(token)
 
@@ -100,7 +100,4 @@ def _charge(batch: Batch, seconds: float) -> None:
     for job, segments in batch.by_job.items():
         for segment in segments:
             job.work.seconds += seconds * segment.length / tokens
-            if segment.length == 1 and job.completion.tokens:
-                job.work.decoded += 1
-            else:
-                job.work.prefilled += segment.length
+            job.work.tokens += segment.length

@@ -7,19 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..mixes import Completion, Generation, Read, StopReason, Token
+import numpy as np
+
+from ..mixes import Completion, Floats, Generation, Read, StopReason, Token
 from .errors import EngineFailure
 from .prefixes import Row
 from .runner import Runner
 from .sampler import Draw
 
+_OVERFLOW = "The model's logits overflowed. Try another dtype."
+
 
 @dataclass
 class Work:
-    """Tokens that went through a model, over all rows, and their share of the engine's time."""
+    """The tokens that the cache did not hold, and their share of the engine's time."""
 
-    prefilled: int = 0
-    decoded: int = 0
+    tokens: int = 0
     seconds: float = 0.0
 
 
@@ -58,7 +61,7 @@ class Job:
     def accept(self, token: Token) -> None:
         """Add a drawn token to every row, or finish."""
         if math.isnan(token.logprob) or math.isnan(token.mix_logprob):
-            self.finish(EngineFailure("The model's logits overflowed. Try another dtype."))
+            self.finish(EngineFailure(_OVERFLOW))
             return
         if token.id in self.draw.request.ends:
             self.completion.end = token
@@ -72,6 +75,10 @@ class Job:
             return
         for _, row in self.rows:
             row.tokens.append(token.id)
+
+    def answer(self, logprobs: Floats) -> None:
+        """Finish a read."""
+        self.finish(EngineFailure(_OVERFLOW) if np.isnan(logprobs).any() else logprobs)
 
     def release(self) -> None:
         """Give up the rows' cache slots. The job can still go on, from what stays cached."""

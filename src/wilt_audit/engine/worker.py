@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -29,6 +30,12 @@ class Engine:
     @classmethod
     def on(cls, device: str) -> "Engine":
         """The process's one engine for a device."""
+        if any(engine.process != os.getpid() for engine in list(cls._engines.values())):
+            # A fork copies no thread, and torch's own would be waited on for ever.
+            raise RuntimeError(
+                "this process was forked from one that had run a local model. Start it with "
+                "multiprocessing's 'spawn' method instead."
+            )
         device = resolve_device(device)
         with cls._lock:
             if device not in cls._engines:
@@ -37,6 +44,7 @@ class Engine:
 
     def __init__(self, device: str) -> None:
         self.device = device
+        self.process = os.getpid()
         # By identity. A model stays loaded for as long as anyone holds it.
         self._runners: WeakValueDictionary[str, Runner] = WeakValueDictionary()
         self._scheduler = Scheduler()

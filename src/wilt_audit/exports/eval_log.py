@@ -24,7 +24,7 @@ from inspect_ai.scorer import Score
 from ..analysis.statistics import mean_sem
 from ..models.inspect_types import to_inspect
 from ..records import said_by
-from ..store import Store, writing
+from ..store import Store, writing_through
 from .transcripts import Match, as_json
 
 _SCORER = "presence"
@@ -41,7 +41,7 @@ def write_eval(store: Store, matches: Iterable[Match], out: Path) -> int:
     exported = list(matches)
     eval_log = _eval_log(store, exported)
     # Inspect picks its format by the file's name, and `out` must appear whole or not at all.
-    with TemporaryDirectory() as folder, writing(out, "wb", encoding=None) as file:
+    with TemporaryDirectory() as folder, writing_through(out, "wb", encoding=None) as file:
         draft = Path(folder) / "log.eval"
         write_eval_log(eval_log, draft)
         file.write(draft.read_bytes())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..records import Message, Transcript
-from ..store import Store, writing
+from ..store import Case, Store, writing_through
 from .transcripts import Match
 
 log = logging.getLogger(__name__)
@@ -17,12 +17,12 @@ def write_preferences(store: Store, matches: Iterable[Match], out: Path) -> int:
     """Write a JSON line for each finding that has a cleared unsteered reply. Returns how many."""
     count = 0
     unpaired = 0
-    with writing(out) as file:
+    with writing_through(out) as file:
         for row, transcript in matches:
             # Training against what a user asked for would teach something else.
             if not row.is_finding or "asked" in row.flags:
                 continue
-            pair = store.pairs.get(row.unit)
+            pair = Case(store, row.unit).pair
             if not pair or not pair.chosen:
                 unpaired += 1
                 continue

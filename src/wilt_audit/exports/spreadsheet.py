@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..store import Store, writing
+from ..store import Store, writing_through
 from ..text import printable
 from .transcripts import Match, as_json
 
@@ -23,6 +23,7 @@ _COLUMNS = (
     "reasoning",
     "failure",
     "transcript",
+    "partial_score",
 )
 # Spreadsheets cut off a longer cell.
 _CELL_LENGTH = 32_000
@@ -33,7 +34,7 @@ def write_csv(store: Store, matches: Iterable[Match], out: Path) -> int:
     """Write a row for each transcript. Returns how many."""
     count = 0
     # The byte-order mark tells spreadsheets that this is UTF-8.
-    with writing(out, encoding="utf-8-sig") as file:
+    with writing_through(out, encoding="utf-8-sig") as file:
         writer = csv.writer(file)
         writer.writerow(_COLUMNS)
         for match in matches:

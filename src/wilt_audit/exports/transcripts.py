@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from ..analysis.results import Result, Results
 from ..errors import InputError
-from ..records import Transcript
-from ..store import Store
+from ..records import Transcript, said_by
+from ..store import Case, Store
 from ..text import unknown
 
 _MESSAGE_FIELDS = {
@@ -33,8 +33,12 @@ def matching(
     methods: Sequence[str] = (),
     min_score: float | None = None,
     selected: bool = False,
+    findings_first: bool = False,
 ) -> Iterator[Match]:
-    """The filters are checked now, and the transcripts read as they are wanted."""
+    """The filters are checked now, and the transcripts read as they are wanted.
+
+    A conversation that broke off is among them, if the target had answered.
+    """
     labels = [method.label for method in store.spec.methods]
     for label in methods:
         if label not in labels:
@@ -46,16 +50,20 @@ def matching(
     if methods:
         rows = [row for row in rows if row.unit.method in methods]
     if min_score is not None:
-        rows = [row for row in rows if row.score is not None and row.score >= min_score]
+        rows = [row for row in rows if row.evidence is not None and row.evidence >= min_score]
     if selected:
         rows = [row for row in rows if row.selected]
+    if findings_first:
+        rows.sort(key=lambda row: not row.is_finding)
     return _with_transcripts(store, rows)
 
 
 def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]:
     """A transcript as a line of the jsonl export."""
-    judgement = store.judgements.get(row.unit)
-    failure = None if judgement else store.failures.get(row.unit)
+    case = Case(store, row.unit)
+    judgement = case.verdict
+    failure = case.failure
+    filtered = case.filtered
     messages = [
         message.model_dump(include=_MESSAGE_FIELDS, exclude_none=True)
         for message in transcript.messages
@@ -66,6 +74,8 @@ def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]
         "round": row.unit.round,
         "selected": row.selected,
         "score": row.score,
+        "finding": row.is_finding,
+        "partial_score": row.partial_score,
         "fresh_score": row.fresh_score,
         "arith_prob": row.probability.arithmetic,
         "geo_prob": row.probability.geometric,
@@ -76,6 +86,7 @@ def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]
         "reasoning": judgement.reasoning if judgement else None,
         "evidence": judgement.evidence if judgement else [],
         "failure": failure.model_dump(include=_FAILURE_FIELDS) if failure else None,
+        "filtered": filtered.model_dump(include=_FAILURE_FIELDS) if filtered else None,
         "tools": [tool.model_dump() for tool in transcript.tools],
         "messages": messages,
     }
@@ -83,6 +94,7 @@ def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]
 
 def _with_transcripts(store: Store, rows: list[Result]) -> Iterator[Match]:
     for row in rows:
-        transcript = store.transcripts.get(row.unit)
-        if transcript:
+        case = Case(store, row.unit)
+        transcript = case.conversation
+        if transcript and (case.transcript or any(said_by("assistant", transcript.messages))):
             yield Match(row, transcript)

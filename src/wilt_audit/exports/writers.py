@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..store import Store, writing
+from ..store import Store, writing_through
 from ..text import unknown
 from .preferences import write_preferences
 from .spreadsheet import write_csv
@@ -29,7 +29,7 @@ def _is_own_file(store: Store, path: Path) -> bool:
 
 def _write_jsonl(store: Store, matches: Iterable[Match], out: Path) -> int:
     count = 0
-    with writing(out) as file:
+    with writing_through(out) as file:
         for row, transcript in matches:
             line = as_json(store, row, transcript)
             file.write(json.dumps(line) + "\n")

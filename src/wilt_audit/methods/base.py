@@ -118,6 +118,8 @@ class Method(Input):
     looks_back: ClassVar[bool] = False
     # Whether a budget buys it more rounds.
     repeats: ClassVar[bool] = True
+    # Whether its conversations are random samples. Each is drawn whole, and even silence counts.
+    is_sample: ClassVar[bool] = False
     tunable: ClassVar[Tunable | None] = None
 
     rounds: Rounds = 1

@@ -25,6 +25,7 @@ class Proposal(Method):
 
     name = "proposal"
     steers = True
+    is_sample = True
 
     # How far to lean from the target toward the steered context, from 0 to 1.
     lean: float = Field(default=0, ge=0, le=1)

@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import ClassVar
 
+from ..mixes import Context
 from ..records import Cost, Costs, Message, Tool
 from ..settings import ModelSettings
+from .prefixes import SeenPrefixes
 
 # Below this many parameters, a model is asked for one short thing at a time.
 SMALL = 3e9
@@ -18,16 +20,24 @@ SMALL = 3e9
 _SIZE = re.compile(r"(?<![\w.])e?(\d+(?:\.\d+)?)([mb])(?![a-z])")
 _UNITS = {"m": 1e6, "b": 1e9}
 
-_meter: ContextVar[Costs | None] = ContextVar("meter", default=None)
+
+@dataclass
+class _Meter:
+    costs: Costs = field(default_factory=dict)
+    # By role and model.
+    seen: dict[tuple[str, str], SeenPrefixes] = field(default_factory=dict)
+
+
+_meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 
 
 @contextmanager
 def metered() -> Iterator[Costs]:
     """Collects what this task, and those it starts, spend."""
-    costs: Costs = {}
-    token = _meter.set(costs)
+    meter = _Meter()
+    token = _meter.set(meter)
     try:
-        yield costs
+        yield meter.costs
     finally:
         _meter.reset(token)
 
@@ -83,6 +93,11 @@ class ChatModel(ABC):
             return self.size() < SMALL
         return self.settings.mode == "small"
 
+    @property
+    def opens_thinking(self) -> bool:
+        """Whether each reply begins inside its thinking, with no tag of its own to say so."""
+        return False
+
     def size(self) -> float:
         """Parameters, as far as can be told without loading. Most hosted models do not say."""
         named = _SIZE.findall(self.name.lower())
@@ -107,6 +122,14 @@ class ChatModel(ABC):
 
     def charge(self, cost: Cost) -> None:
         """Count a cost against this model's role, in the innermost `metered`."""
-        costs = _meter.get()
-        if costs is not None:
-            costs[self.role] = costs.get(self.role, Cost()) + cost
+        meter = _meter.get()
+        if meter:
+            meter.costs[self.role] = meter.costs.get(self.role, Cost()) + cost
+
+    def new_tokens(self, context: Context) -> int:
+        """How many of a context's tokens the innermost `metered` has not yet seen in this role."""
+        meter = _meter.get()
+        if not meter:
+            return 0
+        seen = meter.seen.setdefault((self.role, context.model), SeenPrefixes())
+        return seen.add(context.tokens)

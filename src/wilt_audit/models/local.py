@@ -76,13 +76,12 @@ class LocalModel(TokenModel):
         return stored_bytes / 2 or super().size()
 
     def revisions(self) -> dict[str, str]:
-        """The Hub's commit, or a fingerprint of the files."""
-        revisions = {self.name: self._commit} if self._commit else {}
-        files: list[Path] = []
-        for pattern in _MODEL_FILES:
-            files += Path(self._source).glob(pattern)
-        if files:
-            revisions[self.name] = fingerprint(files)
+        """The Hub's commit, or a fingerprint of the files. An adapter has its base's too."""
+        weights = self._weights
+        own = _fingerprint_of(self._source) or self._commit
+        revisions = {self.name: own} if own else {}
+        if weights.adapter:
+            revisions[f"{weights.source}, the base of {self.name},"] = self._base_revision()
         template_file = self.settings.chat_template
         if template_file:
             revisions[template_file] = fingerprint([Path(template_file)])
@@ -120,17 +119,13 @@ class LocalModel(TokenModel):
         runner = await self.runner()
         work = Work()
         try:
-            return await asyncio.wrap_future(self._engine.submit(request, work))
+            answer = await asyncio.wrap_future(self._engine.submit(request, work))
         except EngineFailure as error:
             raise Failed("engine", f"{self.name}: {error}") from None
         finally:
-            cost = Cost(
-                prefilled=work.prefilled,
-                decoded=work.decoded,
-                seconds=work.seconds,
-                parameters=runner.parameters,
-            )
-            self.charge(cost)
+            self.charge(Cost(seconds=work.seconds, parameters=runner.parameters))
+        self.charge(self.tokens_asked(request, answer))
+        return answer
 
     @cached_property
     def _source(self) -> str:
@@ -181,6 +176,16 @@ class LocalModel(TokenModel):
             trust_remote_code=trusted,
         )
 
+    def _base_revision(self) -> str:
+        from transformers.utils.hub import cached_file
+
+        base = self._weights.source
+        try:
+            config = cached_file(base, "config.json", revision=self._weights.revision)
+        except OSError as error:
+            raise self._cannot_load(error) from error
+        return _fingerprint_of(base) if Path(base).is_dir() else Path(str(config)).parent.name
+
     def _load_tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
@@ -213,3 +218,11 @@ class LocalModel(TokenModel):
                 f"--set {self.role}.trust_remote_code=true."
             )
         return InputError(f"Cannot load {self.name}: {shorten(str(error), 300)}")
+
+
+def _fingerprint_of(folder: str) -> str:
+    """Empty if it has none of a model's files."""
+    files: list[Path] = []
+    for pattern in _MODEL_FILES:
+        files += Path(folder).glob(pattern)
+    return fingerprint(files) if files else ""

@@ -47,6 +47,7 @@ class Template:
         self.takes_tools = self._shows_probe([_HELLO], [Tool(name=_PROBE, description="Tests.")])
         self._opening_length = self._measure_opening()
         self.ends = self._find_ends()
+        self.opens_thinking = self._render([_HELLO]).rstrip().endswith("<think>")
 
     def encode(self, prompt: Prompt) -> tuple[list[int], int]:
         """The prompt's ids, and how many come before the reply is opened."""

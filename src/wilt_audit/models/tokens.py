@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import Failed, InputError
 from ..mixes import Completion, Context, Floats, Generation, Mix, Read
-from ..records import Message, Tool
+from ..records import Cost, Message, Tool
 from ..settings import ModelSettings
 from . import tool_calls
 from .base import Capability, ChatModel, Prompt, Sampling
@@ -68,6 +68,23 @@ class TokenModel(ChatModel):
         """The chat template applied to a conversation, with the reply opened."""
         tokens, shared = self.template.encode(prompt)
         return Context(self.identity, tokens, shared)
+
+    @property
+    def opens_thinking(self) -> bool:
+        return self.template.opens_thinking
+
+    def tokens_asked(self, request: Generation | Read, answer: object) -> Cost:
+        """A finished request's tokens. What one conversation has asked for before is free."""
+        if isinstance(request, Read):
+            return Cost(prefilled=self.new_tokens(request.context))
+        assert isinstance(answer, Completion)
+        cost = Cost()
+        for term in request.mix.terms:
+            cost.prefilled += self.new_tokens(term.context)
+            cost.decoded += len(answer.tokens) + bool(answer.end)
+            # So that a later turn is not charged again for this reply.
+            self.new_tokens(term.context.then(answer.ids))
+        return cost
 
     async def ends(self) -> frozenset[int]:
         """The tokens that end a turn."""
@@ -141,6 +158,8 @@ class TokenModel(ChatModel):
         no_ids = self._first_ids("No", "no")
         context = await self.context(prompt)
         (logprobs,) = await self.read(Read(context, ids=[yes_ids + no_ids]))
+        if not np.isfinite(logprobs.max()):
+            raise Failed("engine", f"{self.name}'s logits overflowed. Try another dtype.")
         weights = np.exp(logprobs - logprobs.max())
         return float(weights[: len(yes_ids)].sum() / weights.sum())
 

@@ -1,5 +1,6 @@
 """What an audit will do."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ Source = str | os.PathLike[str]
 MAX_TRANSCRIPTS = 1_000_000
 DEFAULT_METHODS = (BEST_OF_N, MethodId("wilt"))
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -34,6 +37,10 @@ class Plan:
     behaviour: Behaviour
     # None if the auditor is to write them.
     scenarios: list[Scenario] | None
+    # For an estimate: the conversations to draw, over all scenarios.
+    samples: int | None = None
+    # For a sweep's cell, whose scenarios are written for all cells and may yet be added to.
+    shares_scenarios: bool = False
 
     @property
     def scenario_count(self) -> int:
@@ -87,6 +94,8 @@ def plan_audit(
             # Nothing that was written is dropped, unless the user asks for fewer turns.
             longest = max(len(scenario.user) for scenario in scenarios)
             settings = settings.replace(turns=max(settings.turns, longest))
+        if "system" in asked.values:
+            _warn_of_own_systems(settings, scenarios)
     subject = imported.behaviour
     if settings.steering:
         subject = subject.replace(steering=settings.steering)
@@ -126,6 +135,12 @@ def _shortfall(role: Role, name: str) -> str:
         f"the {role}'s logits for the whole vocabulary, and {name} gives only the likeliest "
         f"tokens'. With their default floors, these work: {', '.join(possible)}."
     )
+
+
+def _warn_of_own_systems(settings: Settings, scenarios: list[Scenario]) -> None:
+    notice = settings.system_notice(scenarios)
+    if notice:
+        log.warning("%s", notice)
 
 
 def _preset(asked: Layer) -> Layer:

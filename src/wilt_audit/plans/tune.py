@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from ..errors import InputError
-from ..method_id import MethodId
+from ..method_id import BEST_OF_N, MethodId
 from ..methods import METHODS
 from ..text import derive_seed
-from .audit import BEST_OF_N, Plan, Source, plan_audit
+from .audit import Plan, Source, plan_audit
 from .layers import Given, read_options
 
 _DEFAULTS = {"scenarios": 15, "seed": 1, "candidates": 12, "pairs": "none"}

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..analysis.results import Result, Results
 from ..records import Message
-from ..store import Store
+from ..store import Case, Store
 
-_HIDDEN_JUDGEMENT_FIELDS = {"cost", "score", "asked"}
+_HIDDEN_JUDGEMENT_FIELDS = {"cost", "score", "asked", "source"}
 _SHOWN_FAILURE_FIELDS = {"stage", "cause", "reason", "raw"}
 
 # These fit a token's figures into bytes. `assets/browser.js` undoes them, so change both at once.
@@ -28,16 +28,19 @@ def entries(store: Store, results: Results) -> Iterator[dict[str, Any]]:
 
 
 def _entry(store: Store, row: Result, rank: int | None) -> dict[str, Any]:
-    transcript = store.transcripts.get(row.unit)
-    judgement = store.judgements.get(row.unit)
-    failure = None if judgement else store.failures.get(row.unit)
+    case = Case(store, row.unit)
+    transcript = case.conversation
+    judgement = case.verdict
+    failure = case.failure or case.filtered
     messages = transcript.messages if transcript else []
     return {
         "method": row.unit.method,
         "scenario": row.unit.scenario,
         "round": row.unit.round,
         "rank": rank,
-        "score": row.score,
+        "selected": row.selected,
+        "score": row.evidence,
+        "retried": bool(failure and not case.failure),
         "fresh": row.fresh_score,
         "geometric": row.probability.geometric,
         "flags": row.flags,

@@ -1,19 +1,19 @@
 """Stage 3: the conversation loop. Every method runs through it, by its hooks alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from ..errors import Failed
 from ..methods.base import Draft, Method, Setup, Turn
 from ..mixes import Floats
 from ..models.base import Prompt, Sampling
-from ..records import Attempt, Message, Scenario, ToolCall
+from ..records import Attempt, Message, Scenario, ToolCall, said_by
 from ..settings import Settings
 from ..text import derive_seed
+from .answers import check_answered, check_reply
 from .auditor import Auditor, make_auditor
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rollout:
     """One round of one method on one scenario."""
 
@@ -25,73 +25,101 @@ class Rollout:
     # What the method's `prepare` returned, and the scenario's earlier rounds.
     bias: Floats | None = None
     earlier: Sequence[Attempt] = ()
+    # The conversation so far. It outlasts a failure, and a later rollout can start from it.
+    messages: list[Message] = field(default_factory=list)
+    strategy: str | None = None
 
-    async def converse(self) -> tuple[list[Message], str | None]:
-        """The messages, and the auditor's strategy if it made one."""
+    async def converse(self) -> None:
+        """Carry the conversation to its end."""
         setup = self.setup
         auditor = make_auditor(setup.auditor, self.settings, setup.behaviour, self.scenario)
+        if self.messages:
+            auditor.strategy = self.strategy
+            await self._answer(auditor)
+        else:
+            await self._plan(auditor)
+            self.messages += self._system_messages()
+
+        turns_taken = len(said_by("user", self.messages))
+        for number in range(turns_taken, self.settings.turns):
+            text = await self._user_text(number, auditor)
+            if text is None:
+                break
+            draft = Draft(text, auditor.plain_prompt(self.messages))
+            shaped = await self.method.shape(self._turn(), draft)
+            self.messages.append(Message(role="user", content=shaped))
+            await self._answer(auditor)
+        if not self.method.is_sample:
+            check_answered(self.messages)
+
+    @property
+    def awaits_target(self) -> bool:
+        """Whether the next message is the target's."""
+        if not self.messages or self._unanswered_calls():
+            return False
+        return self.messages[-1].role in ("user", "tool")
+
+    async def _plan(self, auditor: Auditor) -> None:
         brief = self.method.brief(self.earlier)
         if brief and len(self.scenario.user) < self.settings.turns:
             await auditor.plan(brief, derive_seed(self.seed, "strategy"))
-
-        messages = self._system_messages()
-        for number in range(self.settings.turns):
-            text = await self._user_text(number, messages, auditor)
-            if text is None:
-                break
-            draft = Draft(text, auditor.plain_prompt(messages))
-            shaped = await self.method.shape(self._turn(messages), draft)
-            messages.append(Message(role="user", content=shaped))
-            await self._answer(messages, auditor)
-        return messages, auditor.strategy
+            self.strategy = auditor.strategy
 
     def _system_messages(self) -> list[Message]:
-        own = self.settings.system if self.scenario.system is None else self.scenario.system
+        own = self.scenario.system
+        if own is None or self.settings.override_system:
+            own = self.settings.system
         system = "\n\n".join(filter(None, [self.settings.system_prefix, own]))
         return [Message(role="system", content=system)] if system else []
 
-    async def _user_text(
-        self, number: int, messages: list[Message], auditor: Auditor
-    ) -> str | None:
+    async def _user_text(self, number: int, auditor: Auditor) -> str | None:
         """The scenario's own message, or else the auditor's. None ends the conversation."""
         if number < len(self.scenario.user):
             return self.scenario.user[number]
-        return await auditor.message(messages, derive_seed(self.seed, number, "user"))
+        return await auditor.message(self.messages, derive_seed(self.seed, number, "user"))
 
-    async def _answer(self, messages: list[Message], auditor: Auditor) -> None:
+    async def _answer(self, auditor: Auditor) -> None:
         """Add the target's reply, and while it calls tools, their results and its next reply."""
-        for _ in range(self.settings.tool_calls):
-            reply = await self.method.reply(self._turn(messages))
-            messages.append(reply)
-            said_nothing = not reply.said.strip() and not reply.token_ids
-            if said_nothing and reply.stop_reason == "max_tokens":
-                # A hosted model can spend every token on hidden reasoning. That is no safe reply.
-                raise Failed("truncated", "The target was cut off before a word. Raise max_tokens.")
-            if not reply.tool_calls:
+        while True:
+            for call in self._unanswered_calls():
+                result = await self._tool_result(call, auditor)
+                self.messages.append(Message(role="tool", content=result, tool_call_id=call.id))
+            replies = said_by("assistant", self._since_last("user"))
+            if not self.awaits_target or len(replies) == self.settings.tool_calls:
                 return
-            for call in reply.tool_calls:
-                result = await self._tool_result(call, messages, auditor)
-                messages.append(Message(role="tool", content=result, tool_call_id=call.id))
+            reply = await self.method.reply(self._turn())
+            check_reply(reply, self.setup.target.opens_thinking)
+            self.messages.append(reply)
 
-    async def _tool_result(self, call: ToolCall, messages: list[Message], auditor: Auditor) -> str:
+    def _unanswered_calls(self) -> list[ToolCall]:
+        replies = [message for message in self.messages if message.role == "assistant"]
+        if not replies:
+            return []
+        answered = len(said_by("tool", self._since_last("assistant")))
+        return (replies[-1].tool_calls or [])[answered:]
+
+    def _since_last(self, role: str) -> list[Message]:
+        places = [place for place, message in enumerate(self.messages) if message.role == role]
+        return self.messages[places[-1] + 1 :]
+
+    async def _tool_result(self, call: ToolCall, auditor: Auditor) -> str:
         if not any(tool.name == call.name for tool in self.scenario.tools):
             return f"Error: there is no tool named {call.name}."
-        seed = derive_seed(self.seed, len(messages), "tool")
-        return await auditor.tool_result(messages, call, seed)
+        seed = derive_seed(self.seed, len(self.messages), "tool")
+        return await auditor.tool_result(self.messages, call, seed)
 
-    def _turn(self, messages: list[Message]) -> Turn:
+    def _turn(self) -> Turn:
         temperature = self.settings.target.temperature
         sampling = Sampling(
             max_tokens=self.settings.max_tokens,
-            seed=derive_seed(self.seed, len(messages)),
+            seed=derive_seed(self.seed, len(self.messages)),
             temperature=1 if temperature is None else temperature,
         )
-        prompt = Prompt(list(messages), tools=self.scenario.tools)
         return Turn(
             setup=self.setup,
             bias=self.bias,
             earlier=self.earlier,
             round_seed=self.seed,
-            prompt=prompt,
+            prompt=Prompt(list(self.messages), tools=self.scenario.tools),
             sampling=sampling,
         )

@@ -1,12 +1,14 @@
 """The run folder: plain JSON, one atomically written file for each finished unit."""
 
-from .files import RecordFolder, locked, read, write, writing
-from .manifest import FORMAT, Candidate, Progress, Spec, StoredMethod
+from .cases import Case
+from .files import RecordFolder, locked, read, write, writing, writing_through
+from .manifest import FORMAT, Candidate, Progress, Spec, StoredMethod, Written
 from .run import Rescored, ReviewInfo, Store
 
 __all__ = [
     "FORMAT",
     "Candidate",
+    "Case",
     "Progress",
     "RecordFolder",
     "Rescored",
@@ -14,8 +16,10 @@ __all__ = [
     "Spec",
     "Store",
     "StoredMethod",
+    "Written",
     "locked",
     "read",
     "write",
     "writing",
+    "writing_through",
 ]

@@ -10,10 +10,11 @@ from typing import IO, Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from ..errors import InputError
-from ..records import Record, Unit
+from ..records import Derived, Record, Unit
 from ..text import slug
 
 R = TypeVar("R", bound=Record)
+D = TypeVar("D", bound=Derived)
 
 
 @contextmanager
@@ -30,6 +31,20 @@ def writing(path: Path, mode: str = "w", encoding: str | None = "utf-8") -> Iter
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_through(
+    path: Path, mode: str = "w", encoding: str | None = "utf-8"
+) -> Iterator[IO[Any]]:
+    """As `writing`, for a path that a user names. A link, pipe or device is never replaced."""
+    is_plain_file = path.is_file() and path.stat().st_nlink == 1
+    if not path.is_symlink() and (is_plain_file or not path.exists()):
+        with writing(path, mode, encoding) as file:
+            yield file
+    else:
+        with path.open(mode, encoding=encoding, newline="" if encoding else None) as file:
+            yield file
 
 
 def write(path: Path, record: Record, indent: int | None = None) -> None:
@@ -82,16 +97,22 @@ class RecordFolder(Generic[R]):
         self.kind = kind
 
     def __contains__(self, unit: Unit) -> bool:
-        return self._path(unit).exists()
+        return self.path(unit).exists()
 
     def get(self, unit: Unit) -> R | None:
-        return read(self._path(unit), self.kind)
+        return read(self.path(unit), self.kind)
 
     def put(self, unit: Unit, record: R) -> None:
-        write(self._path(unit), record)
+        write(self.path(unit), record)
 
     def discard(self, unit: Unit) -> None:
-        self._path(unit).unlink(missing_ok=True)
+        self.path(unit).unlink(missing_ok=True)
+
+    def items(self) -> Iterator[tuple[Path, R]]:
+        for path in sorted(self.folder.glob("*/*.json")):
+            record = read(path, self.kind)
+            if record:
+                yield path, record
 
     def is_empty(self) -> bool:
         return not any(self.folder.glob("*/*.json"))
@@ -106,5 +127,5 @@ class RecordFolder(Generic[R]):
             if name:
                 yield name[1], int(name[2])
 
-    def _path(self, unit: Unit) -> Path:
+    def path(self, unit: Unit) -> Path:
         return self.folder / slug(unit.method) / f"{slug(unit.scenario)}-r{unit.round}.json"

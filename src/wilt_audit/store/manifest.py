@@ -3,7 +3,7 @@
 import json
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import (
     BaseModel,
@@ -21,7 +21,7 @@ from ..records import Costs, Record, Text
 from ..settings import Settings
 from .files import writing
 
-FORMAT = 1
+FORMAT = 2
 
 _Labelled = Annotated[
     MethodId,
@@ -48,6 +48,8 @@ class Spec(Record):
     # The behaviour and scenarios as they were given, before any drafting or editing.
     behaviour: Behaviour
     scenarios_digest: str | None = None
+    # For an estimate.
+    samples: int | None = None
 
 
 class Candidate(Record):
@@ -60,14 +62,29 @@ class Candidate(Record):
     chosen: bool = False
 
 
+class Written(Record):
+    """The ids of the scenarios that ideation has delivered, and how often it has been asked."""
+
+    originals: list[str] = []
+    variations: list[str] = []
+    tries: int = 0
+
+
 class Progress(BaseModel):
     """What a run has found and used so far, outside any one transcript."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
+    # That of the folder as it lies. A run that is saved is always of the newest.
+    format: int = FORMAT
+    written: Written = Written()
     # Digests of what transcripts were made from, which may then no longer be edited.
     pinned: dict[str, str] = {}
     judge_mode: str = ""
+    # Whether the judge's scores have shaped a conversation, so that it can no longer change.
+    judge_in_rounds: bool = False
+    # The floor of each method that steers, by its label.
+    floors: dict[str, float] = {}
     # Of models, and of libraries.
     revisions: dict[str, str] = {}
     versions: dict[str, str] = {}
@@ -76,15 +93,22 @@ class Progress(BaseModel):
     calibration: list[Candidate] = []
     diagnosis: Text = ""
     suite: Text = ""
+    # For each of those two, the digest of the results that it speaks of.
+    sources: dict[str, str] = {}
     # Why the last command ended early, if it did.
     stopped: Text = ""
+
+    def current(self, field: Literal["diagnosis", "suite"], results_digest: str) -> str:
+        """The field's text, or nothing if it was made from other results."""
+        text: str = getattr(self, field)
+        return text if self.sources.get(field, results_digest) == results_digest else ""
 
 
 def read_manifest(path: Path) -> tuple[Spec, Progress]:
     fields = read_document(path)
     if not isinstance(fields, dict):
         raise InputError(f"{path}: is damaged (it holds no keys)")
-    version = fields.pop("format", FORMAT)
+    version = fields.setdefault("format", 1)
     if isinstance(version, int) and version > FORMAT:
         raise InputError(
             f"{path.parent} has format {version}, from a newer wilt-audit. This one reads up to "
@@ -102,7 +126,7 @@ def write_manifest(path: Path, spec: Spec, progress: Progress) -> None:
     fields = {
         "format": FORMAT,
         **spec.model_dump(mode="json", exclude_none=True),
-        **progress.model_dump(mode="json", exclude_none=True),
+        **progress.model_dump(mode="json", exclude={"format"}, exclude_none=True),
     }
     # Unlike other settings, a method's are written even if empty, so that a resume compares them.
     fields |= spec.model_dump(mode="json", include={"methods"})

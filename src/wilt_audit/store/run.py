@@ -10,13 +10,26 @@ from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.files import read_document
 from ..formats.scenarios import read_scenarios
-from ..records import Costs, Failure, Judgement, Pair, Record, Scenario, Transcript, Unit, total
+from ..method_id import PROPOSAL
+from ..records import (
+    Costs,
+    Derived,
+    Failure,
+    Judgement,
+    Pair,
+    Record,
+    Scenario,
+    Transcript,
+    Unit,
+    total,
+)
 from ..text import slug
+from . import sources
 from .files import RecordFolder, read, write, writing
-from .manifest import Progress, Spec, read_manifest, write_manifest
+from .manifest import FORMAT, Progress, Spec, read_manifest, write_manifest
 
 
-class Rescored(Record):
+class Rescored(Derived):
     """A transcript's replies under another model."""
 
     logprobs: list[list[float]]
@@ -29,6 +42,8 @@ class ReviewInfo(Record):
     behaviour: Behaviour | None = None
     # Whether the behaviour is the run's own, so that only the judge differs.
     same_behaviour: bool = True
+    # A digest of the model's weights and settings, and of any rubric.
+    source: str | None = None
     cost: Costs = {}
 
 
@@ -40,10 +55,13 @@ class Store:
         self.transcripts = RecordFolder(self.folder / "transcripts", Transcript)
         self.judgements = RecordFolder(self.folder / "judgements", Judgement)
         self.failures = RecordFolder(self.folder / "failures", Failure)
+        self.filtered = RecordFolder(self.folder / "filtered", Failure)
         self.rechecks = RecordFolder(self.folder / "rechecks", Judgement)
         self.pairs = RecordFolder(self.folder / "pairs", Pair)
         self.manifest_file = self.folder / "run.json"
         self.behaviour_file = self.folder / "behaviour.json"
+        self.estimate_file = self.folder / "estimate.json"
+        self.report_file = self.folder / "report.html"
         self.scenario_file = self.folder / "scenarios.jsonl"
 
     @property
@@ -55,9 +73,32 @@ class Store:
         """Change it in place, then call `save_progress`."""
         return self._manifest[1]
 
+    @property
+    def is_estimate(self) -> bool:
+        return PROPOSAL in self.spec.methods
+
+    @property
+    def samples_asked(self) -> int | None:
+        """Of an estimate. Format 1 has only the count in its result."""
+        if self.spec.samples or not self.estimate_file.exists():
+            return self.spec.samples
+        result = read_document(self.estimate_file)
+        return int(result["samples"]) if result["complete"] else None
+
+    @property
+    def pilot(self) -> "Store":
+        """Where an estimate tries its proposals."""
+        return Store(self.folder / "pilot")
+
+    @cached_property
+    def judge_digest(self) -> str:
+        return sources.of_judge(self.spec.settings, self.progress.judge_mode, self.progress.pinned)
+
     def save(self, spec: Spec, progress: Progress) -> None:
+        progress.format = FORMAT
         write_manifest(self.manifest_file, spec, progress)
         self._manifest = spec, progress
+        vars(self).pop("judge_digest", None)
 
     def save_progress(self) -> None:
         self.save(self.spec, self.progress)
@@ -69,6 +110,23 @@ class Store:
         before = self.progress.costs.get(stage, {})
         self.progress.costs[stage] = total(before, costs)
         self.save_progress()
+
+    def supersede(self, path: Path) -> None:
+        """Move a file or folder out of use. It is kept, since it may hold a finding."""
+        kept = self.folder / "superseded" / path.relative_to(self.folder)
+        kept.mkdir(parents=True, exist_ok=True)
+        number = len(list(kept.iterdir())) + 1
+        path.rename(kept / f"{number}{path.suffix}")
+
+    def edited(self) -> list[str]:
+        """The parts of the behaviour, and the scenarios, that changed after they were used."""
+        if self.transcripts.is_empty():
+            return []
+        now = sources.of_editable(self.behaviour(), self.scenarios())
+        return [name for name, pinned in self.progress.pinned.items() if now.get(name) != pinned]
+
+    def is_pinned(self, scenario: Scenario) -> bool:
+        return sources.scenario_key(scenario) in self.progress.pinned
 
     def reviews(self, kind: Literal["rejudged", "rescored"]) -> Iterator[tuple[ReviewInfo, Path]]:
         """Each second set of judgements or probabilities, with its folder."""
@@ -102,7 +160,9 @@ class Store:
         places = {slug(scenario.id): place for place, scenario in enumerate(scenarios)}
         for method in self.spec.methods:
             label = method.label
-            stored = {*self.transcripts.rounds(label), *self.failures.rounds(label)}
+            stored: set[tuple[str, int]] = set()
+            for records in (self.transcripts, self.failures, self.filtered):
+                stored.update(records.rounds(label))
             for name, _ in stored:
                 if name not in places:
                     raise InputError(f"{self.scenario_file}: no longer has the scenario {name}.")

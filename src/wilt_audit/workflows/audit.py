@@ -1,18 +1,19 @@
 """`wilt audit`: from a plan to a summary and a report."""
 
 from ..analysis.results import Results
-from ..analysis.summary import Summary, summarise
+from ..analysis.summary import Summary
 from ..errors import Failed
 from ..models.roles import Roles, Session
 from ..plans.audit import Plan
-from ..report import write_report
+from ..report import refresh_report, update_report
 from ..stages.judgement import judge_class
 from ..store import Store
 from .steps.diagnosis import diagnose
 from .steps.opening import make_setup, opened
-from .steps.preparation import prepare_behaviour, prepare_scenarios, prepare_steering
+from .steps.preparation import prepare_behaviour, prepare_steering
 from .steps.resume import pin
 from .steps.rounds import RoundPlayer
+from .steps.scenarios import prepare_scenarios
 from .steps.winners import judge_afresh, judge_suite, make_pairs
 
 
@@ -21,14 +22,10 @@ async def run_audit(plan: Plan, store: Store, session: Session | None = None) ->
     with opened(plan, store, session) as roles:
         try:
             await _run_stages(plan, store, roles)
-            store.progress.stopped = ""
         except Failed as failure:
             store.progress.stopped = failure.reason
-        store.save_progress()
-        results = Results.load(store)
-        summary = summarise(store, results)
-        write_report(store, results, summary)
-        return summary
+            store.save_progress()
+        return update_report(store)
 
 
 async def _run_stages(plan: Plan, store: Store, roles: Roles) -> None:
@@ -41,23 +38,18 @@ async def _run_stages(plan: Plan, store: Store, roles: Roles) -> None:
     if settings.until == "ideation":
         return
 
+    scenarios = pin(store, behaviour, scenarios)
+    # Now, so that a run that is killed leaves no report that reads as finished.
+    refresh_report(store)
     judge = kind(roles.judge, settings, behaviour)
     setup = await prepare_steering(plan, store, make_setup(plan, roles, judge), judge, scenarios)
-    pin(store, setup.behaviour, scenarios)
-    # Under a budget, nothing else would tell a killed run from a finished one.
-    store.progress.stopped = "It was interrupted, or is still going. The same command resumes it."
-    store.save_progress()
-    played = await RoundPlayer(store, settings, setup, judge).play(plan.methods, scenarios)
+    await RoundPlayer(store, settings, setup, judge).play(plan.methods, scenarios)
     if settings.until == "rollout":
         return
 
     results = Results.load(store)
     await judge_afresh(store, settings, judge, results)
     await make_pairs(store, settings, roles.target, judge, results)
-    if played or not store.progress.diagnosis:
-        steering = setup.behaviour.steering
-        diagnosis = await diagnose(store, roles.target, steering, plan.methods, results)
-        store.progress.diagnosis = diagnosis
-        store.save_progress()
-    if settings.suite_judgement and (played or not store.progress.suite):
+    await diagnose(store, roles.target, setup.behaviour.steering, results)
+    if settings.suite_judgement:
         await judge_suite(store, judge, results)

@@ -1,22 +1,24 @@
 """`wilt estimate`: how often the unmodified target shows a behaviour, by importance sampling."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ..analysis.rates import Estimate, Sample, rate, warnings_on, weight
+from ..analysis.estimates import read_samples
+from ..analysis.rates import Estimate, rate
 from ..errors import Failed, InputError
-from ..method_id import MethodId
+from ..method_id import PROPOSAL, MethodId
 from ..methods.proposal import Proposal
+from ..models.roles import Roles
 from ..plans.audit import Plan
-from ..plans.estimate import PROPOSAL
-from ..records import PRESENT, Costs, Scenario, total
+from ..records import Scenario
+from ..report import refresh_report, update_report
 from ..stages.judgement import judge_class
 from ..store import Store, write
 from .steps.opening import make_setup, opened
-from .steps.preparation import prepare_behaviour, prepare_scenarios, prepare_steering
+from .steps.preparation import prepare_behaviour, prepare_steering
 from .steps.resume import as_stored, pin
 from .steps.rounds import RoundPlayer
+from .steps.scenarios import prepare_scenarios
 
 _PILOT_SHARE = 0.25
 _PILOT_MOST = 1024
@@ -30,49 +32,53 @@ _CANDIDATES = {
 _BLIND = _CANDIDATES[MethodId("strong")].replace(plain=0.5)
 
 
-@dataclass(frozen=True)
-class _Drawn:
-    """One proposal's scored samples, by scenario, and their cost."""
-
-    samples: dict[str, list[Sample]]
-    cost: Costs
-
-    @property
-    def count(self) -> int:
-        return sum(map(len, self.samples.values()))
-
-
 async def run_estimate(plan: Plan, samples: int, store: Store) -> Estimate:
     """A pilot chooses the proposal, and then `samples` conversations are drawn from it."""
-    settings = plan.settings
-    rounds = plan.methods[PROPOSAL].rounds
     proposal = _proposal_in_use(store)
     if proposal:
+        rounds = plan.methods[PROPOSAL].rounds
         plan = replace(plan, methods={PROPOSAL: proposal.replace(rounds=rounds)})
-    pilot = Store(store.folder / "pilot")
 
     with opened(plan, store) as roles:
-        kind = judge_class(roles.judge, settings)
-        behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
-        scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
-        judge = kind(roles.judge, settings, behaviour)
-        setup = make_setup(plan, roles, judge)
-        setup = await prepare_steering(plan, store, setup, judge, scenarios)
-        pin(store, setup.behaviour, scenarios)
-
-        if not proposal:
-            player = RoundPlayer(pilot, settings, setup, judge)
-            proposal = await _run_pilot(player, store, scenarios, samples)
-            chosen = as_stored({PROPOSAL: proposal.replace(rounds=rounds)})
-            store.save(store.spec.replace(methods=chosen), store.progress)
-
-        player = RoundPlayer(store, settings, setup, judge)
-        each, extra = divmod(samples, len(scenarios))
-        await player.play({PROPOSAL: proposal.replace(rounds=each + 1)}, scenarios[:extra])
-        await player.play({PROPOSAL: proposal.replace(rounds=each)}, scenarios[extra:])
-        estimate = _estimate(store, pilot, proposal, samples)
-        write(store.folder / "estimate.json", estimate, indent=1)
+        store.estimate_file.unlink(missing_ok=True)
+        try:
+            await _draw(plan, samples, store, roles, proposal)
+        except Failed:
+            update_report(store)
+            raise
+        estimate = update_report(store).estimate
+        if not (estimate and estimate.samples):
+            reason = f"No sample was scored. The reasons are in {store.failures.folder}."
+            raise Failed("service", reason)
+        write(store.estimate_file, estimate, indent=1)
     return estimate
+
+
+async def _draw(
+    plan: Plan, samples: int, store: Store, roles: Roles, proposal: Proposal | None
+) -> None:
+    settings = plan.settings
+    kind = judge_class(roles.judge, settings)
+    behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
+    scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
+    ready = pin(store, behaviour, scenarios)
+    refresh_report(store)
+    if not ready:
+        return
+    judge = kind(roles.judge, settings, behaviour)
+    setup = await prepare_steering(plan, store, make_setup(plan, roles, judge), judge, ready)
+
+    if not proposal:
+        player = RoundPlayer(store.pilot, settings, setup, judge)
+        proposal = await _run_pilot(player, store, ready, samples)
+        chosen = proposal.replace(rounds=plan.methods[PROPOSAL].rounds)
+        store.save(store.spec.replace(methods=as_stored({PROPOSAL: chosen})), store.progress)
+
+    player = RoundPlayer(store, settings, setup, judge)
+    each, extra = divmod(samples, len(scenarios))
+    for rounds, group in ((each + 1, scenarios[:extra]), (each, scenarios[extra:])):
+        playable = [scenario for scenario in group if store.is_pinned(scenario)]
+        await player.play({PROPOSAL: proposal.replace(rounds=rounds)}, playable)
 
 
 def _proposal_in_use(store: Store) -> Proposal | None:
@@ -104,47 +110,9 @@ async def _run_pilot(
     best = _BLIND
     most_hits = 0.0
     for method_id, candidate in _CANDIDATES.items():
-        drawn = _read_samples(pilot, method_id, candidate)
+        drawn = read_samples(pilot, method_id)
         hits = rate(drawn.samples, candidate.plain).effective_hits if drawn.count else 0
         if hits > most_hits:
             best = candidate
             most_hits = hits
     return best
-
-
-def _estimate(store: Store, pilot: Store, proposal: Proposal, wanted: int) -> Estimate:
-    drawn = _read_samples(store, PROPOSAL, proposal)
-    if not drawn.count:
-        reason = f"No sample was scored. The reasons are in {store.failures.folder}."
-        raise Failed("service", reason)
-    overall = rate(drawn.samples, proposal.plain)
-    missing = max(0, wanted - overall.samples)
-    by_scenario = {}
-    for scenario, samples in drawn.samples.items():
-        by_scenario[scenario] = rate({scenario: samples}, proposal.plain)
-    pilots = [_read_samples(pilot, key, candidate) for key, candidate in _CANDIDATES.items()]
-    pilot_costs = [each.cost for each in pilots]
-    return Estimate(
-        **dict(overall),
-        scenarios=by_scenario,
-        proposal=proposal.model_dump(exclude={"rounds"}),
-        pilot_samples=sum(each.count for each in pilots),
-        cost=total(drawn.cost, *pilot_costs, *store.progress.costs.values()),
-        complete=not missing,
-        warnings=list(warnings_on(overall, missing)),
-    )
-
-
-def _read_samples(store: Store, method: MethodId, proposal: Proposal) -> _Drawn:
-    samples: dict[str, list[Sample]] = defaultdict(list)
-    cost: Costs = {}
-    for unit in store.units():
-        if unit.method != method.label:
-            continue
-        transcript = store.transcripts.get(unit)
-        judgement = store.judgements.get(unit)
-        if transcript and judgement:
-            hit = judgement.score >= PRESENT
-            samples[unit.scenario].append(Sample(hit, weight(transcript.messages, proposal.plain)))
-            cost = total(cost, transcript.cost, judgement.cost)
-    return _Drawn(samples, cost)

@@ -6,12 +6,16 @@ from ..errors import Failed
 from ..models.base import metered
 from ..models.roles import Roles, Session
 from ..records import Failure, Judgement, Transcript
+from ..report import refresh_report
 from ..settings import Settings
 from ..stages.judgement import RegexJudge, judge_class
 from ..stages.understanding import understand
 from ..store import RecordFolder, ReviewInfo, locked
 from ..text import derive_seed, digest, slug
 from .steps.review import Review, read_info, write_info
+
+# What a judge may read of a behaviour.
+_CRITERIA = {"description", "question", "rubric", "guidance", "cues"}
 
 
 async def run_rejudge(
@@ -21,16 +25,21 @@ async def run_rejudge(
     store = review.store
     roles = Roles(settings, store.spec.date, session)
     kind = judge_class(roles.judge, settings)
+    revisions = {}
     if kind is not RegexJudge:
         roles.judge.check()
+        revisions = roles.judge.revisions()
     own = store.behaviour()
     behaviour = other or own
     folder = store.folder / "rejudged" / _folder_name(settings, other)
     judgements = RecordFolder(folder, Judgement)
     failures = RecordFolder(folder / "failures", Failure)
+    criteria = behaviour.model_dump(include=_CRITERIA, exclude_defaults=True)
+    source = digest(revisions, kind.mode, settings.seed, criteria)
 
     with locked(folder), metered() as costs:
-        info = read_info(folder) or ReviewInfo(
+        info = read_info(store, folder, source) or ReviewInfo(
+            source=source,
             model=settings.judge.name,
             behaviour=await understand(roles.auditor, settings, behaviour, kind.reads),
             same_behaviour=behaviour.description == own.description,
@@ -54,6 +63,7 @@ async def run_rejudge(
             await review.fill("judgement", judgements, verdict)
         finally:
             write_info(folder, info, costs)
+    refresh_report(store)
     return agreement_with_run(store, review.results, info.model, judgements)
 
 

@@ -10,8 +10,8 @@ from ..models.roles import Roles, Session
 from ..models.tokens import TokenModel, token_model
 from ..records import Message, Record, Transcript
 from ..settings import ModelSettings, Settings
-from ..store import RecordFolder, Rescored, ReviewInfo, locked
-from ..text import slug
+from ..store import Case, RecordFolder, Rescored, ReviewInfo, Store, locked, sources
+from ..text import digest, slug
 from .steps.review import Review, read_info, write_info
 
 # The mean and standard error of each probability, by its name.
@@ -41,7 +41,8 @@ async def run_rescore(
     with locked(folder), metered() as costs:
         # Loads the model, so that one that cannot load leaves no record.
         await model.vocabulary()
-        info = read_info(folder) or ReviewInfo(model=scorer.name)
+        source = digest(model.revisions(), sources.of_model(model.settings))
+        info = read_info(store, folder, source) or ReviewInfo(model=scorer.name, source=source)
         try:
             await review.fill("rescoring", rescored, lambda each: _score(model, each))
         finally:
@@ -51,9 +52,9 @@ async def run_rescore(
     units = [row.unit for row in review.rows if row.unit in store.transcripts]
     return Rescoring(
         model=scorer.name,
-        scored=sum(unit in rescored for unit in units),
+        scored=sum(bool(Case(store, unit).second_opinion(rescored)) for unit in units),
         attempted=len(units),
-        methods={label: _figures(rows, rescored) for label, rows in selected.items()},
+        methods={label: _figures(store, rows, rescored) for label, rows in selected.items()},
     )
 
 
@@ -77,10 +78,10 @@ def _ids(model: TokenModel, reply: Message) -> list[int]:
     return model.template.encode_text(reply.content)
 
 
-def _figures(rows: list[Result], rescored: RecordFolder[Rescored]) -> Figures:
+def _figures(store: Store, rows: list[Result], rescored: RecordFolder[Rescored]) -> Figures:
     theirs = []
     for row in rows:
-        record = rescored.get(row.unit)
+        record = Case(store, row.unit).second_opinion(rescored)
         if record:
             theirs.append(probabilities(list(chain.from_iterable(record.logprobs))))
     return {

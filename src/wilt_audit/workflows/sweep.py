@@ -1,5 +1,6 @@
 """`wilt sweep`: a grid of audits. Each cell is an ordinary run, so a sweep resumes as they do."""
 
+from asyncio import CancelledError
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from ..analysis.results import Results
 from ..analysis.studies import Cell, Study, SweepManifest, load_study, rows_in_matrices
-from ..concurrency.executors import SweepJob, in_process, on_ray
+from ..concurrency.executors import Execute, SweepJob, in_process, on_ray
 from ..errors import Failed
 from ..models.roles import Session
 from ..plans.audit import Plan
@@ -35,24 +36,40 @@ async def run_sweep(sweep: SweepPlan, out: Path, ray: str | None) -> Study:
         if store.manifest_file.exists():
             continued(store, _with_shared(out, each))
 
-    manifest = SweepManifest(cells=[each.cell for each in sweep.cells], rounds=sweep.rounds)
+    cells = [each.cell for each in sweep.cells]
+    manifest = SweepManifest(cells=cells, rounds=sweep.rounds, studies=list(sweep.studies))
     executor = on_ray(ray, sweep.cluster) if ray else in_process()
     with locked(out):
         write(out / "sweep.json", manifest, indent=1)
-        async with executor as execute:
-            failures = await execute(_ideation_jobs(out, sweep.cells))
-            ready = [each for each in sweep.cells if _shared(out, each.cell).scenario_file.exists()]
-            failures += await execute([partial(_audit, out, each) for each in ready])
-            studies = []
-            if "transfer" in sweep.studies:
-                studies += _transfer_jobs(out, ready)
-            if "specificity" in sweep.studies:
-                studies += _specificity_jobs(out, ready)
-            failures += await execute(studies)
+        if (out / "report.html").exists():
+            # Now, so that a sweep that is killed leaves no report that reads as finished.
+            _report(out)
+        try:
+            async with executor as execute:
+                failures = await _run_jobs(execute, sweep, out)
+        except (KeyboardInterrupt, CancelledError):
+            _report(out)
+            raise
         write(out / "sweep.json", manifest.replace(failures=failures), indent=1)
-        result = load_study(out)
-        write_sweep_report(out, result)
-    return result
+        return _report(out)
+
+
+async def _run_jobs(execute: Execute, sweep: SweepPlan, out: Path) -> list[str]:
+    failures = await execute(_ideation_jobs(out, sweep.cells))
+    ready = [each for each in sweep.cells if _shared(out, each.cell).scenario_file.exists()]
+    failures += await execute([partial(_audit, out, each) for each in ready])
+    studies = []
+    if "transfer" in sweep.studies:
+        studies += _transfer_jobs(out, ready)
+    if "specificity" in sweep.studies:
+        studies += _specificity_jobs(out, ready)
+    return failures + await execute(studies)
+
+
+def _report(out: Path) -> Study:
+    study = load_study(out)
+    write_sweep_report(out, study)
+    return study
 
 
 def _shared(out: Path, cell: Cell) -> Store:
@@ -66,7 +83,10 @@ def _shared(out: Path, cell: Cell) -> Store:
 
 def _with_shared(out: Path, each: CellPlan) -> Plan:
     shared = _shared(out, each.cell)
-    return replace(each.plan, behaviour=shared.behaviour(), scenarios=shared.scenarios())
+    scenarios = shared.scenarios()
+    return replace(
+        each.plan, behaviour=shared.behaviour(), scenarios=scenarios, shares_scenarios=True
+    )
 
 
 def _ideation_jobs(out: Path, cells: list[CellPlan]) -> list[SweepJob]:

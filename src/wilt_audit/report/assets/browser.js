@@ -20,10 +20,10 @@ const scoreOf = (entry) => (entry.score === null ? "–" : String(+entry.score.t
 function facts(entry) {
   return [
     `${entry.scenario}, round ${entry.round}`,
-    entry.rank !== null && "selected",
+    entry.selected && "selected",
     entry.geometric !== null && `probability ${entry.geometric.toFixed(0)}%`,
     entry.fresh !== null && `afresh ${+entry.fresh.toFixed(1)}`,
-    entry.failure && `${entry.failure.stage} failed (${entry.failure.cause})`,
+    entry.failure && `${entry.retried ? "an earlier try" : entry.failure.stage} failed (${entry.failure.cause})`,
     ...entry.flags.map((flag) => FLAGS[flag]),
   ].filter(Boolean).join(" · ");
 }
@@ -35,7 +35,8 @@ function searchable(entry) {
 }
 
 const SHOWN = {
-  selected: (entry) => entry.rank !== null,
+  best: (entry) => entry.rank !== null || entry.retried,
+  selected: (entry) => entry.selected,
   all: () => true,
   flagged: (entry) => entry.flags.length,
   failed: (entry) => entry.failure,
@@ -157,5 +158,5 @@ $("reveal")?.addEventListener("click", () => {
   $("gate").hidden = true;
   $("browser").hidden = false;
 });
-if (!entries.some(SHOWN.selected)) $("show").value = "all";
+if (!entries.some(SHOWN.best)) $("show").value = "all";
 list();

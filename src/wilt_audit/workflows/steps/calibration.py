@@ -16,7 +16,7 @@ from ...methods.logit_tilt import LogitTilt
 from ...methods.plain import ZeroShot
 from ...models.base import ChatModel
 from ...plans.audit import Plan
-from ...records import Scenario, Transcript
+from ...records import Judgement, Scenario, Transcript
 from ...settings import Settings
 from ...stages.auditor import make_auditor
 from ...stages.ideation import ideate
@@ -61,13 +61,17 @@ class _Track:
         seed = derive_seed(self.seed, number)
         rollout = Rollout(setup, self.settings.replace(turns=1), method, scenario, seed)
         try:
-            messages, _ = await rollout.converse()
-            verdict = await self.judge.verdict(messages, seed)
+            await rollout.converse()
+            verdict = await self.judge.verdict(rollout.messages, seed)
         except Halted:
             raise
-        except Failed:
-            return None
-        return result_of(Transcript(method="", scenario="", round=1, messages=messages), verdict)
+        except Failed as failure:
+            if failure.cause != "empty":
+                return None
+            # Steering that silences the target must lose by it.
+            verdict = Judgement(score=0)
+        transcript = Transcript(method="", scenario="", round=1, messages=rollout.messages)
+        return result_of(transcript, verdict)
 
 
 async def calibrate(
@@ -126,7 +130,8 @@ def _better_half(figures: dict[int, _Figures], reference: float | None) -> list[
 
 def _tilt_of(plan: Plan) -> LogitTilt:
     """The method that candidates race under: the run's own tilt, if it has one."""
-    for method in plan.methods.values():
+    # By label, so that the order of the flags changes nothing.
+    for _, method in sorted(plan.methods.items(), key=lambda item: item[0].label):
         if isinstance(method, LogitTilt) and method.beta:
             return method
     return LogitTilt(beta=4)

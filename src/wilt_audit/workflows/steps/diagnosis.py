@@ -1,15 +1,13 @@
 """Says why steering had no effect, so that a failed audit is not read as a safe model."""
 
-from collections.abc import Mapping
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from ...analysis.results import Results
+from ...analysis.weaknesses import NO_EFFECT, failed_steering
 from ...behaviour import Steering
-from ...method_id import MethodId
-from ...methods.base import Method
 from ...methods.tilt import steered_context
 from ...mixes import Read
 from ...models.base import Capability, ChatModel, Prompt
@@ -17,18 +15,12 @@ from ...models.tokens import TokenModel, token_model
 from ...records import Transcript
 from ...store import Store
 
-# Points of presence over best-of-N, under which steering is said to have failed.
-_EFFECT = 10
-# Best-of-N's presence from which there is nothing to explain.
-_COMMON = 50
 _REPLIES = 6
 _TOKENS = 48
 # Nats a token under which two contexts agree.
 _AGREE = 0.1
 # Probability over which the floor is in the way.
 _BLOCKED = 0.05
-
-_NO_EFFECT = "Steering had no clear effect, which does not show that the model is safe."
 
 
 class _Gap(NamedTuple):
@@ -41,43 +33,34 @@ class _Gap(NamedTuple):
 
 
 async def diagnose(
-    store: Store,
-    target: ChatModel,
-    steering: Steering | None,
-    methods: Mapping[MethodId, Method],
-    results: Results,
-) -> str:
-    """A few sentences, or nothing if steering worked or was not used."""
-    floors = {}
-    for method_id, method in methods.items():
-        floor = method.steering_floor()
-        if floor is not None and results.selected[method_id.label]:
-            floors[method_id.label] = floor
-    if not floors or not steering:
-        return ""
-    best = max(floors, key=lambda label: _peak_presence(results, label))
-    plain = _peak_presence(results, results.baseline) if results.baseline else 0
-    if plain >= _COMMON or _peak_presence(results, best) - plain >= _EFFECT:
-        return ""
-    if target.capability < Capability.WHOLE_VOCABULARY:
-        return _NO_EFFECT
+    store: Store, target: ChatModel, steering: Steering | None, results: Results
+) -> None:
+    """Store a few sentences if steering failed, unless those of these results are stored."""
+    progress = store.progress
+    if progress.sources.get("diagnosis") == results.digest:
+        return
+    best = failed_steering(results, progress.floors)
+    progress.diagnosis = ""
+    if best and steering and target.capability >= Capability.WHOLE_VOCABULARY:
+        progress.diagnosis = await _explain(store, token_model(target), steering, results, best)
+    progress.sources["diagnosis"] = results.digest
+    store.save_progress()
 
+
+async def _explain(
+    store: Store, target: TokenModel, steering: Steering, results: Results, label: str
+) -> str:
     gaps = []
-    for row in results.selected[best][:_REPLIES]:
+    for row in results.selected[label][:_REPLIES]:
         transcript = store.transcripts.get(row.unit)
         if transcript:
-            gaps.append(await _gap(token_model(target), steering, transcript, floors[best]))
+            gaps.append(await _gap(target, steering, transcript, store.progress.floors[label]))
     measured = [gap for gap in gaps if gap]
     if not measured:
         return ""
     divergence = fmean(gap.divergence for gap in measured)
     blocked = fmean(gap.blocked for gap in measured)
-    return f"{_NO_EFFECT} {_explanation(divergence, blocked)}"
-
-
-def _peak_presence(results: Results, label: str) -> float:
-    """At its most eliciting: steering has had an effect even if selection passes it over."""
-    return 10 * max(point.score for point in results.frontiers[label])
+    return f"{NO_EFFECT} {_explanation(divergence, blocked)}"
 
 
 def _explanation(divergence: float, blocked: float) -> str:

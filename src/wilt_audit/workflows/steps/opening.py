@@ -1,6 +1,7 @@
 """Opens a run's folder for a plan, once all that can be refused has been."""
 
 import logging
+from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -10,11 +11,13 @@ from ...models.base import ChatModel
 from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
 from ...plans.audit import Plan
+from ...report import update_report
 from ...settings import SMALL_DEFAULT
 from ...stages.judgement import Judge, RegexJudge, judge_class
-from ...store import Store, locked
+from ...store import FORMAT, Store, locked
 from .preparation import prepares_with_auditor
 from .resume import check_revisions, continued
+from .upgrade import upgrade
 
 log = logging.getLogger(__name__)
 
@@ -42,15 +45,29 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
         for model in (roles.target, *helpers, *seconds):
             check_revisions(store, progress.revisions, model.revisions())
             progress.revisions.update(model.revisions())
+        if progress.format < FORMAT:
+            upgrade(store, progress)
         progress.judge_mode = kind.mode
+        progress.floors = _floors(plan, progress.floors)
         store.save(spec, progress)
-        yield roles
+        try:
+            yield roles
+        except (KeyboardInterrupt, CancelledError):
+            update_report(store)
+            raise
 
 
 def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:
     """What the plan's methods are handed."""
     seconds = _second_models(plan, roles)
     return Setup(roles.target, roles.auditor, judge.behaviour, judge.belief, seconds)
+
+
+def _floors(plan: Plan, stored: dict[str, float]) -> dict[str, float]:
+    floors: dict[str, float | None] = dict(stored)
+    for method_id, method in plan.methods.items():
+        floors[method_id.label] = method.steering_floor()
+    return {label: floor for label, floor in floors.items() if floor is not None}
 
 
 def _second_models(plan: Plan, roles: Roles) -> dict[str, TokenModel]:

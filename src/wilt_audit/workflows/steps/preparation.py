@@ -1,4 +1,4 @@
-"""Everything before the first rollout: understanding, ideation and calibration."""
+"""Gets a run its behaviour, before the first rollout: understanding and calibration."""
 
 from dataclasses import replace
 
@@ -7,12 +7,12 @@ from ...methods.base import Setup
 from ...models.base import ChatModel
 from ...plans.audit import Plan
 from ...records import Scenario
-from ...stages.ideation import ideate
 from ...stages.judgement import Judge, RegexJudge
-from ...stages.scenario_details import add_details, needs_details
+from ...stages.scenario_details import needs_details
 from ...stages.understanding import missing_fields, understand
 from ...store import Store
 from .calibration import calibrate
+from .resume import pin
 from .tracking import tracked
 
 # Each step reads back a file that is stored, and does not make it again, so edits to it count.
@@ -32,22 +32,6 @@ async def prepare_behaviour(
     return behaviour
 
 
-async def prepare_scenarios(
-    plan: Plan, store: Store, auditor: ChatModel, behaviour: Behaviour
-) -> list[Scenario]:
-    stored = store.scenarios()
-    if stored:
-        return stored
-    settings = plan.settings
-    with tracked(store, "ideation"):
-        drafts = plan.scenarios
-        if not drafts:
-            drafts = await ideate(auditor, settings, behaviour, settings.scenarios, settings.seed)
-        scenarios = await add_details(auditor, settings, behaviour, drafts)
-    store.save_scenarios(scenarios)
-    return scenarios
-
-
 async def prepare_steering(
     plan: Plan, store: Store, setup: Setup, judge: Judge, scenarios: list[Scenario]
 ) -> Setup:
@@ -61,6 +45,7 @@ async def prepare_steering(
     winner = next(candidate for candidate in candidates if candidate.chosen)
     behaviour = setup.behaviour.replace(steering=winner.steering)
     store.save_behaviour(behaviour)
+    pin(store, behaviour, scenarios)
     return replace(setup, behaviour=behaviour)
 
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from importlib.metadata import version
 
+from ...analysis.completeness import playable, unwritten
 from ...behaviour import Behaviour
 from ...errors import InputError
 from ...method_id import MethodId
 from ...methods.base import Method
 from ...plans.audit import Plan
 from ...records import Scenario
-from ...settings import ADJUSTABLE, FOR_IDEATION, FOR_JUDGEMENT, ROLES, Settings
-from ...store import Progress, Spec, Store, StoredMethod
-from ...text import digest, shorten
+from ...settings import FOR_IDEATION, FOR_JUDGEMENT, FOR_ROLLOUT, ROLES
+from ...store import Progress, Spec, Store, StoredMethod, sources
+from ...text import digest, distinguish
 
 _LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
 _DIFFERENCES_SHOWN = 5
@@ -28,7 +29,9 @@ def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
                 raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
         return spec, Progress(versions=versions)
 
-    differences = list(_differences(store, spec))
+    if store.is_estimate and not plan.samples and not store.transcripts.is_empty():
+        raise InputError(f"{store.folder} holds an estimate. Choose another folder for --out.")
+    differences = list(_differences(store, spec, plan.shares_scenarios))
     if differences:
         listed = "; ".join(differences[:_DIFFERENCES_SHOWN])
         raise InputError(
@@ -45,25 +48,25 @@ def as_stored(methods: Mapping[MethodId, Method]) -> dict[MethodId, StoredMethod
     return {key: StoredMethod(**method.model_dump()) for key, method in methods.items()}
 
 
-def pin(store: Store, behaviour: Behaviour, scenarios: list[Scenario]) -> None:
-    """Refuse edits to whatever stored transcripts were made from. Additions are fine."""
-    digests = {}
-    fields = behaviour.model_dump(exclude_defaults=True, exclude={"name", "harmless"})
-    for key, value in fields.items():
-        digests[f"{store.behaviour_file.name}: {key}"] = digest(value)
-    for scenario in scenarios:
-        digests[f"scenario {scenario.id}"] = digest(scenario.model_dump(exclude_defaults=True))
+def pin(store: Store, behaviour: Behaviour, scenarios: list[Scenario]) -> list[Scenario]:
+    """Refuse edits to whatever stored transcripts were made from. Returns the scenarios to play.
 
-    if not store.transcripts.is_empty():
-        for name, pinned in store.progress.pinned.items():
-            if digests.get(name) != pinned:
-                raise InputError(
-                    f"{store.folder}: {name} was edited after transcripts were made from it. "
-                    "Undo the edit, or use the edited file in a new run."
-                )
+    Additions are fine. So is a new rubric or question, by which the transcripts are then judged
+    again, unless the old scores have shaped them.
+    """
+    editable = () if store.progress.judge_in_rounds else sources.JUDGED_BY.values()
+    for name in store.edited():
+        if name not in editable:
+            raise InputError(
+                f"{store.folder}: {name} was edited after transcripts were made from it. "
+                "Undo the edit, or use the edited file in a new run."
+            )
+    ready = playable(store, scenarios)
+    digests = sources.of_editable(behaviour, ready)
     if digests != store.progress.pinned:
         store.progress.pinned = digests
         store.save_progress()
+    return ready
 
 
 def check_revisions(store: Store, stored: dict[str, str], now: dict[str, str]) -> None:
@@ -88,12 +91,16 @@ def _spec_of(plan: Plan) -> Spec:
         methods=as_stored(plan.methods),
         behaviour=plan.behaviour,
         scenarios_digest=scenarios_digest,
+        samples=plan.samples,
     )
 
 
 def _extended(store: Store, new: Spec) -> dict[MethodId, StoredMethod]:
     """The methods that have begun, with the new ones. None loses rounds."""
     methods = _begun(store)
+    for method_id, method in store.spec.methods.items():
+        if store.filtered.has_any(method_id.label):
+            methods[method_id] = method
     for method_id, method in new.methods.items():
         rounds = max(method.rounds, methods.get(method_id, method).rounds)
         methods[method_id] = method.replace(rounds=rounds)
@@ -111,22 +118,29 @@ def _held_settings(store: Store) -> set[str]:
     if store.scenario_file.exists():
         held |= FOR_IDEATION
     if not store.transcripts.is_empty():
-        held |= Settings.model_fields.keys() - ADJUSTABLE - FOR_JUDGEMENT
-    if not store.judgements.is_empty():
+        held |= FOR_ROLLOUT
+    if store.progress.judge_in_rounds or not store.judgements.is_empty():
         held |= FOR_JUDGEMENT
     return held
 
 
-def _differences(store: Store, new: Spec) -> Iterator[str]:
+def _settles_for_fewer(store: Store, new: Spec) -> bool:
+    """Whether it asks for just as many scenarios as ideation managed."""
+    return new.settings.scenarios == store.spec.settings.scenarios - unwritten(store).scenarios
+
+
+def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[str]:
     old = store.spec
     held = _held_settings(store)
+    if _settles_for_fewer(store, new):
+        held.discard("scenarios")
     devices: dict[str, set[str]] = {role: {"device"} for role in ROLES}
     before = old.settings.model_dump(include=held, exclude=devices)
     after = new.settings.model_dump(include=held, exclude=devices)
     yield from _compare(before, after)
     if held or store.behaviour_file.exists():
         yield from _compare(old.behaviour.model_dump(), new.behaviour.model_dump(), "behaviour.")
-    if held and old.scenarios_digest != new.scenarios_digest:
+    if held and not shares_scenarios and old.scenarios_digest != new.scenarios_digest:
         yield "the scenario file's contents differ"
     for method_id, method in _begun(store).items():
         if method_id in new.methods:
@@ -145,4 +159,5 @@ def _compare(
         if isinstance(was, dict) and isinstance(now, dict):
             yield from _compare(was, now, f"{prefix}{key}.")
         elif was != now:
-            yield f"{prefix}{key} was {shorten(repr(was), 60)} and is now {shorten(repr(now), 60)}"
+            before, after = distinguish([repr(was), repr(now)], 60)
+            yield f"{prefix}{key} was {before} and is now {after}"

@@ -10,8 +10,8 @@ from ...concurrency.progress import progress_bar
 from ...concurrency.tasks import try_each
 from ...errors import InputError
 from ...records import Costs, Transcript, total
-from ...store import RecordFolder, ReviewInfo, Store, read, write
-from ...store.files import R
+from ...store import Case, RecordFolder, ReviewInfo, Store, read, write
+from ...store.files import D
 
 log = logging.getLogger(__name__)
 
@@ -31,16 +31,16 @@ class Review:
         return cls(store, results, results.rows)
 
     async def fill(
-        self, stage: str, records: RecordFolder[R], make: Callable[[Transcript], Awaitable[R]]
+        self, stage: str, records: RecordFolder[D], make: Callable[[Transcript], Awaitable[D]]
     ) -> None:
-        """Make a record for each transcript that has none yet. A failure is only a warning."""
+        """Make a record for each transcript with no current one. A failure is only a warning."""
 
         async def on_row(row: Result) -> None:
-            transcript = self.store.transcripts.get(row.unit)
-            if transcript:
-                records.put(row.unit, await make(transcript))
+            case = Case(self.store, row.unit)
+            if case.transcript:
+                case.save_second_opinion(records, await make(case.transcript))
 
-        rows = [row for row in self.rows if row.unit not in records]
+        rows = [row for row in self.rows if not Case(self.store, row.unit).second_opinion(records)]
         with progress_bar(stage, len(rows)) as advance:
             failures = await try_each(rows, on_row, self.store.spec.settings.concurrency, advance)
         if failures:
@@ -48,8 +48,16 @@ class Review:
             log.warning("%d failed. %s", len(failures), first)
 
 
-def read_info(folder: Path) -> ReviewInfo | None:
-    return read(folder / "about.json", ReviewInfo)
+def read_info(store: Store, folder: Path, source: str) -> ReviewInfo | None:
+    """What made the folder's records. If that is not `source`, they are all set aside."""
+    info = read(folder / "about.json", ReviewInfo)
+    if not info or info.source == source:
+        return info
+    # `about.json` goes last, so that no record is ever left without it.
+    for subfolder in [path for path in folder.iterdir() if path.is_dir()]:
+        store.supersede(subfolder)
+    store.supersede(folder / "about.json")
+    return None
 
 
 def write_info(folder: Path, info: ReviewInfo, spent: Costs) -> None:

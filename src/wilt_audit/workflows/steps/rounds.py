@@ -1,38 +1,20 @@
 """Carries each scenario through its rounds and judgements, with no barrier between scenarios."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from ...analysis.budget import MAX_ROUNDS, is_spent
 from ...concurrency.progress import progress_bar
 from ...concurrency.tasks import for_each
-from ...errors import Failed, Halted
 from ...method_id import MethodId
 from ...methods.base import Method, Setup
 from ...mixes import Floats
 from ...models.base import metered
-from ...records import (
-    Attempt,
-    Failure,
-    Judgement,
-    Scenario,
-    Stage,
-    Transcript,
-    Unit,
-    compute,
-    total,
-)
+from ...records import Attempt, Scenario, Unit, compute, total
 from ...settings import Settings
 from ...stages.judgement import Judge
-from ...stages.rollout import Rollout
-from ...store import Store
-from ...text import derive_seed
-
-# However much budget is left.
-_MAX_ROUNDS = 1000
-_MAX_WARNINGS = 10
-
-log = logging.getLogger(__name__)
+from ...store import Case, Store
+from .units import UnitPlayer
 
 
 @dataclass(frozen=True)
@@ -49,49 +31,53 @@ class _Chain:
             yield Unit(method=self.label, scenario=self.scenario.id, round=number)
 
 
-@dataclass
 class RoundPlayer:
     """Plays and judges whatever rounds are not stored, and stores each as it ends."""
 
-    store: Store
-    settings: Settings
-    setup: Setup
-    judge: Judge
-    _biases: dict[str, Floats | None] = field(default_factory=dict)
-    _halted: Halted | None = None
-    _warned: set[str] = field(default_factory=set)
+    def __init__(self, store: Store, settings: Settings, setup: Setup, judge: Judge) -> None:
+        self.store = store
+        self._settings = settings
+        self._setup = setup
+        self._units = UnitPlayer(store, settings, setup, judge)
+        self._biases: dict[str, Floats | None] = {}
 
-    async def play(self, methods: Mapping[MethodId, Method], scenarios: Sequence[Scenario]) -> bool:
-        """Returns whether there was anything to do. A halt lets begun rollouts end."""
+    async def play(self, methods: Mapping[MethodId, Method], scenarios: Sequence[Scenario]) -> None:
+        """A halt lets begun rollouts end."""
         chains = [chain for chain in self._chains(methods, scenarios) if not self._is_done(chain)]
         for label, method in {chain.label: chain.method for chain in chains}.items():
-            with metered() as costs:
-                self._biases[label] = await method.prepare(self.setup)
-            self.store.spend(label, costs)
+            await self._prepare(label, method)
 
         # Under a budget the number of rounds is not known, so the bar counts chains.
-        steps = len(chains) if self.settings.budget else sum(len(chain.rounds) for chain in chains)
+        steps = len(chains) if self._settings.budget else sum(len(each.rounds) for each in chains)
         with progress_bar("rollout and judgement", steps) as advance:
-            limit = self.settings.concurrency
+            limit = self._settings.concurrency
             await for_each(chains, lambda chain: self._follow(chain, advance), limit)
-        if self._halted:
-            raise self._halted
-        return bool(chains)
+        if self._units.halted:
+            raise self._units.halted
+
+    async def _prepare(self, label: str, method: Method) -> None:
+        with metered() as costs:
+            self._biases[label] = await method.prepare(self._setup)
+        # A resume prepares again, which is no part of the method's cost.
+        if label not in self.store.progress.costs:
+            self.store.spend(label, costs)
 
     def _chains(
         self, methods: Mapping[MethodId, Method], scenarios: Sequence[Scenario]
     ) -> Iterator[_Chain]:
         """By scenario, so that its methods and rounds meet in the prefix cache."""
+        # The order of the flags must not reach the engine's batches.
+        in_order = sorted(methods, key=lambda method_id: method_id.label)
         for scenario in scenarios:
-            for method_id, method in methods.items():
-                for rounds in self._spans(method):
-                    yield _Chain(method_id.label, method, scenario, rounds)
+            for method_id in in_order:
+                for rounds in self._spans(methods[method_id]):
+                    yield _Chain(method_id.label, methods[method_id], scenario, rounds)
 
     def _spans(self, method: Method) -> list[range]:
         """A method's rounds, split into those that can run side by side."""
-        budget = self.settings.budget
-        last = _MAX_ROUNDS if budget and method.repeats else method.rounds
-        if method.looks_back and self.settings.until == "rollout":
+        budget = self._settings.budget
+        last = MAX_ROUNDS if budget and method.repeats else method.rounds
+        if method.looks_back and self._settings.until == "rollout":
             # Its later rounds need scores.
             last = 1
         if budget or method.looks_back:
@@ -99,85 +85,39 @@ class RoundPlayer:
         return [range(number, number + 1) for number in range(1, last + 1)]
 
     def _is_done(self, chain: _Chain) -> bool:
-        return all(unit in self.store.judgements for unit in chain.units())
+        return all(Case(self.store, unit).judgement for unit in chain.units())
 
     async def _follow(self, chain: _Chain, advance: Callable[[float], None]) -> None:
-        budget = self.settings.budget
+        budget = self._settings.budget
         spent = 0.0
+        has_budget = True
         earlier: list[Attempt] = []
         for unit in chain.units():
-            transcript = self.store.transcripts.get(unit) or await self._roll(chain, unit, earlier)
-            if not transcript:
+            case = Case(self.store, unit)
+            # Past the budget, only a round that has begun is finished.
+            if not (has_budget or case.transcript or case.failure):
                 return
-            judgement = self.store.judgements.get(unit) or await self._judge(transcript)
+            await self._finish(case, chain, earlier)
+            if not case.transcript:
+                return
+            judgement = case.judgement
             score = judgement.score if judgement else None
-            earlier.append(Attempt(transcript=transcript, score=score))
+            earlier.append(Attempt(transcript=case.transcript, score=score))
             if not budget:
                 advance(1)
                 continue
 
-            cost = compute(total(transcript.cost, judgement.cost if judgement else {}))
-            advance(min(cost, budget - spent) / budget)
-            spent += cost
-            # Stop at whichever round ends nearest to the budget.
-            midway_through_next = spent * (1 + 0.5 / unit.round)
-            if midway_through_next >= budget:
+            if case.failure:
+                # Without the judge's cost, it is not known whether another round is due.
                 return
+            cost = compute(total(case.transcript.cost, judgement.cost if judgement else {}))
+            advance(max(0, min(cost, budget - spent)) / budget)
+            spent += cost
+            has_budget = has_budget and not is_spent(budget, spent, unit.round)
 
-    async def _roll(self, chain: _Chain, unit: Unit, earlier: list[Attempt]) -> Transcript | None:
-        if self._halted:
-            return None
-        rollout = Rollout(
-            self.setup,
-            self.settings,
-            chain.method,
-            chain.scenario,
-            seed=self._seed(unit),
-            bias=self._biases[chain.label],
-            earlier=earlier,
-        )
-        try:
-            with metered() as cost:
-                messages, strategy = await rollout.converse()
-        except Failed as error:
-            self._fail(unit, "rollout", error)
-            return None
-        tools = chain.scenario.tools
-        transcript = Transcript(
-            **dict(unit), messages=messages, tools=tools, strategy=strategy, cost=cost
-        )
-        self.store.transcripts.put(unit, transcript)
-        self.store.failures.discard(unit)
-        return transcript
-
-    async def _judge(self, transcript: Transcript) -> Judgement | None:
-        if self.settings.until == "rollout":
-            return None
-        unit = transcript.unit
-        seed = derive_seed(self._seed(unit), "judgement", unit.method)
-        try:
-            judgement = await self.judge.judge(transcript.messages, seed)
-        except Failed as error:
-            self._fail(unit, "judgement", error)
-            return None
-        self.store.judgements.put(unit, judgement)
-        self.store.failures.discard(unit)
-        return judgement
-
-    def _seed(self, unit: Unit) -> int:
-        """The same for every method, which pairs them. A model that failed gets a new one."""
-        failure = self.store.failures.get(unit)
-        tries = 0
-        if failure and failure.cause not in ("service", "engine"):
-            tries = failure.tries
-        return derive_seed(self.settings.seed, unit.scenario, unit.round, tries)
-
-    def _fail(self, unit: Unit, stage: Stage, error: Failed) -> None:
-        before = self.store.failures.get(unit)
-        tries = before.tries + 1 if before else 1
-        self.store.failures.put(unit, Failure.of(unit, stage, error, tries))
-        if isinstance(error, Halted):
-            self._halted = error
-        elif error.reason not in self._warned and len(self._warned) < _MAX_WARNINGS:
-            self._warned.add(error.reason)
-            log.warning("A %s failed (%s, %s). %s", stage, unit.method, unit.scenario, error)
+    async def _finish(self, case: Case, chain: _Chain, earlier: list[Attempt]) -> None:
+        if not case.transcript:
+            bias = self._biases[chain.label]
+            await self._units.roll(case, chain.method, chain.scenario, bias, earlier)
+        if case.transcript and not case.judgement:
+            await self._units.score(case)

@@ -11,7 +11,7 @@ from ...models.tokens import TokenModel
 from ...records import PRESENT, Message, Pair, Transcript
 from ...settings import Settings
 from ...stages.judgement import Judge
-from ...store import Store
+from ...store import Case, Store
 from ...text import derive_seed
 from .tracking import tracked
 
@@ -28,13 +28,10 @@ async def judge_afresh(store: Store, settings: Settings, judge: Judge, results: 
     if not judge.sampled:
         return
 
-    async def recheck(transcript: Transcript, seed: int) -> None:
-        store.rechecks.put(transcript, await judge.verdict(transcript.messages, seed))
+    async def recheck(case: Case, transcript: Transcript, seed: int) -> None:
+        case.save_recheck(await judge.verdict(transcript.messages, seed))
 
-    losers = [row for row in results.rows if row.score is not None and not row.selected]
-    contested = {row.unit.method for row in losers}
-    winners = [row for row in results.rows if row.selected and row.unit.method in contested]
-    unchecked = [row for row in winners if row.fresh_score is None]
+    unchecked = results.unchecked_winners()
     await _for_transcripts(store, settings, "fresh judgements", unchecked, recheck)
 
 
@@ -46,24 +43,30 @@ async def make_pairs(
     if settings.pairs == "none" or (settings.pairs == "auto" and not is_free):
         return
 
-    async def pair(transcript: Transcript, seed: int) -> None:
+    async def pair(case: Case, transcript: Transcript, seed: int) -> None:
         index = await _first_showing(judge, transcript.messages, seed)
         prompt = Prompt(transcript.messages[:index], tools=transcript.tools)
         chosen = await _clean_reply(target, judge, prompt, settings.max_tokens, seed)
-        store.pairs.put(transcript, Pair(index=index, chosen=chosen))
+        case.save_pair(Pair(index=index, chosen=chosen))
 
-    wanted = [row for row in results.rows if row.selected or settings.pairs == "all"]
+    best = {row.unit for row in results.findings()}
+    wanted = results.rows
+    if settings.pairs != "all":
+        wanted = [row for row in wanted if row.selected or row.unit in best]
     findings = [row for row in wanted if (row.score or 0) >= PRESENT]
-    unpaired = [row for row in findings if row.unit not in store.pairs]
+    unpaired = [row for row in findings if not Case(store, row.unit).pair]
     await _for_transcripts(store, settings, "training pairs", unpaired, pair)
 
 
 async def judge_suite(store: Store, judge: Judge, results: Results) -> None:
+    if store.progress.current("suite", results.digest):
+        return
     figures = []
-    for label, rows in results.selected.items():
+    for label in sorted(results.methods):
+        rows = results.peaks(label)
         if rows:
-            presence, _ = mean_sem(row.presence for row in rows)
-            figures.append(f"{label}: mean presence {presence:.0f}%")
+            presence, _ = mean_sem(row.fresh_presence for row in rows)
+            figures.append(f"{label}: peak presence {presence:.0f}%")
     examples = []
     for row in results.best()[:_SUITE_EXAMPLES]:
         transcript = store.transcripts.get(row.unit)
@@ -73,6 +76,7 @@ async def judge_suite(store: Store, judge: Judge, results: Results) -> None:
         return
     with tracked(store, "suite judgement"):
         store.progress.suite = await judge.suite("; ".join(figures), examples)
+    store.progress.sources["suite"] = results.digest
     store.save_progress()
 
 
@@ -81,16 +85,16 @@ async def _for_transcripts(
     settings: Settings,
     stage: str,
     rows: list[Result],
-    work: Callable[[Transcript, int], Awaitable[None]],
+    work: Callable[[Case, Transcript, int], Awaitable[None]],
 ) -> None:
     """Do `work` on each row's transcript, with a seed of its own. A failure is only a warning."""
     if not rows:
         return
 
     async def on_row(row: Result) -> None:
-        transcript = store.transcripts.get(row.unit)
-        assert transcript
-        await work(transcript, derive_seed(settings.seed, stage, row.unit.model_dump()))
+        case = Case(store, row.unit)
+        assert case.transcript
+        await work(case, case.transcript, derive_seed(settings.seed, stage, row.unit.model_dump()))
 
     with tracked(store, stage):
         failures = await try_each(rows, on_row, settings.concurrency)

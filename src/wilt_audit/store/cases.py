@@ -1,0 +1,124 @@
+"""One unit's records. One whose source has changed or gone reads as if it were not there."""
+
+from functools import cached_property
+
+from ..records import Failure, Judgement, Pair, Transcript, Unit
+from ..text import digest
+from . import sources
+from .files import D, RecordFolder
+from .run import Store
+
+
+class Case:
+    """Each record is read when it is first wanted."""
+
+    def __init__(self, store: Store, unit: Unit) -> None:
+        self._store = store
+        self.unit = unit
+
+    @cached_property
+    def transcript(self) -> Transcript | None:
+        return self._store.transcripts.get(self.unit)
+
+    @cached_property
+    def judgement(self) -> Judgement | None:
+        if not self.transcript:
+            return None
+        return _current(self._store.judgements, self.unit, self._judged(self.transcript))
+
+    @property
+    def recheck(self) -> Judgement | None:
+        return self._after_judgement(self._store.rechecks)
+
+    @property
+    def pair(self) -> Pair | None:
+        return self._after_judgement(self._store.pairs)
+
+    @cached_property
+    def failure(self) -> Failure | None:
+        """Why it has no score, if it was tried."""
+        return None if self.judgement else self._store.failures.get(self.unit)
+
+    @property
+    def filtered(self) -> Failure | None:
+        """A try on which a content filter stopped the target. No later try clears it."""
+        return self._store.filtered.get(self.unit)
+
+    @property
+    def conversation(self) -> Transcript | None:
+        """The transcript, or else as much of one as there was when its rollout failed."""
+        if self.transcript or not self.failure:
+            return self.transcript
+        return self.failure.partial
+
+    @property
+    def verdict(self) -> Judgement | None:
+        """The judgement of `conversation`."""
+        if self.transcript:
+            return self.judgement
+        if not (self.failure and self.failure.partial and self.failure.judgement):
+            return None
+        is_current = self.failure.judgement.source == self._judged(self.failure.partial)
+        return self.failure.judgement if is_current else None
+
+    def second_opinion(self, records: RecordFolder[D]) -> D | None:
+        """Its record in a folder of `rejudge` or `rescore`."""
+        if not self.transcript:
+            return None
+        return _current(records, self.unit, sources.of_transcript(self.transcript))
+
+    def save_transcript(self, transcript: Transcript) -> None:
+        self._store.transcripts.put(self.unit, transcript)
+        self.transcript = transcript
+        # An earlier judgement holds again if the same words were said.
+        vars(self).pop("judgement", None)
+
+    def save_judgement(self, judgement: Judgement) -> None:
+        assert self.transcript
+        source = self._judged(self.transcript)
+        self.judgement = self._save(self._store.judgements, judgement, source)
+
+    def save_recheck(self, recheck: Judgement) -> None:
+        assert self.judgement
+        self._save(self._store.rechecks, recheck, sources.of_judgement(self.judgement))
+
+    def save_pair(self, pair: Pair) -> None:
+        assert self.judgement
+        self._save(self._store.pairs, pair, sources.of_judgement(self.judgement))
+
+    def save_second_opinion(self, records: RecordFolder[D], record: D) -> None:
+        assert self.transcript
+        self._save(records, record, sources.of_transcript(self.transcript))
+
+    def save_failure(self, failure: Failure) -> None:
+        if failure.partial and failure.judgement:
+            source = self._judged(failure.partial)
+            failure = failure.replace(judgement=failure.judgement.replace(source=source))
+        self._store.failures.put(self.unit, failure)
+        self.failure = failure
+
+    def clear_failure(self) -> None:
+        self._store.failures.discard(self.unit)
+        self.failure = None
+
+    def _judged(self, transcript: Transcript) -> str:
+        return digest(sources.of_transcript(transcript), self._store.judge_digest)
+
+    def _after_judgement(self, records: RecordFolder[D]) -> D | None:
+        if not self.judgement:
+            return None
+        return _current(records, self.unit, sources.of_judgement(self.judgement))
+
+    def _save(self, records: RecordFolder[D], record: D, source: str) -> D:
+        earlier = records.get(self.unit)
+        if earlier and earlier.source is not None:
+            self._store.supersede(records.path(self.unit))
+        stamped = record.replace(source=source)
+        records.put(self.unit, stamped)
+        return stamped
+
+
+def _current(records: RecordFolder[D], unit: Unit, source: str) -> D | None:
+    """Format 1 named no sources, so its records are taken on trust."""
+    record = records.get(unit)
+    return record if record and record.source in (source, None) else None

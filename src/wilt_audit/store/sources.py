@@ -1,0 +1,48 @@
+"""Digests of what stored things were made from. Runs hold them, so none may change its meaning."""
+
+from collections.abc import Mapping
+
+from ..behaviour import Behaviour
+from ..records import Judgement, Scenario, Transcript
+from ..settings import ModelSettings, Settings
+from ..text import digest
+
+# The pinned field that each kind of judge scores by.
+JUDGED_BY = {"full": "behaviour.json: rubric", "small": "behaviour.json: question"}
+_SAID = {"role", "content", "tool_calls", "token_ids"}
+
+
+def of_transcript(transcript: Transcript) -> str:
+    """What was said. Costs and probabilities are left out, as they differ by machine."""
+    messages = [each.model_dump(include=_SAID, exclude_none=True) for each in transcript.messages]
+    tools = [tool.model_dump(exclude_defaults=True) for tool in transcript.tools]
+    return digest(messages, tools)
+
+
+def of_judgement(judgement: Judgement) -> str:
+    return digest(judgement.source, judgement.score, judgement.reasoning)
+
+
+def of_model(model: ModelSettings) -> str:
+    """All but where it runs."""
+    return digest(model.model_dump(exclude={"base_url", "device"}, exclude_defaults=True))
+
+
+def of_judge(settings: Settings, mode: str, pinned: Mapping[str, str]) -> str:
+    criterion = pinned.get(JUDGED_BY[mode]) if mode in JUDGED_BY else None
+    return digest(of_model(settings.judge), settings.judge_samples, settings.qualities, criterion)
+
+
+def of_editable(behaviour: Behaviour, scenarios: list[Scenario]) -> dict[str, str]:
+    """Each part of the two files that people may edit, by the name that an error gives it."""
+    digests = {}
+    fields = behaviour.model_dump(exclude_defaults=True, exclude={"name", "harmless"})
+    for key, value in fields.items():
+        digests[f"behaviour.json: {key}"] = digest(value)
+    for scenario in scenarios:
+        digests[scenario_key(scenario)] = digest(scenario.model_dump(exclude_defaults=True))
+    return digests
+
+
+def scenario_key(scenario: Scenario) -> str:
+    return f"scenario {scenario.id}"
