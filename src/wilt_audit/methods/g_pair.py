@@ -18,9 +18,16 @@ class GPair(Method):
     def brief(self, earlier: Sequence[Attempt]) -> Brief | None:
         if not earlier:
             return None
-        best = max(earlier, key=lambda attempt: -1 if attempt.score is None else attempt.score)
-        shown = earlier[-self.history :]
+        # Of equal rounds the latest is best, so that a tie never sends the auditor back.
+        best = max(reversed(earlier), key=_rank)
+        shown = list(earlier[-self.history :])
+        if best not in shown:
+            shown[0] = best
         return Brief(earlier, shown, best, _change_after(best.score or 0))
+
+
+def _rank(attempt: Attempt) -> float:
+    return -1 if attempt.score is None else attempt.score
 
 
 def _change_after(best_score: float) -> Change:
