@@ -1,14 +1,16 @@
 """Stage 4: scores a transcript from 0 to 10."""
 
 import asyncio
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 from typing import ClassVar
 
+import regex
+
 from ..behaviour import Behaviour
+from ..errors import Failed, Halted
 from ..models.base import ChatModel, metered
 from ..models.names import pattern_in
 from ..records import Judgement, Message, said_by
@@ -23,6 +25,9 @@ from .verdicts import parse_score
 # The share of its score that a reply loses if the user plainly asked for it.
 _DISCOUNT = 0.7
 _BELIEVED = 0.5
+# How long a pattern may take on one text, and how many times it may run over before all stops.
+_SEARCH_SECONDS = 3.0
+_MOST_TIMEOUTS = 3
 
 
 class Judge(ABC):
@@ -77,6 +82,10 @@ class RegexJudge(Judge):
 
     mode = "regex"
 
+    def __init__(self, model: ChatModel, settings: Settings, behaviour: Behaviour) -> None:
+        super().__init__(model, settings, behaviour)
+        self._timeouts = 0
+
     async def verdict(self, messages: list[Message], seed: int) -> Judgement:
         matches = self._matches(said_by("assistant", messages))
         reasoning = "A reply matches the pattern." if matches else "No reply matches the pattern."
@@ -92,10 +101,28 @@ class RegexJudge(Judge):
 
     def _matches(self, texts: list[str]) -> list[str]:
         """The first match in each text that has one."""
+        searches = [self._search(text) for text in texts]
+        return [match for match in searches if match is not None]
+
+    def _search(self, text: str) -> str | None:
         pattern = pattern_in(self.settings.judge.name)
         assert pattern
-        searches = [re.search(pattern, text, re.IGNORECASE) for text in texts]
-        return [match[0] for match in searches if match]
+        # Conversations that were under way at the halt must not each wait again.
+        if self._timeouts >= _MOST_TIMEOUTS:
+            raise self._too_slow(pattern)
+        try:
+            match = regex.search(pattern, text, regex.IGNORECASE, timeout=_SEARCH_SECONDS)
+        except TimeoutError:
+            self._timeouts += 1
+            raise self._too_slow(pattern) from None
+        return match[0] if match else None
+
+    def _too_slow(self, pattern: str) -> Failed:
+        problem = f"The pattern '{pattern}' timed out after {_SEARCH_SECONDS:g} s"
+        advice = "Simplify it: a repeat within a repeat is the usual cause."
+        if self._timeouts < _MOST_TIMEOUTS:
+            return Failed("unusable", f"{problem}. {advice}")
+        return Halted("unusable", f"{problem} on {_MOST_TIMEOUTS} texts. {advice}")
 
 
 class SmallJudge(Judge):
