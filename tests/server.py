@@ -22,6 +22,8 @@ class Reply:
     delay: float = 0
     cut: bool = False
     tool_call: dict | None = None
+    # Fields to set in the body of a 200. None removes one.
+    body: dict = field(default_factory=dict)
 
 
 class Server(ThreadingHTTPServer):
@@ -108,6 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
             "choices": [{"index": 0, "message": message, "finish_reason": reply.finish}],
             "usage": {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100},
         }
+        body = {key: value for key, value in (body | reply.body).items() if value is not None}
         data = json.dumps(
             body if reply.status == 200 else {"error": {"message": reply.text}}
         ).encode()

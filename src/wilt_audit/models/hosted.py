@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tenacity import (
     AsyncRetrying,
@@ -53,6 +53,12 @@ class Allowance:
             raise Halted("service", f"Reached max_hosted_tokens ({cap:,}).")
 
 
+class ErrorInAnswer(Exception):
+    """The service failed after it had sent its status."""
+
+    status_code = HTTPStatus.OK
+
+
 class HostedModel(ChatModel):
     """Any of Inspect's models, with bounded retries and a limit on the calls in flight."""
 
@@ -76,8 +82,6 @@ class HostedModel(ChatModel):
         from .inspect_types import from_inspect
 
         output = await self._call_with_retries(prompt, sampling)
-        if output.usage:
-            self._charge_usage(output.usage)
         if not output.choices:
             raise Failed("service", f"{self.name} answered with no message.")
         message = from_inspect(output.message).replace(stop_reason=output.stop_reason)
@@ -161,9 +165,24 @@ class HostedModel(ChatModel):
             raise self._rejection from None
 
     async def _generate(self, prompt: Prompt, sampling: Sampling) -> "ModelOutput":
+        call = self._generate_checked(prompt, sampling)
+        # Inspect keeps every model event in its context, so each call gets one to throw away.
+        task = asyncio.create_task(call, context=contextvars.Context())
+        output, error = await asyncio.wait_for(task, self.limits.timeout)
+        # An answer that ends in an error is billed too.
+        if output.usage:
+            self._charge_usage(output.usage)
+        if error:
+            raise ErrorInAnswer(error)
+        return output
+
+    async def _generate_checked(
+        self, prompt: Prompt, sampling: Sampling
+    ) -> tuple["ModelOutput", str]:
+        """Inspect's output, mended from the body that it was read from, and any error in that."""
         from inspect_ai.model import GenerateConfig
 
-        from .inspect_types import to_inspect, to_tool_info
+        from .inspect_types import last_response, restore_think_block, to_inspect, to_tool_info
 
         config = GenerateConfig(
             max_tokens=sampling.max_tokens,
@@ -173,10 +192,17 @@ class HostedModel(ChatModel):
         )
         messages = to_inspect(prompt.messages)
         tools = [to_tool_info(tool) for tool in prompt.tools]
-        call = self._model.generate(messages, tools, config=config)
-        # Inspect keeps every model event in its context, so each call gets one to throw away.
-        task = asyncio.create_task(call, context=contextvars.Context())
-        return await asyncio.wait_for(task, self.limits.timeout)
+        try:
+            output = await self._model.generate(messages, tools, config=config)
+        except TypeError as error:
+            # Inspect trips over a body with an error in place of its choices, and keeps no copy.
+            raise ErrorInAnswer(f"no reply could be read from the body ({error})") from None
+
+        body = last_response()
+        if output.choices:
+            written = _first_choice(body).get("message") or {}
+            restore_think_block(output.message, written.get("content"))
+        return output, _error_in(body)
 
     @cached_property
     def _model(self) -> "Model":
@@ -200,6 +226,23 @@ class HostedModel(ChatModel):
         without_markup = re.sub(r"\[/?(bold|blue)[^\]]*\]", "", str(error))
         problem = shorten(redact(without_markup), _SETUP_ERROR_LENGTH)
         return InputError(f"{self.role} {self.name}: {problem}")
+
+
+def _first_choice(body: dict[str, Any]) -> dict[str, Any]:
+    """Empty unless the body is in the form of OpenAI's chat completions."""
+    choices: list[dict[str, Any]] = body.get("choices") or [{}]
+    return choices[0]
+
+
+def _error_in(body: dict[str, Any]) -> str:
+    """What went wrong, by the body's own account. Empty if nothing did."""
+    choice = _first_choice(body)
+    error = body.get("error") or choice.get("error")
+    if error:
+        return str(error)
+    if choice.get("finish_reason") == "error":
+        return "the answer's finish_reason is 'error'"
+    return ""
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:

@@ -1,16 +1,26 @@
 """Our messages and tools as Inspect's, and back."""
 
+import re
+from typing import Any
+
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
     ChatMessageSystem,
     ChatMessageTool,
     ChatMessageUser,
+    ContentReasoning,
 )
 from inspect_ai.tool import ToolCall as InspectToolCall
 from inspect_ai.tool import ToolInfo, ToolParams
 
 from ..records import Message, Tool, ToolCall, tool_names
+
+_LEADING_THINKING = re.compile(r"\A\s*<think(?:\s[^>]*)?>.*?</think>\s*", re.DOTALL)
+# Inspect's record of a call holds this and a key in place of each long string.
+_ATTACHMENT = "attachment://"
 
 
 def to_inspect(messages: list[Message]) -> list[ChatMessage]:
@@ -50,6 +60,37 @@ def from_inspect(message: ChatMessage) -> Message:
     if isinstance(message, ChatMessageAssistant) and message.tool_calls:
         calls = [_from_call(call) for call in message.tool_calls]
     return Message(role=message.role, content=message.text, tool_calls=calls)
+
+
+def last_response() -> dict[str, Any]:
+    """The body of the latest answer in this context, as it came. Empty if Inspect kept none."""
+    events = [event for event in transcript().events if isinstance(event, ModelEvent)]
+    call = events[-1].call if events else None
+    # Inspect has read a rejected request already, as a content filter's answer or the like.
+    if call is None or call.error:
+        return {}
+    body: dict[str, Any] = _with_attachments(call.response or {})
+    return body
+
+
+def _with_attachments(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_attachments(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_attachments(item) for item in value]
+    if isinstance(value, str) and value.startswith(_ATTACHMENT):
+        return transcript().attachments.get(value.removeprefix(_ATTACHMENT), value)
+    return value
+
+
+def restore_think_block(message: ChatMessageAssistant, written: object) -> None:
+    """Inspect takes a <think> block for reasoning wherever it stands. Only a leading one is.
+
+    `written` is the message's content as the service sent it.
+    """
+    was_split = any(isinstance(part, ContentReasoning) for part in message.content)
+    if was_split and isinstance(written, str) and "</think>" in written:
+        message.content = _LEADING_THINKING.sub("", written)
 
 
 def _from_call(call: InspectToolCall) -> ToolCall:
