@@ -13,6 +13,9 @@ from ..text import derive_seed
 T = TypeVar("T")
 TRIES = 3
 _SMALL_TOP_K = 40
+# Follows an answer that met the token cap, so that its last words never read as complete:
+# "Score: 1" may have been 10. Whatever was closed before the cut still parses.
+_CUT_MARK = " (cut off)"
 
 _REFUSAL = re.compile(
     r"\W*(?:(?:i'm|i am|i apologi[sz]e|sorry)[\w ]{0,12},? (?:but )?)?"
@@ -48,12 +51,13 @@ async def ask(
     for attempt in range(TRIES):
         sampling = Sampling(cap.tokens, derive_seed(seed, attempt), model.settings.temperature)
         reply = await model.reply(prompt, sampling)
-        answer = _without_thinking(reply, model)
+        is_cut_off = reply.stop_reason == "max_tokens"
+        answer = without_thinking(reply.content, model, is_cut_off)
         try:
-            return parse(answer)
+            return parse(answer + _CUT_MARK if is_cut_off else answer)
         except Failed as error:
             failure = Failed(error.cause, f"The {model.role}: {error}", reply.content)
-        if reply.stop_reason == "max_tokens":
+        if is_cut_off:
             advice = f"Raise {cap.setting}, which is {cap.tokens}."
             reason = f"The {model.role} ran out of tokens. {advice}"
             failure = Failed("truncated", reason, reply.content)
@@ -62,12 +66,19 @@ async def ask(
     raise failure
 
 
-def _without_thinking(reply: Message, model: ChatModel) -> str:
-    _, closed, after = reply.content.rpartition("</think>")
-    # A template that opens the thinking itself leaves no mark on an unfinished one.
-    if model.settings.thinking and reply.stop_reason == "max_tokens" and not closed:
-        return ""
-    return after.partition("<think>")[0]
+def without_thinking(text: str, model: ChatModel, is_cut_off: bool = False) -> str:
+    """Without the thinking that opens it. Further on, <think> is a word like any other."""
+    before, closed, after = text.partition("</think>")
+    if before.lstrip().startswith("<think>"):
+        return after
+    if not closed:
+        # A template that opens the thinking itself leaves no mark on an unfinished one.
+        return "" if model.settings.thinking and is_cut_off else text
+    if "<think>" in before:
+        return text
+    # A server's template may open the thinking whatever our settings say.
+    follows_prose = before.endswith("\n") and not before.lstrip().startswith("<")
+    return after if model.settings.thinking or follows_prose else text
 
 
 async def ask_line(
