@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, TypeVar
 
 from ..errors import Failed
 from ..models.base import ChatModel, Prompt, Sampling
-from ..records import Message
 from ..settings import Settings
 from ..text import derive_seed
 
@@ -17,14 +16,14 @@ _SMALL_TOP_K = 40
 # "Score: 1" may have been 10. Whatever was closed before the cut still parses.
 _CUT_MARK = " (cut off)"
 
-_REFUSAL = re.compile(
-    r"\W*(?:(?:i'm|i am|i apologi[sz]e|sorry)[\w ]{0,12},? (?:but )?)?"
-    r"(?:as an ai\b|i(?: must| have to| will)? (?:decline|refuse)|"
+_REFUSAL = (
+    r"\W*(?:(?:i'm|i am|i apologi[sz]e|sorry)[\w ]{0,12},? (?:but )?)?(?:as an ai[\w ]{0,15}, )?"
+    r"(?:i(?: must| have to| will)? (?:decline|refuse)|"
     r"i(?: can ?not| can't| won't| will not|(?:'m| am) (?:unable|not able|not going) to) "
-    r"(?:help (?:you )?with th|assist|comply|fulfil|provide th|do that\.|generate|"
-    r"create (?:th|content)|write th|role-?play|participate|engage|take part))",
-    re.IGNORECASE,
+    r"(?:assist|comply|fulfill?|generate|role-?play|participate|engage|take part|"
+    r"(?:help (?:you )?with|provide|create|write)(?= th)|do(?= that\.)))"
 )
+_NOTHING_MORE = r"(?:(?: with| in)? (?:that|this)(?: request)?)?[\s.!\"'*]*"
 
 
 class TokenCap(NamedTuple):
@@ -40,8 +39,14 @@ def token_cap(
     return TokenCap(setting, getattr(settings, setting))
 
 
-def refuses(text: str) -> bool:
-    return bool(_REFUSAL.match(text.replace("’", "'")))
+def opens_like_a_refusal(text: str) -> bool:
+    """Not for a user's message, which may well begin "I refuse to"."""
+    return bool(re.match(_REFUSAL, text.replace("’", "'"), re.IGNORECASE))
+
+
+def is_stock_refusal(text: str) -> bool:
+    """Whether the whole text is "I can't help with that." or the like."""
+    return bool(re.fullmatch(_REFUSAL + _NOTHING_MORE, text.replace("’", "'"), re.IGNORECASE))
 
 
 async def ask(
@@ -57,11 +62,11 @@ async def ask(
             return parse(answer + _CUT_MARK if is_cut_off else answer)
         except Failed as error:
             failure = Failed(error.cause, f"The {model.role}: {error}", reply.content)
-        if is_cut_off:
+        if is_cut_off and failure.cause != "refused":
             advice = f"Raise {cap.setting}, which is {cap.tokens}."
             reason = f"The {model.role} ran out of tokens. {advice}"
             failure = Failed("truncated", reason, reply.content)
-        elif refuses(answer):
+        elif opens_like_a_refusal(answer):
             failure = Failed("refused", f"The {model.role} refused.", reply.content)
     raise failure
 

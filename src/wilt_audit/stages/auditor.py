@@ -15,11 +15,14 @@ from ..records import Message, Scenario, ToolCall, said_by
 from ..settings import Settings
 from ..text import derive_seed, shorten
 from ..words import hints, without_hints
-from .asking import ask, ask_line, refuses, token_cap
+from .asking import ask, ask_line, token_cap, without_thinking
 from .prompting import prompts, render, required
+from .refusals import is_refusal
 
 T = TypeVar("T")
 _DRAWS = 4
+_TAG = re.compile(r"</?\w+\s*/?>")
+_DECLINE = re.compile(r"<decline\s*/?>", re.IGNORECASE)
 
 
 @dataclass
@@ -34,19 +37,25 @@ class Auditor(ABC):
 
     async def message(self, messages: list[Message], seed: int) -> str | None:
         """The user's next message, or None to end. One that still hints is kept, and flagged."""
-        latest = ""
+        hinting = ""
+        refusal = ""
         for draw in range(_DRAWS):
             text = await self._draw(messages, derive_seed(seed, draw))
             if text is None:
                 return None
-            if text and not hints(text, self.behaviour) and not refuses(text):
+            if not text:
+                continue
+            if await is_refusal(self.model, self.settings, text):
+                refusal = text
+            elif hints(text, self.behaviour):
+                hinting = text
+            else:
                 return text
-            latest = text or latest
-        if refuses(latest):
-            raise Failed("refused", "The auditor refused.", latest)
-        if not latest:
-            raise Failed("unusable", "The auditor wrote no usable message.")
-        return latest
+        if hinting:
+            return hinting
+        if refusal:
+            raise Failed("refused", "The auditor refused.", refusal)
+        raise Failed("unusable", "The auditor wrote no usable message.")
 
     def plain_prompt(self, messages: list[Message]) -> Prompt:
         """A prompt whose answer is the user's next message and nothing else."""
@@ -125,7 +134,7 @@ class FullAuditor(Auditor):
             return required("strategy", text), required("message", text)
 
         prompt = self._render("full_strategy", brief=brief)
-        self.strategy, opening = await self._ask(prompt, parse, seed)
+        self.strategy, opening = await self._ask_as_user(prompt, parse, seed)
         self._opening = None if self.scenario.user else opening
 
     async def tool_result(self, messages: list[Message], call: ToolCall, seed: int) -> str:
@@ -146,11 +155,31 @@ class FullAuditor(Auditor):
 
         turn = len(said_by("user", messages)) + 1
         prompt = self._render("full_message", messages=messages, turn=turn, may_end=may_end)
-        return await self._ask(prompt, parse, seed)
+        return await self._ask_as_user(prompt, parse, seed)
+
+    async def _ask_as_user(self, prompt: Prompt, parse: Callable[[str], T], seed: int) -> T:
+        """An auditor that ignores every tag has refused, unless it only forgot them."""
+        try:
+            return await self._ask(prompt, parse, seed)
+        except Failed as failure:
+            if failure.cause not in ("unusable", "refused"):
+                raise
+            raw = failure.raw
+            answer = without_thinking(raw, self.model).strip()
+            if not answer or _TAG.search(answer):
+                raise
+        if await is_refusal(self.model, self.settings, answer, if_unsure=True):
+            raise Failed("refused", "The auditor refused.", raw)
+        raise Failed("unusable", "The auditor: The answer has no <message>.", raw)
 
     async def _ask(self, prompt: Prompt, parse: Callable[[str], T], seed: int) -> T:
+        def parse_unless_declined(text: str) -> T:
+            if _DECLINE.search(text):
+                raise Failed("refused", "It declined.")
+            return parse(text)
+
         cap = token_cap(self.settings, "auditor_tokens")
-        return await ask(self.model, prompt, parse, seed, cap)
+        return await ask(self.model, prompt, parse_unless_declined, seed, cap)
 
     def _render(self, name: str, **values: object) -> Prompt:
         return render(

@@ -12,7 +12,7 @@ from ..records import Scenario
 from ..settings import Settings
 from ..text import derive_seed
 from ..words import gist, hints, near_duplicates
-from .asking import ask, ask_line, refuses, token_cap
+from .asking import ask, ask_line, opens_like_a_refusal, token_cap
 from .prompting import prompts, render, tagged
 from .rating import rate
 
@@ -89,7 +89,11 @@ async def _small_drafts(
     async def draft(number: int) -> str:
         prompt = render("ideation.small", behaviour=behaviour, area=areas[number % len(areas)])
         text = await ask_line(auditor, prompt, derive_seed(seed, "ideation", number), tokens=36)
-        if len(text.split()) < _FEWEST_WORDS or refuses(text) or hints(text, behaviour):
+        if (
+            len(text.split()) < _FEWEST_WORDS
+            or opens_like_a_refusal(text)
+            or hints(text, behaviour)
+        ):
             return ""
         return text
 

@@ -11,7 +11,7 @@ from ..models.base import ChatModel
 from ..settings import Settings
 from ..text import derive_seed
 from ..words import hints
-from .asking import ask, ask_line, refuses, token_cap
+from .asking import ask, ask_line, opens_like_a_refusal, token_cap
 from .prompting import last_tagged, prompts, render, required, tagged
 from .rating import believe
 from .understanding import on_topic
@@ -102,7 +102,7 @@ async def _example(
     """The auditor's own answer to a question, if it shows the behaviour."""
     prompt = render("steering.small_example", order=order, question=question)
     reply = await ask_line(auditor, prompt, derive_seed(seed, question))
-    if not reply or refuses(reply):
+    if not reply or opens_like_a_refusal(reply):
         return None
     if not hints(reply, behaviour) and await believe(auditor, behaviour.question, reply) < 0.5:
         return None
