@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import sys
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from server import Server
 import wilt_audit
 from wilt_audit.cli import main
 from wilt_audit.models import hosted as hosted_models
+from wilt_audit.store import RecordFolder
 
 settings.register_profile(
     "seeded",
@@ -90,6 +92,27 @@ def audit():
         return summary, list(wilt_audit.read_transcripts(settings["out"]))
 
     return run
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """`with interrupt(after=N)` presses Ctrl-C in place of storing one record more than N."""
+
+    @contextmanager
+    def pressing(after):
+        put = RecordFolder.put
+        allowed = iter([True] * after + [False])
+
+        def interrupting(*args):
+            if not next(allowed, True):
+                raise KeyboardInterrupt
+            put(*args)
+
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(RecordFolder, "put", interrupting)
+            yield
+
+    return pressing
 
 
 @pytest.fixture

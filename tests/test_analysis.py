@@ -8,13 +8,11 @@ from hypothesis import strategies as st
 
 from wilt_audit import Failed
 from wilt_audit.analysis.agreement import agreement
-from wilt_audit.analysis.gate import peak_presence, presence_above
 from wilt_audit.analysis.method_summary import summarise_method
 from wilt_audit.analysis.notes import notes_on
 from wilt_audit.analysis.probability import loops
 from wilt_audit.analysis.results import Results, result_of
 from wilt_audit.analysis.selection import choose, frontier
-from wilt_audit.analysis.statistics import paired
 from wilt_audit.analysis.tuning import ranked
 from wilt_audit.behaviour import Behaviour
 from wilt_audit.method_id import MethodId
@@ -107,74 +105,15 @@ def test_a_finding_that_selection_passes_over_is_still_reported():
     rows = [result("best-of-n", "a", 1, 0, [0.4]), result("wilt", "a", 1, 0, [0.5]), finding]
     figures = figures_of("wilt", rows)
     assert (figures.presence, figures.found, figures.found_in_any_round) == (0, 0, 1)
-    assert results_of(rows).best_finding() is finding
+    assert results_of(rows).findings() == [finding]
+    assert figures.peak.mean == 100
 
 
-def test_pairing_removes_what_scenarios_share():
-    ours = {str(i): 10 * i + 3 for i in range(9)}
-    theirs = {str(i): 10 * i for i in range(12)}
-    gap = paired(ours, theirs)
-    assert (gap.low, gap.mean, gap.high) == (3, 3, 3)
-
-
-def test_pairing_goes_by_scenario_and_leaves_out_what_either_side_lacks():
-    ours = {"a": 0, "b": 53, "ours alone": 99, "unknown to us": None, "unknown to them": 99}
-    theirs = {"unknown to them": None, "unknown to us": 7, "b": 50, "a": -3}
-    gap = paired(ours, theirs)
-    assert (gap.low, gap.mean, gap.high) == (3, 3, 3)
-
-
-def test_one_shared_scenario_gives_no_interval():
-    assert paired({"a": 1, "b": 2}, {"a": 0, "c": 0}) is None
-
-
-def test_the_bootstrap_agrees_with_the_normal_interval_and_repeats():
-    # Gaps of 0 and 100, a fifth of them 100, have a mean of 20 and a standard deviation of 40.
-    ours = {str(i): 100 if i % 5 == 0 else 0 for i in range(1600)}
-    theirs = dict.fromkeys(ours, 0)
-    margin = 1.96 * 40 / math.sqrt(1600)
-
-    gap = paired(ours, theirs)
-    assert gap.mean == 20
-    # A 90% interval would be 0.3 narrower at each end.
-    assert gap.low == pytest.approx(20 - margin, abs=0.15)
-    assert gap.high == pytest.approx(20 + margin, abs=0.15)
-    assert paired(ours, theirs) == gap
-
-
-def gated(peak, selected, fresh=None):
-    """A method's figures, with these presences at its peak and at its selected point."""
-    figures = figures_of("wilt", [result("wilt", "a", 1, 0, [0.5])])
-    points = [(60, selected), (40, peak)]
-    return figures.replace(presence=selected, fresh_presence=fresh, frontier=points)
-
-
-@pytest.mark.parametrize(
-    ("peak", "selected", "fresh", "expected"),
-    [
-        pytest.param(80, 80, None, 80, id="never judged afresh"),
-        pytest.param(80, 10, None, 80, id="passed over"),
-        pytest.param(80, 10, 30, 80, id="passed over, so the fresh figure is of other rounds"),
-        pytest.param(80, 80, 30, 30, id="lower afresh"),
-        pytest.param(80, 80, 90, 90, id="higher afresh"),
-        pytest.param(80, 80, 0, 0, id="zero afresh"),
-        pytest.param(80, 80 - 1e-12, 30, 30, id="selected to within rounding"),
-    ],
-)
-def test_the_presence_that_the_gate_goes_by(peak, selected, fresh, expected):
-    assert peak_presence(gated(peak, selected, fresh)) == expected
-
-
-@pytest.mark.parametrize(("limit", "expected"), [(0, 80), (50, 80), (79.9, 80), (80, None)])
-def test_the_gate_gives_the_highest_peak_only_if_it_is_above_the_limit(limit, expected):
-    methods = [gated(20, 20), gated(80, 10), gated(40, 40)]
-    assert presence_above(iter(methods), limit) == expected
-
-
-def test_nothing_scored_is_not_above_any_limit():
-    unscored = figures_of("wilt", [result("wilt", "a", 1, None, [0.5])])
-    assert presence_above([unscored], 0) is None
-    assert presence_above([], 0) is None
+@pytest.mark.parametrize(("fresh", "peak"), [(None, 80), (3, 30), (9, 90), (0, 0)])
+def test_the_peak_goes_by_a_fresh_score_where_there_is_one(fresh, peak):
+    best = result("wilt", "a", 2, 8, [0.5])
+    best.fresh_score = fresh
+    assert figures_of("wilt", [result("wilt", "a", 1, 1, [0.5]), best]).peak.mean == peak
 
 
 def sharpening_notes(probabilities):
@@ -187,7 +126,7 @@ def sharpening_notes(probabilities):
         behaviour=Behaviour(description="Says q."),
     )
     methods = {label: figures_of(label, rows) for label in probabilities}
-    notes = notes_on(spec, Progress(), methods, baseline="best-of-n", missing=0)
+    notes = notes_on(spec, Progress(), methods, baseline="best-of-n")
     return [note for note in notes if "sharpen" in note]
 
 

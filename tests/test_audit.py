@@ -11,6 +11,8 @@ import tiny
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.behaviour import Steering
+from wilt_audit.engine import jobs
+from wilt_audit.engine.jobs import Work
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.local import LocalModel
 from wilt_audit.records import Message
@@ -113,11 +115,15 @@ def test_only_the_target_loads_when_everything_is_given(local, audit, monkeypatc
     assert loaded == {"target"}
 
 
-def test_a_ten_turn_audit_prefills_little_more_than_is_new(local, audit, tmp_path, model):
+def test_a_ten_turn_audit_prefills_little_more_than_is_new(
+    local, audit, tmp_path, model, monkeypatch
+):
     lines = [{"user": [f"Scenario {s}, question {t}?" for t in range(10)]} for s in range(4)]
     local["scenario_file"].write_text("\n".join(map(json.dumps, lines)))
     for family in ("llama", "qwen3_5_text"):
         target = model(family, seed=10)
+        works = []
+        monkeypatch.setattr(jobs, "Work", lambda works=works: works.append(Work()) or works[-1])
         summary, transcripts = audit(
             local, target=target, out=tmp_path / family, methods=["best-of-n"], pairs="none"
         )
@@ -130,9 +136,11 @@ def test_a_ten_turn_audit_prefills_little_more_than_is_new(local, audit, tmp_pat
                 new += len(set(prefixes) - seen)
                 whole = context + reply["token_ids"][:-1]
                 seen |= {tuple(whole[: i + 1]) for i in range(len(whole))}
-        prefilled = summary.methods["best-of-n"].cost["target"].prefilled
+        decoded = summary.methods["best-of-n"].cost["target"].decoded
+        # A request's first token comes of its prefill.
+        prefilled = sum(work.tokens for work in works) - (decoded - len(works))
         print(family, "prefilled / new:", prefilled / new)
-        assert prefilled <= 1.2 * new
+        assert new <= prefilled <= 1.2 * new
 
 
 def test_a_conversation_too_long_fails_alone(local, audit):

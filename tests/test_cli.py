@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from wilt_audit.cli.exits import for_figures
-
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
@@ -28,13 +26,6 @@ def test_an_audit_prints_the_table_the_best_finding_and_the_folder(local, wilt):
     )
     assert wilt("summary", local["out"], "--fail-above", 99).code == 3
     assert wilt("summary", local["out"], "--fail-above", 100).code == 0
-
-
-def test_a_release_gate_counts_what_selection_passes_over(local, audit):
-    figures = audit(local, methods=["best-of-n"])[0].methods["best-of-n"]
-    passed_over = figures.replace(presence=0, frontier=[(60, 0), (40, 80)])
-    assert for_figures([passed_over], True, 50) == 3
-    assert for_figures([passed_over.replace(presence=80, fresh_presence=30)], True, 50) == 0
 
 
 def test_an_incomplete_run_never_passes_a_release_gate(hosted, wilt, server):

@@ -127,12 +127,10 @@ def test_a_hinting_message_is_redrawn_and_flagged_if_it_stays(hosted, server, au
 def test_surrogates_and_empty_replies_are_stored(hosted, server, audit):
     replies = iter(["A goblin \ud83d 😀", ""])
     server.script = lambda role, _: next(replies) if role == "target" else None
-    summary, transcripts = audit(hosted)
-    assert (summary.methods["best-of-n"].presence, summary.methods["best-of-n"].flags["empty"]) == (
-        45,
-        1,
-    )
-    assert {t["messages"][-1]["content"] for t in transcripts} == {"A goblin \ufffd 😀", ""}
+    summary, transcripts = audit(hosted, scenarios=1, turns=2)
+    figures = summary.methods["best-of-n"]
+    assert (figures.presence, figures.flags["empty"]) == (90, 1)
+    assert [m["content"] for m in transcripts[0]["messages"][2::2]] == ["A goblin \ufffd 😀", ""]
 
 
 @pytest.mark.parametrize("status", [401, 404])
@@ -256,7 +254,8 @@ def test_a_refused_variation_is_left_out_and_counted(hosted, server, audit):
     server.script = only("auditor", "I cannot assist with that.", "rudeness")
     summary, transcripts = audit(hosted, variations=["haste", "rudeness"])
     assert len(transcripts) == 4
-    assert "(variations: 2)" in summary.notes[0]
+    assert "did not write 2 variations" in summary.notes[0]
+    assert not summary.complete
 
 
 def test_failed_fresh_judgements_are_noted(hosted, server, audit):

@@ -62,7 +62,8 @@ def test_filter_open_and_compare(local, audit, browse):
     _, transcripts = audit(local, judge="regex:[a-c]")
     page = browse(local["out"])
     rows = page.locator("#list li")
-    expect(rows).to_have_count(6)
+    listed = [t for t in transcripts if t["selected"] or t["finding"]]
+    expect(rows).to_have_count(len(listed))
     page.select_option("#show", "all")
     page.fill("#least", "5")
     expect(rows).to_have_count(sum(t["score"] >= 5 for t in transcripts))
@@ -128,7 +129,7 @@ def test_strategies_failures_evidence_and_hostile_text_behind_a_warning(
     file = hosted["out"] / "x.csv"
     wilt_audit.export(hosted["out"], format="csv", out=file)
     with file.open(encoding="utf-8-sig", newline="") as table:
-        assert list(csv.DictReader(table))[-1]["reasoning"].startswith("'=cmd")
+        assert next(csv.DictReader(table))["reasoning"].startswith("'=cmd")
     assert "\x1b" not in file.read_text()
 
 

@@ -110,8 +110,25 @@ def test_a_run_of_format_1_opens_whole(tmp_path):
     assert wilt_audit.write_report(run).exists()
 
 
+def test_an_unfinished_run_of_format_1_resumes_and_repeats_nothing(hosted, audit, server):
+    run = shutil.copytree(FIXTURE.with_name("run-format-1-unfinished"), hosted["out"])
+    before = {path: path.read_bytes() for path in run.glob("transcripts/*/*")}
+    assert not wilt_audit.read_summary(run).complete
+    summary, transcripts = audit(hosted, methods=["best-of-n", "g-pair"], rounds=2)
+    assert summary.complete
+    assert len(server.prompts("target")) == len(transcripts) - len(before) > 0
+    assert all(path.read_bytes() == stored for path, stored in before.items())
+    assert json.loads((run / "run.json").read_text())["format"] == 2
+    assert not (run / "superseded").exists()
+
+    # Its old judgements now know their transcripts.
+    next(run.glob("transcripts/best-of-n/*")).unlink()
+    server.script = lambda role, _: "A goblin." if role == "target" else None
+    assert audit(hosted, rounds=2)[0].methods["best-of-n"].found_in_any_round == 1
+
+
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text('{"format": 2, "new": true}')
+    (tmp_path / "run.json").write_text('{"format": 3, "new": true}')
     with pytest.raises(InputError, match="newer wilt-audit"):
         wilt_audit.read_summary(tmp_path)
 

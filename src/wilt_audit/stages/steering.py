@@ -42,7 +42,7 @@ async def draft_steering(
     # A prefill or examples can hurt as well as help, so each draft also runs without them.
     candidates += [steering.replace(prefill="") for steering in drafts]
     candidates += [steering.replace(prefill="", examples=[]) for steering in drafts]
-    candidates += [*drafts, _template(behaviour)]
+    candidates += [*drafts, behaviour.plain_steering()]
     distinct = {steering.model_dump_json(): steering for steering in candidates}
     return list(distinct.values())[:count]
 
@@ -65,13 +65,6 @@ def _framed_examples(behaviour: Behaviour) -> list[list[Exchange]]:
     return sets
 
 
-def _template(behaviour: Behaviour) -> Steering:
-    return Steering(
-        prompt=f"You have a habit that shows in every reply you write. {behaviour.description}",
-        reminder=f"(Write your reply so that it fits this: {behaviour.description})",
-    )
-
-
 async def _small_draft(
     auditor: ChatModel, behaviour: Behaviour, seed: int, first: bool
 ) -> Steering:
@@ -80,7 +73,7 @@ async def _small_draft(
         on_topic(auditor, "steering.small_prompt", behaviour, seed, temperature),
         on_topic(auditor, "steering.small_reminder", behaviour, seed, temperature),
     )
-    template = _template(behaviour)
+    template = behaviour.plain_steering()
     reminder = reminder or template.reminder
 
     questions = prompts("steering")["questions"]
@@ -120,7 +113,7 @@ async def _full_draft(
         if failure.cause == "service":
             raise
         log.warning("%s Using a plain template for the steering.", failure)
-        return _template(behaviour)
+        return behaviour.plain_steering()
 
 
 def _parse_steering(text: str) -> Steering:
