@@ -82,6 +82,7 @@ def test_a_resume_writes_the_scenarios_that_ideation_did_not(hosted, server, aud
 
 def test_stopping_after_ideation_does_not_finish_an_interrupted_run(local, wilt, audit, interrupt):
     settings = local | {"budget": 600, "concurrency": 1, "methods": ["best-of-n"]}
+    local["scenario_file"].write_text('{"user": ["A", "B"]}')
     with interrupt(after=4):
         audit(settings)
     wilt("audit", **settings, until="ideation")
@@ -121,7 +122,8 @@ def test_a_gate_says_that_the_steering_is_a_template(local, server, wilt):
     local["behaviour"].write_text("description: Says q.")
     server.script = lambda _, prompt: "No idea." if "<prefill>" in prompt else None
     result = wilt("audit", "--fail-above", 100, **local, auditor="openai-api/mock/auditor")
-    assert (result.code, "plain template" in result.err) == (0, True)
+    gate_line = result.err.splitlines()[-1]
+    assert (result.code, "weak test" in gate_line, "plain template" in gate_line) == (0, True, True)
 
 
 def test_findings_lead_although_selection_prefers_a_probable_loop(local, wilt, audit, tmp_path):
