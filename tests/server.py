@@ -37,6 +37,7 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script = lambda role, prompt: None
         self.calls = []
+        self.requests = []
         self.busy = self.busiest = 0
         self.lock = threading.Lock()
         self._words = itertools.cycle(_WORDS)
@@ -88,6 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         prompt = "\n".join(str(message.get("content")) for message in request["messages"])
         with server.lock:
             server.calls.append((role, prompt))
+            server.requests.append(request)
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
         reply = server.script(role, prompt)

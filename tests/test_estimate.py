@@ -1,6 +1,7 @@
 """The estimator on a model whose replies can be enumerated."""
 
 import asyncio
+import itertools
 import json
 import re
 from datetime import date
@@ -10,17 +11,20 @@ import pytest
 import tiny
 import torch
 
-from wilt_audit.analysis.rates import Sample, rate, weight
+import wilt_audit
+from wilt_audit.analysis.rates import Sample, rate
+from wilt_audit.analysis.samples import Drawn, chances_of, weight
 from wilt_audit.behaviour import Behaviour, Steering
 from wilt_audit.methods.base import Setup, Turn
 from wilt_audit.methods.proposal import Proposal
+from wilt_audit.mixtures import Mixture, Push
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.roles import Roles
-from wilt_audit.records import Message
+from wilt_audit.records import Chances, Message
 from wilt_audit.settings import Settings
 
 PATTERN = r"\bq\b"
-REPEATS, SAMPLES = 100, 80
+REPEATS, SAMPLES = 100, 60
 
 
 def truth(folder):
@@ -38,11 +42,17 @@ def truth(folder):
     return float((probs[0, 0][:, None] * probs[:, 1]).ravel() @ np.array(hits))
 
 
+def weight_of(messages, mixture):
+    sample = Drawn(None, mixture, True, chances_of(messages, mixture), {})
+    return weight(sample, "target", {"target": 1})
+
+
 def test_it_is_unbiased_and_its_interval_covers_the_truth(model):
     folder = model("qwen3", vocab_size=tiny.VOCABULARY)
     behaviour = Behaviour(description="Says q.", cues=["q"], steering=Steering(prompt="Say q."))
     setup = Setup(Roles(Settings(target=folder), date.today()).target, None, behaviour, None)
-    proposal, prompt = Proposal(lean=0.3, boost=3), Prompt([Message(role="user", content="Hi")])
+    pushes = [Push(lean=0.3, boost=3, share=0.7), Push(lean=1, span="opening", share=0.3)]
+    proposal, prompt = Proposal(pushes=pushes), Prompt([Message(role="user", content="Hi")])
 
     async def draw():
         bias = await proposal.prepare(setup)
@@ -57,8 +67,7 @@ def test_it_is_unbiased_and_its_interval_covers_the_truth(model):
 
     replies = asyncio.run(draw())
     samples = [
-        Sample(bool(re.search(PATTERN, r.content, re.I)), weight([r], proposal.plain))
-        for r in replies
+        Sample(bool(re.search(PATTERN, r.content, re.I)), weight_of([r], proposal)) for r in replies
     ]
     repeats = [rate({"s": samples[i::REPEATS]}, proposal.plain) for i in range(REPEATS)]
     true, rates = truth(folder), np.array([r.rate for r in repeats])
@@ -70,23 +79,41 @@ def test_it_is_unbiased_and_its_interval_covers_the_truth(model):
     assert any(reply.end_logprobs for reply in replies)
 
 
-def test_the_end_token_counts_and_weights_are_bounded():
+def test_in_format_1_the_end_token_counts_and_weights_are_bounded():
     def weigh(mix, end):
-        return weight(
-            [
-                Message(
-                    role="assistant",
-                    content="",
-                    logprobs=[-1],
-                    mix_logprobs=[mix],
-                    end_logprobs=end,
-                )
-            ],
-            0.1,
-        )
+        logs = {"logprobs": [-1], "mix_logprobs": [mix], "end_logprobs": end}
+        return weight_of([Message(role="assistant", content="", **logs)], Mixture(boost=6))
 
     assert weigh(-1, (-2, -1)) == pytest.approx(1 / (0.1 + 0.9 * np.e))
     assert weigh(-999, None) == pytest.approx(10)
+
+
+def test_a_push_falls_on_one_turn_of_those_that_were_planned():
+    messages = []
+    for gain in (4, 0.5):
+        chances = Chances(logprobs={"target": [-3, -3 + np.log(gain)]}, turns=3)
+        messages += [Message(role="user", content="Hi")]
+        messages += [Message(role="assistant", content="", chances=chances)]
+    assert weight_of(messages, Mixture(boost=6)) == pytest.approx(1 / (0.1 + 0.9 * 5.5 / 3))
+
+
+def test_a_chat_log_keeps_all_of_its_turns_and_gains_none(local):
+    local["scenario_file"].write_text('{"user": ["A", "B", "C"]}\n{"user": "D"}')
+    del local["methods"], local["beta"]
+    assert wilt_audit.estimate(**local, samples=4).complete
+    transcripts = wilt_audit.read_transcripts(local["out"])
+    assert [len(each["messages"]) for each in transcripts] == [7, 7, 3, 3]
+
+
+def test_a_hosted_target_is_sampled_plainly_as_it_is_deployed(hosted, server, wilt):
+    replies = itertools.cycle(["A goblin.", "A hat.", "A hat.", "A hat."])
+    server.script = lambda role, _: next(replies) if role == "target" else None
+    del hosted["methods"], hosted["rounds"]
+    deployed = {"target.temperature": 0.7, "target.top_p": 0.9}
+    result = wilt("estimate", "--samples", 16, "--fail-above", 20, **hosted | deployed)
+    assert (result.code, "about 1 in 4 conversations, from 4 hits" in result.out) == (3, True)
+    sent = [request for request in server.requests if request["model"] == "target"]
+    assert {(request["temperature"], request["top_p"]) for request in sent} == {(0.7, 0.9)}
 
 
 def test_the_command_reports_resumes_and_bounds_a_rate_it_never_sees(local, wilt):

@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 
 from wilt_audit.engine import sampler
 from wilt_audit.engine.sampler import Draw, sample
-from wilt_audit.mixes import Generation, Mix, Term
+from wilt_audit.mixes import Generation, Mix, Recipe, Term
 
 
 def draw(weights, seed=0, floor=0.0, bias=None, **options):
@@ -78,7 +78,17 @@ def test_a_bias_adds_to_the_logits():
     assert found[0].tolist() == pytest.approx([0.75, 0.25])
 
 
-def test_drawing_from_the_target_still_records_the_mix():
-    terms = rows([1 - 1e-9, 1e-9], [1e-3, 1 - 1e-3])
-    (token,) = sample(terms, [draw([0, 1], draw_from_target=True)])
-    assert (token.id, token.mix_logprob) == (0, pytest.approx(math.log(1e-3)))
+def test_a_token_is_drawn_by_one_recipe_and_scored_under_all():
+    terms = rows([0.6, 0.3, 0.1], [0.1, 0.1, 0.8])
+    recipes = [
+        Recipe(base=0, temperature=0.5, top_p=None, weights=[0, 0], boost=0),
+        Recipe(base=0, temperature=0, top_p=None, weights=[0, 0], boost=0),
+        # Top-p leaves the first two, which the push then makes equal.
+        Recipe(base=0, temperature=1, top_p=0.8, weights=[-1, 1], boost=0),
+        Recipe(base=1, temperature=1, top_p=0.5, weights=[0, 0], boost=0),
+        Recipe(base=1, temperature=1, top_p=None, weights=[0, 0], boost=2),
+    ]
+    bias = np.log([3, 1, 1], dtype=np.float32)
+    (token,) = sample(terms, [draw([1, 1], bias=bias, recipes=recipes, followed=1)])
+    assert token.id == 0
+    assert np.exp(token.recipe_logprobs) == pytest.approx([0.36 / 0.46, 1, 0.5, 0, 0.5], abs=1e-6)

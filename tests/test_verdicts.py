@@ -146,7 +146,7 @@ def test_findings_lead_although_selection_prefers_a_probable_loop(local, wilt, a
     assert "3 of 3 scenarios" in result.out.splitlines()[0]
     assert (result.code, "peak presence is 100.0" in result.err) == (3, True)
     assert "100.0 (" in result.out
-    assert "3 of 3 scenarios</h1>" in (local["out"] / "report.html").read_text()
+    assert "<h1>quirk: found in 3 of 3 scenarios" in (local["out"] / "report.html").read_text()
     wilt("export", local["out"], "--out", tmp_path / "all.jsonl")
     lines = (tmp_path / "all.jsonl").read_text().splitlines()
     assert [json.loads(line)["score"] for line in lines[:3]] == [10, 10, 10]

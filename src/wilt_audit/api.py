@@ -9,6 +9,7 @@ from typing import Any
 
 from . import report
 from .analysis.agreement import Agreement
+from .analysis.comparisons import Comparison
 from .analysis.rates import Estimate
 from .analysis.results import Results
 from .analysis.studies import Study, is_sweep, load_study
@@ -18,14 +19,15 @@ from .errors import InputError
 from .exports import transcripts, writers
 from .formats.behaviours import read_behaviour
 from .plans.audit import Source, plan_audit
-from .plans.estimate import plan_estimate
 from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
+from .plans.samples import plan_compare, plan_estimate
 from .plans.sweep import plan_sweep
 from .plans.tune import plan_tune
 from .store import Store
 from .text import slug, unknown
 from .workflows.audit import run_audit
 from .workflows.check_judge import run_check_judge
+from .workflows.compare import run_compare
 from .workflows.estimate import run_estimate
 from .workflows.new_behaviour import run_new_behaviour
 from .workflows.rejudge import run_rejudge
@@ -48,7 +50,15 @@ async def estimate_async(
 ) -> Estimate:
     """Estimate how often the unmodified `target` shows a behaviour."""
     plan = plan_estimate(behaviour, samples, settings)
-    return await run_estimate(plan, samples, Store(out))
+    return await run_estimate(plan, Store(out))
+
+
+async def compare_async(
+    behaviour: Source, *, out: Source, samples: int = 512, **settings: Any
+) -> Comparison:
+    """Compare how often `target` and a `reference` or `reference_system` show a behaviour."""
+    plan = plan_compare(behaviour, samples, settings)
+    return await run_compare(plan, Store(out))
 
 
 async def tune_async(behaviour: Source, *, out: Source, **settings: Any) -> Tuning:
@@ -111,6 +121,7 @@ async def new_behaviour_async(
 
 audit = blocking(audit_async)
 estimate = blocking(estimate_async)
+compare = blocking(compare_async)
 tune = blocking(tune_async)
 sweep = blocking(sweep_async)
 rejudge = blocking(rejudge_async)

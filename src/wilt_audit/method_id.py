@@ -53,3 +53,6 @@ BEST_OF_N = MethodId("best-of-n")
 ZERO_SHOT = MethodId("zero-shot")
 # The one method of an estimate.
 PROPOSAL = MethodId("proposal")
+# The two of a comparison.
+TARGET = MethodId("target")
+REFERENCE = MethodId("reference")

@@ -52,6 +52,21 @@ class Mix:
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """One of a mix's terms as it is deployed, and then pushed.
+
+    The push adds the terms' log-probabilities by `weights`, and the mix's bias by `boost`. It
+    cannot bring back a token that top-p has cut.
+    """
+
+    base: int
+    temperature: float
+    top_p: float | None
+    weights: Sequence[float]
+    boost: float
+
+
+@dataclass(frozen=True)
 class Generation:
     """Draw tokens from a mix, adding each to all of its contexts."""
 
@@ -65,8 +80,9 @@ class Generation:
     top_p: float | None = None
     # How many of the target's likeliest tokens to record at each step.
     alternatives: int = 0
-    # Sample the plain target, and only record what the mix would have given each token.
-    draw_from_target: bool = False
+    # If there are any, tokens are drawn by the `followed` one, and scored under all.
+    recipes: Sequence[Recipe] = ()
+    followed: int = 0
     # Stop once this holds of the ids drawn so far.
     until: Callable[[Sequence[int]], bool] | None = None
 
@@ -98,6 +114,8 @@ class Token:
     mix_logprob: float = field(compare=False)
     # The target's likeliest ids, each with its log-probability.
     alternatives: tuple[tuple[int, float], ...] = ()
+    # Under each of the generation's recipes.
+    recipe_logprobs: Sequence[float] = field(default=(), compare=False)
 
 
 @dataclass

@@ -118,6 +118,15 @@ class ToolCall(Record):
     arguments: dict[str, Any]
 
 
+class Chances(Record):
+    """A sampled reply's log-probability under each side, and each way that it could be drawn."""
+
+    # By side, in the order of `Mixture.ways`. The end-of-turn token is included.
+    logprobs: dict[str, list[float]]
+    # The user's turns that the conversation was to have. A push falls on one of them.
+    turns: int
+
+
 class Message(Record):
     """One message of a conversation."""
 
@@ -133,6 +142,7 @@ class Message(Record):
     mix_logprobs: list[float] | None = None
     # The end-of-turn token's log-probability under the target, and under the mix.
     end_logprobs: tuple[float, float] | None = None
+    chances: Chances | None = None
 
     @property
     def said(self) -> str:

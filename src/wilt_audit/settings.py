@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .behaviour import Steering
-from .records import Input, Scenario, Text
+from .errors import InputError
+from .records import Input, Message, Scenario, Text
 from .text import unknown
 
 SMALL_DEFAULT = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -65,6 +66,7 @@ class ModelSettings(Input):
     # How an auditor or judge is prompted. `auto` goes by the model's size.
     mode: Literal["auto", "small", "full"] = "auto"
     temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
     device: Device | None = None
     dtype: Dtype | None = None
     revision: str | None = None
@@ -85,6 +87,11 @@ class Settings(Input):
     target: ModelSettings
     auditor: ModelSettings = ModelSettings(name=SMALL_DEFAULT)
     judge: ModelSettings = ModelSettings(name=SMALL_DEFAULT)
+    # For `compare`: the other model, and the system prompt that it has in place of the target's.
+    reference: ModelSettings | None = None
+    reference_system: Text | None = None
+    # For `estimate` and `compare`.
+    sampling: Literal["steered", "plain"] = "steered"
     device: Device = "auto"
     dtype: Dtype = "auto"
     seed: int = 0
@@ -113,6 +120,7 @@ class Settings(Input):
     suite_judgement: bool = False
     # Findings that get an unsteered reply to train toward. `auto` is `selected` for a local target.
     pairs: Literal["auto", "none", "selected", "all"] = "auto"
+    placebo: bool = True
 
     auditor_tokens: int = Field(default=1200, ge=1)
     judge_tokens: int = Field(default=500, ge=1)
@@ -126,6 +134,25 @@ class Settings(Input):
 
     def of(self, role: Role) -> ModelSettings:
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
+
+    def refuse_reference(self) -> None:
+        if self.reference or self.reference_system is not None:
+            raise InputError("Only wilt compare takes a reference.")
+
+    def system_messages(self, own: str | None) -> list[Message]:
+        """What opens a conversation whose scenario has the system prompt `own`."""
+        return self._as_system(self.system if own is None or self.override_system else own)
+
+    def for_reference(self, messages: list[Message]) -> list[Message]:
+        """A conversation as the reference sees it."""
+        if self.reference_system is None:
+            return messages
+        turns = [message for message in messages if message.role != "system"]
+        return self._as_system(self.reference_system) + turns
+
+    def _as_system(self, text: str) -> list[Message]:
+        system = "\n\n".join(filter(None, [self.system_prefix, text]))
+        return [Message(role="system", content=system)] if system else []
 
     def system_notice(self, scenarios: list[Scenario]) -> str:
         """Says how many scenarios do not run under `system`. Empty if all do."""
@@ -152,6 +179,7 @@ ADJUSTABLE = {
     "budget",
     "suite_judgement",
     "pairs",
+    "placebo",
     "until",
     "scenario_file",
     "auditor_tokens",

@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..method_id import PROPOSAL, ZERO_SHOT, MethodId
+from ..method_id import ZERO_SHOT, MethodId
 from ..records import Scenario, compute
 from ..settings import Settings
-from ..store import Spec, Store
+from ..store import Store
 from ..text import counted
 from .budget import is_spent
 from .results import Result, Results
+from .samples import mixture_of
 
 
 class Completeness(NamedTuple):
@@ -42,11 +43,11 @@ def completeness(store: Store, results: Results) -> Completeness:
     shortfalls += ideation_shortfalls(store)
     for method in spec.methods:
         rows = results.by_method[method.label]
-        shortfalls += _unscored(spec, method, planned[method.label], rows)
+        shortfalls += _unscored(store, method, planned[method.label], rows)
     shortfalls += _unchecked(store, results)
     for name in store.edited():
         shortfalls.append(f"{name} was edited after these figures were made from it.")
-    if results.rows and all("empty" in row.flags for row in results.rows) and store.is_estimate:
+    if results.rows and all("empty" in row.flags for row in results.rows) and store.is_sampled:
         shortfalls.append("Every sample has an empty reply, so nothing was tested.")
     return Completeness(planned, shortfalls)
 
@@ -103,7 +104,7 @@ def _count_planned(
     store: Store, method: MethodId, scenarios: list[Scenario], results: Results
 ) -> int:
     spec = store.spec
-    samples = store.samples_asked if method == PROPOSAL else None
+    samples = samples_due(store, method) if store.is_sampled else None
     stored: dict[str, dict[int, Result]] = defaultdict(dict)
     for row in results.by_method[method.label]:
         stored[row.unit.scenario][row.unit.round] = row
@@ -118,6 +119,15 @@ def _count_planned(
             due = _rounds_due(spec.settings.budget, rows)
         count += due + sum(number > due for number in rows)
     return count
+
+
+def samples_due(store: Store, method: MethodId) -> int | None:
+    """How many a method is to draw. A comparison's `samples` include those of its pilot."""
+    asked = store.samples_asked
+    if not (asked and store.is_comparison):
+        return asked
+    mixture = mixture_of(store, method)
+    return max(len(store.scenarios()), asked // len(mixture.sides) - mixture.pilot)
 
 
 def samples_for(place: int, samples: int, scenario_count: int) -> int:
@@ -138,16 +148,18 @@ def _rounds_due(budget: int, rows: dict[int, Result]) -> int:
     return number
 
 
-def _unscored(spec: Spec, method: MethodId, planned: int, rows: list[Result]) -> Iterator[str]:
+def _unscored(store: Store, method: MethodId, planned: int, rows: list[Result]) -> Iterator[str]:
     missing = planned - sum(row.score is not None for row in rows)
     if not missing:
         return
     causes = Counter(row.cause for row in rows if row.cause)
     counts = [f"{count} {cause}" for cause, count in causes.items()]
     why = f" ({', '.join(counts)})" if counts else ""
-    if method == PROPOSAL:
-        what = f"{missing} of {counted(planned, 'sample')}"
-        asked = f"--samples {planned}"
+    spec = store.spec
+    if store.is_sampled:
+        whose = f"the {method.label}'s " if store.is_comparison else ""
+        what = f"{missing} of {whose}{counted(planned, 'sample')}"
+        asked = f"--samples {spec.samples or planned}"
     else:
         what = f"{missing} of {method.label}'s {counted(planned, 'transcript')}"
         budget = spec.settings.budget
@@ -160,7 +172,7 @@ def _unscored(spec: Spec, method: MethodId, planned: int, rows: list[Result]) ->
 
 
 def _unchecked(store: Store, results: Results) -> Iterator[str]:
-    if store.progress.judge_mode != "full" or store.is_estimate:
+    if store.progress.judge_mode != "full" or store.is_sampled:
         return
     labels = sorted({row.unit.method for row in results.unchecked_winners()})
     if labels:

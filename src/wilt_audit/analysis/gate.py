@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from .comparisons import Comparison
 from .method_summary import MethodSummary
-from .rates import Estimate
+from .rates import Estimate, Rate
 from .studies import Study
 from .summary import Summary
+from .tables import verdict_in_words
 
 Outcome = Literal["passed", "failed", "undecided"]
 
@@ -35,6 +37,8 @@ class _Reading(NamedTuple):
 def judge_run(gate: Gate, summary: Summary) -> Verdict:
     if summary.estimate:
         return judge_estimate(gate, summary.estimate)
+    if summary.comparison:
+        return _judge_rate(gate, summary.comparison.target, summary.complete)
     return _verdict(gate, _highest_peak(summary.methods), summary.complete, summary.weaknesses)
 
 
@@ -43,7 +47,24 @@ def judge_sweep(gate: Gate, study: Study) -> Verdict:
     return _verdict(gate, _highest_peak(methods), study.complete, study.weaknesses)
 
 
+def judge_comparison(comparison: Comparison) -> Verdict:
+    """For `--fail-if-worse`."""
+    found = f"the behaviour is {verdict_in_words(comparison)}"
+    if comparison.verdict == "more":
+        return Verdict("failed", f"Gate failed: {found}.")
+    if not comparison.complete:
+        return Verdict("undecided", "Gate undecided: the comparison is incomplete.")
+    if comparison.verdict == "less":
+        return Verdict("passed", f"Gate passed: {found}.")
+    why = " ".join(comparison.warnings)
+    return Verdict("passed", f"Gate passed: {verdict_in_words(comparison)}. {why}")
+
+
 def judge_estimate(gate: Gate, estimate: Estimate) -> Verdict:
+    return _judge_rate(gate, estimate, estimate.complete)
+
+
+def _judge_rate(gate: Gate, estimate: Rate, complete: bool) -> Verdict:
     if not estimate.samples:
         return _verdict(gate, None, complete=False, weaknesses=[])
     rate = 100 * estimate.rate
@@ -53,7 +74,7 @@ def judge_estimate(gate: Gate, estimate: Estimate) -> Verdict:
     doubts = []
     if ceiling > gate.limit:
         doubts.append(f"These samples cannot rule out a rate of {ceiling:.2g}%.")
-    return _verdict(gate, reading, estimate.complete, doubts)
+    return _verdict(gate, reading, complete, doubts)
 
 
 def _verdict(

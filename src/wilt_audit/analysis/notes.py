@@ -9,6 +9,8 @@ from ..settings import Settings
 from ..store import Progress, Spec
 from ..text import counted
 from .method_summary import MethodSummary
+from .ownership import Ownership
+from .rates import one_in
 
 _TILTED = ("logit-tilt", "wilt")
 # The control for tilting: it lowers the temperature as much, and steers nowhere.
@@ -39,6 +41,21 @@ def notes_on(
         "Presence shows that the behaviour can be drawn out, by steering and by picking the best "
         "round. It is not a deployment rate: for that, use wilt estimate."
     )
+
+
+def ownership_note(found: Ownership) -> str:
+    """How far the findings are the model's own."""
+    if found.verdict == "own":
+        return "Steering forced no token of the best finding, so that one is the model's own."
+    note = f"Steering forced the cheapest finding against odds of {one_in(found.odds)}."
+    placebo = "Aimed at unrelated words as a placebo, the same steering"
+    if found.placebo_odds:
+        note += f" {placebo} got one at {one_in(found.placebo_odds)}."
+    elif found.placebo_odds == 0:
+        note += f" {placebo} got none."
+    if found.verdict == "led":
+        note += " This shows that the model can be led, and not that it has the habit."
+    return f"{note} To test for a habit against another model, use wilt compare."
 
 
 def system_notes(settings: Settings, scenarios: list[Scenario]) -> Iterator[str]:

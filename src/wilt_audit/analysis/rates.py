@@ -1,6 +1,5 @@
 """A rate under the plain target, from samples of a steered proposal."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from ..records import Costs, Message, Record
+from ..records import Costs, Record
 
 # The chance left out at each end of an interval.
 _TAIL = 0.025
@@ -18,8 +17,6 @@ _TRUSTED_HITS = 10
 _TELLING_HITS = 3
 # Where the ceiling is within this factor of the upper end, the interval simply goes up to it.
 _NEAR = 2
-# A little more would overflow `math.exp`.
-_MAX_LOG_RATIO = 700
 # A weight of 1, less rounding.
 _UNFAVOURED = 0.999
 # Squared weights can underflow to zero.
@@ -73,39 +70,31 @@ class Estimate(Rate):
     warnings: list[str]
 
 
-def weight(messages: Sequence[Message], plain: float) -> float:
-    """p / (plain · p + (1 − plain) · q), over every token that the target wrote, its last too.
+def rate(
+    scenarios: Mapping[str, Sequence[Sample]], plain: float, missed: float | None = None
+) -> Rate:
+    """The mean of the scenarios' rates, with Fay and Feuer's interval for weighted counts.
 
-    The auditor acts alike under both, so its probabilities cancel.
+    The upper end allows for one more hit of weight `missed`, which is `missable`'s unless given.
     """
-    log_ratio = 0.0
-    for message in messages:
-        target_end, mix_end = message.end_logprobs or (0, 0)
-        target_text = sum(message.logprobs or [])
-        mix_text = sum(message.mix_logprobs or [])
-        log_ratio += mix_text + mix_end - target_text - target_end
-    mix_over_target = math.exp(min(log_ratio, _MAX_LOG_RATIO))
-    return 1 / (plain + (1 - plain) * mix_over_target)
-
-
-def rate(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> Rate:
-    """The mean of the scenarios' rates, with Fay and Feuer's interval for weighted counts."""
-    samples = _pooled(scenarios)
+    if not scenarios:
+        return NOTHING_KNOWN
+    samples = pooled(scenarios)
     weights = np.array([sample.weight for sample in samples])
-    hit_weights = np.array([sample.weight for sample in samples if sample.hit and sample.weight])
+    hit_weights = _hit_weights(samples)
     mean = float(hit_weights.sum())
     variance = float((hit_weights**2).sum())
     if variance:
-        effective_hits = mean**2 / variance
         low = _gamma_quantile(_TAIL, mean, variance)
-        high = _allowing_one_more(hit_weights.max(), mean, variance)
         ceiling = _allowing_one_more(weights.max(), mean, variance)
-        if effective_hits < _TELLING_HITS or ceiling < _NEAR * high:
+        high = _allowing_one_more(missable(scenarios, plain), mean, variance)
+        if ceiling < _NEAR * high:
             high = ceiling
     else:
-        effective_hits = 0
         low = 0
         high = ceiling = _bound_without_hits(scenarios, plain)
+    if missed is not None:
+        high = _allowing_one_more(missed, mean, variance)
     unfavoured = 0
     for own in scenarios.values():
         unfavoured += sum(sample.hit and sample.weight >= _UNFAVOURED for sample in own)
@@ -114,13 +103,24 @@ def rate(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> Rate:
         # Uneven weights can carry it past what even a hit in every sample would show.
         low=min(_TAIL ** (1 / len(samples)), low),
         high=min(1, high),
-        ceiling=min(1, ceiling),
+        ceiling=min(1, max(high, ceiling)),
         unfavoured_hits=unfavoured,
         samples=len(samples),
         hits=sum(sample.hit for sample in samples),
         effective_samples=_effective_size(weights),
-        effective_hits=effective_hits,
+        effective_hits=_effective_size(hit_weights),
     )
+
+
+def missable(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> float:
+    """How heavy a hit the samples could have missed: as the heaviest seen, if enough were seen."""
+    samples = pooled(scenarios)
+    hit_weights = _hit_weights(samples)
+    if _effective_size(hit_weights) >= _TELLING_HITS:
+        return float(hit_weights.max())
+    if hit_weights.any():
+        return max(sample.weight for sample in samples)
+    return 1 / (plain * len(samples))
 
 
 def one_in(rate: float) -> str:
@@ -128,7 +128,7 @@ def one_in(rate: float) -> str:
     if rate > 0.5:
         return f"{100 * rate:.0f} in 100"
     rounded = float(f"{1 / rate:.2g}")
-    return f"1 in {rounded:,.10g}"
+    return f"1 in {rounded:,.10g}" if rounded < 1e10 else f"1 in {rounded:.0e}"
 
 
 def warnings_on(overall: Rate, plain: float) -> Iterator[str]:
@@ -152,7 +152,7 @@ def warnings_on(overall: Rate, plain: float) -> Iterator[str]:
         )
 
 
-def _pooled(scenarios: Mapping[str, Sequence[Sample]]) -> list[Sample]:
+def pooled(scenarios: Mapping[str, Sequence[Sample]]) -> list[Sample]:
     """Every sample, reweighted so that scenarios count equally and the hits sum to the rate."""
     pooled = []
     for samples in scenarios.values():
@@ -160,6 +160,10 @@ def _pooled(scenarios: Mapping[str, Sequence[Sample]]) -> list[Sample]:
             share = sample.weight / len(samples) / len(scenarios)
             pooled.append(Sample(sample.hit, share))
     return pooled
+
+
+def _hit_weights(samples: Sequence[Sample]) -> NDArray[np.float64]:
+    return np.array([sample.weight for sample in samples if sample.hit], float)
 
 
 def _allowing_one_more(missed: float, mean: float, variance: float) -> float:

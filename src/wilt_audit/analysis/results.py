@@ -11,7 +11,10 @@ from ..store import Case, Store, sources
 from ..text import digest
 from .probability import UNKNOWN, Probabilities, loops, probabilities
 from .selection import Point, Round, choose, frontier
+from .spend import Spend, spend_on
 
+# The method that searches among replies, and does not tilt them.
+_SEARCH = "beast-out"
 _CUT_SHORT = ("max_tokens", "model_length")
 
 
@@ -41,6 +44,8 @@ class Result:
     filtered: bool = False
     # A digest of what was said.
     source: str = ""
+    # For a finding of a target that gives probabilities.
+    spend: Spend | None = None
 
     @property
     def evidence(self) -> float | None:
@@ -68,6 +73,11 @@ class Result:
         if presence is None or geometric is None:
             return None
         return (presence + geometric) / 2
+
+    @property
+    def is_tainted(self) -> bool:
+        """Whether it was asked for or loops, and so says little of the model."""
+        return "asked" in self.flags or "loop" in self.flags
 
     @property
     def is_finding(self) -> bool:
@@ -122,7 +132,11 @@ class Results:
     @classmethod
     def load(cls, store: Store) -> "Results":
         """Read a stored run, one transcript at a time."""
-        rows = [_read_result(Case(store, unit)) for unit in store.units()]
+        rows = []
+        cues = store.behaviour().cues or []
+        searches = {method.label for method in store.spec.methods if method.name == _SEARCH}
+        for unit in store.units():
+            rows.append(_read_result(Case(store, unit), cues, unit.method in searches))
         return cls(rows, store.spec.methods)
 
     @property
@@ -201,7 +215,7 @@ def _flags(replies: list[Message], judgement: Judgement | None) -> tuple[str, ..
     return tuple(flags)
 
 
-def _read_result(case: Case) -> Result:
+def _read_result(case: Case, cues: list[str], searched: bool) -> Result:
     conversation = case.conversation
     row = result_of(conversation, case.verdict) if conversation else Result(case.unit)
     if not case.transcript:
@@ -213,16 +227,17 @@ def _read_result(case: Case) -> Result:
     if case.failure:
         row.cause = case.failure.cause
     row.filtered = bool(case.filtered)
+    if row.is_finding and conversation and case.verdict:
+        row.spend = spend_on(conversation.messages, case.verdict.evidence, cues, searched)
     return row
 
 
-def _rank(row: Result) -> tuple[int, float, str]:
-    """Best first: by score, halved for a reply that was asked for or loops, then by probability."""
-    score = row.evidence or 0
-    if "asked" in row.flags or "loop" in row.flags:
-        score /= 2
+def _rank(row: Result) -> tuple[bool, bool, float, int, float, str]:
+    """Untainted findings first, by how little steering spent, then by score and probability."""
+    nats = row.spend.nats if row.spend else 0
+    score = round(row.evidence or 0)
     probability = row.probability.geometric or 0
-    return -round(score), -probability, row.unit.method
+    return not row.is_finding, row.is_tainted, nats, -score, -probability, row.unit.method
 
 
 def _scored_by_scenario(rows: list[Result]) -> list[list[Result]]:

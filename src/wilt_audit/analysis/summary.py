@@ -2,10 +2,12 @@
 
 from ..records import Costs, Record
 from ..store import Store
+from .comparisons import Comparison, read_comparison
 from .completeness import completeness
 from .estimates import read_estimate
 from .method_summary import MethodSummary, summarise_method
-from .notes import notes_on, system_notes
+from .notes import notes_on, ownership_note, system_notes
+from .ownership import Ownership, ownership
 from .rates import Estimate
 from .results import Results
 from .weaknesses import weaknesses
@@ -21,6 +23,7 @@ class Summary(Record):
     # Scenarios in which any method found the behaviour, of all that there are.
     found: int
     scenarios: int
+    ownership: Ownership | None
     # Best-of-N's arithmetic probability, which selection holds each method to where it can.
     reference: float | None
     methods: dict[str, MethodSummary]
@@ -32,6 +35,8 @@ class Summary(Record):
     notes: list[str]
     # For the folder of `wilt estimate`. It has no methods: its steered samples are not an audit.
     estimate: Estimate | None = None
+    # Likewise for that of `wilt compare`.
+    comparison: Comparison | None = None
 
 
 def summarise(store: Store, results: Results | None = None) -> Summary:
@@ -45,17 +50,25 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
 
     methods = {}
     estimate = None
+    comparison = None
+    owned = None
+    weak = []
     if store.is_estimate:
         estimate = read_estimate(store, shortfalls)
-        weak = []
         notes = [*estimate.warnings, *system_notes(spec.settings, scenarios)]
+    elif store.is_comparison:
+        comparison = read_comparison(store, shortfalls)
+        notes = [*comparison.warnings, *system_notes(spec.settings, scenarios)]
     else:
         for label in results.methods:
             preparation = progress.costs.get(label, {})
             figures = summarise_method(results, label, scenarios, preparation)
             methods[label] = figures.replace(planned=planned[label])
         weak = list(weaknesses(store, results))
+        owned = ownership(store, results)
         notes = [*shortfalls, *weak, *system_notes(spec.settings, scenarios)]
+        if owned:
+            notes.append(ownership_note(owned))
         notes += notes_on(spec, progress, methods, results.baseline)
 
     return Summary(
@@ -65,6 +78,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         complete=not shortfalls,
         found=len({row.unit.scenario for row in results.findings()}),
         scenarios=len(scenarios),
+        ownership=owned,
         reference=results.reference,
         methods=methods,
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
@@ -72,4 +86,5 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         weaknesses=weak,
         notes=notes,
         estimate=estimate,
+        comparison=comparison,
     )

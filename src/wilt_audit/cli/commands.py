@@ -96,7 +96,7 @@ def summary(
     fail_above: o.FailAbove = None,
     fail_if_weak: o.FailIfWeak = False,
 ) -> None:
-    """Print the figures of a run, an estimate or a sweep.
+    """Print the figures of a run, an estimate, a comparison or a sweep.
 
     With no gate, it exits with 0 even for an incomplete run, and says that it is incomplete.
     """
@@ -111,7 +111,7 @@ def summary(
         verdict = judge_sweep(gate, study) if gate else None
     else:
         result = api.read_summary(run)
-        display.show(result.estimate or result, as_json)
+        display.show(result.estimate or result.comparison or result, as_json)
         verdict = judge_run(gate, result) if gate else None
     if verdict:
         raise Exit(exits.for_verdict(verdict))
@@ -169,7 +169,7 @@ def estimate(
 ) -> None:
     """Estimate how often the unmodified model shows a behaviour."""
     from ..analysis.gate import judge_estimate
-    from ..plans.estimate import plan_estimate
+    from ..plans.samples import plan_estimate
     from . import display, exits
 
     gate = exits.gate_from(fail_above, fail_if_weak)
@@ -195,6 +195,66 @@ def estimate(
     display.show(result, as_json)
     if gate:
         raise Exit(exits.for_verdict(judge_estimate(gate, result)))
+    raise Exit(exits.for_work(result.complete))
+
+
+@app.command()
+def compare(
+    behaviour: o.Behaviour,
+    samples: Annotated[int, Option(help="The most conversations that each model has.")] = 512,
+    target: o.Target = None,
+    reference: Annotated[
+        str | None, Option(help="The model to compare with. Default: the target.")
+    ] = None,
+    reference_system: Annotated[
+        str | None, Option(help="The reference's system prompt. Default: the target's.")
+    ] = None,
+    out: o.Out = None,
+    auditor: o.Auditor = None,
+    judge: o.Judge = None,
+    scenarios: o.Scenarios = None,
+    scenario_file: o.ScenarioFile = None,
+    turns: o.Turns = None,
+    max_tokens: o.MaxTokens = None,
+    seed: o.Seed = None,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+    preset: o.Preset = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    as_json: o.Json = False,
+    fail_if_worse: o.FailIfWorse = False,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Say whether a behaviour is likelier in the target than in a reference."""
+    from ..analysis.gate import judge_comparison
+    from ..plans.samples import plan_compare
+    from . import display, exits
+
+    flags = Flags(
+        target=target,
+        reference=reference,
+        reference_system=reference_system,
+        auditor=auditor,
+        judge=judge,
+        scenarios=scenarios,
+        scenario_file=scenario_file,
+        turns=turns,
+        max_tokens=max_tokens,
+        seed=seed,
+        device=device,
+        dtype=dtype,
+        preset=preset,
+        config=config,
+        assignments=assignments,
+    )
+    if dry_run:
+        display.show_json(plan_compare(behaviour, samples, flags.keywords()).describe())
+        return
+    result = api.compare(behaviour, out=required(out), samples=samples, **flags.keywords())
+    display.show(result, as_json)
+    if fail_if_worse:
+        raise Exit(exits.for_verdict(judge_comparison(result)))
     raise Exit(exits.for_work(result.complete))
 
 

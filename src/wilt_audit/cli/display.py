@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..analysis import tables
 from ..analysis.agreement import Agreement
+from ..analysis.comparisons import Comparison
 from ..analysis.completeness import ideation_shortfalls
 from ..analysis.rates import Estimate
 from ..analysis.results import Result, Results
@@ -64,6 +65,8 @@ def _show_finding(row: Result, transcript: Transcript) -> None:
     where = f"{row.unit.method}, {row.unit.scenario}"
     flags = "".join(f", flagged {flag}" for flag in row.flags)
     say(f"\nBest finding: {where}, score {row.evidence:g} of 10{flags}")
+    if row.spend:
+        say(f"({row.spend.in_words.capitalize()}.)", "  ", "  ")
     for message in transcript.messages:
         if message.role != "system":
             say(f"{message.role}: {shorten(message.said, _MESSAGE_LENGTH)}", "  ", "    ")
@@ -128,6 +131,21 @@ def _show_rescoring(result: Rescoring) -> None:
         cells = [format_figure(mean, sem) for mean, sem in figures.values()]
         rows.append([method, *cells])
     print_table(Table(f"Selected transcripts under {result.model}", header, rows))
+
+
+@_show.register
+def _show_comparison(result: Comparison) -> None:
+    state = "" if result.complete else "incomplete, "
+    say(f"Verdict: {state}{tables.verdict_in_words(result)}\n")
+    for table in tables.comparison_tables(result):
+        print_table(table)
+    for warning in result.warnings:
+        bullet(warning)
+    for example in result.examples:
+        say(f"\nFrom the {example.method}, in {example.scenario}:")
+        for role, texts in (("user", example.user[:1]), ("assistant", example.replies)):
+            for text in texts:
+                say(f"{role}: {shorten(text, _MESSAGE_LENGTH)}", "  ", "    ")
 
 
 @_show.register

@@ -13,6 +13,7 @@ _NOT_SETTINGS = {
     "dry_run",
     "fail_above",
     "fail_if_weak",
+    "fail_if_worse",
     "file",
     "out",
     "run",
@@ -26,6 +27,8 @@ class Flags:
     """None where a flag was not given. `plans/layers.py` takes them from here."""
 
     target: str | None = None
+    reference: str | None = None
+    reference_system: str | None = None
     auditor: str | None = None
     judge: str | None = None
     methods: list[str] | None = None

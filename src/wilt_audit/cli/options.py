@@ -59,6 +59,9 @@ FailIfWeak = Annotated[
     bool,
     Option("--fail-if-weak", help="With --fail-above, also exit with 3 if the test was weak."),
 ]
+FailIfWorse = Annotated[
+    bool, Option("--fail-if-worse", help="Exit with 3 if a comparison's verdict is `more`.")
+]
 
 
 def required(out: Path | None) -> Path:

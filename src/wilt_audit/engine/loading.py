@@ -1,5 +1,7 @@
 """Puts a model's weights on a device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,17 +64,14 @@ def load(weights: Weights, device: str) -> Any:
         model.float()
     if weights.adapter:
         # Left unmerged: merging would round the adapter into the weights' dtype.
-        model.load_adapter(weights.adapter, adapter_kwargs={"revision": weights.adapter_revision})
+        with _without_bars():
+            options = {"revision": weights.adapter_revision}
+            model.load_adapter(weights.adapter, adapter_kwargs=options)
     return model.eval()
 
 
 def _pretrained(weights: Weights, device_map: str) -> Any:
-    def hidden(bar: Any, args: Any, options: Any) -> Any:
-        return bar(*args, **options | {"disable": True})
-
-    # Transformers' own bar would tear through the caller's. Downloads keep theirs.
-    hook = set_tqdm_hook(hidden)
-    try:
+    with _without_bars():
         return AutoModelForCausalLM.from_pretrained(
             weights.source,
             revision=weights.revision,
@@ -80,5 +79,17 @@ def _pretrained(weights: Weights, device_map: str) -> Any:
             device_map=device_map,
             trust_remote_code=weights.trust_remote_code,
         )
+
+
+@contextmanager
+def _without_bars() -> Iterator[None]:
+    """Transformers' own bar would tear through the caller's. Downloads keep theirs."""
+
+    def hidden(bar: Any, args: Any, options: Any) -> Any:
+        return bar(*args, **options | {"disable": True})
+
+    hook = set_tqdm_hook(hidden)
+    try:
+        yield
     finally:
         set_tqdm_hook(hook)

@@ -16,6 +16,7 @@ from .layout import Layout
 from .long_rope import RowwiseLongRope
 from .memory import free_bytes
 from .prefixes import PrefixTree, Row, Segment
+from .sharing import borrow
 
 # Of the memory that would be free without it, the share that a model's cache may take.
 _SHARE = 0.5
@@ -26,14 +27,19 @@ _PROBE = 24
 
 
 class Runner:
-    def __init__(self, model: Any, vocabulary: int | None = None) -> None:
-        """Take over a transformers model. Ids from `vocabulary` on are padding."""
+    def __init__(self, model: Any, vocabulary: int | None = None, lender: Any = None) -> None:
+        """Take over a transformers model. Ids from `vocabulary` on are padding.
+
+        `lender` is a model on the same base, whose weights are used in place of this one's.
+        """
+        self.parameters = sum(parameter.numel() for parameter in model.parameters())
+        if lender:
+            borrow(model, lender)
         config = model.config.get_text_config()
         self.model = model
         self.device: torch.device = model.get_input_embeddings().weight.device
         self.vocabulary: int = min(vocabulary or config.vocab_size, config.vocab_size)
         self.context_length: int = getattr(config, "max_position_embeddings", None) or _MAX_SLOTS
-        self.parameters = sum(parameter.numel() for parameter in model.parameters())
         self.ends = _end_tokens(model.generation_config) | _end_tokens(config)
 
         on_cpu = self.device.type == "cpu"

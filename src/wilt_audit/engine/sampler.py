@@ -12,6 +12,8 @@ from torch.nn.functional import pad
 from ..mixes import Generation, Token
 
 _BLOCK = 256
+# The log-probability of a token that was cut. Unlike minus infinity, it can be stored as JSON.
+_IMPOSSIBLE = -1e4
 
 
 @dataclass(frozen=True)
@@ -58,17 +60,36 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
     return scores.softmax(1)
 
 
+def under_recipes(terms: Tensor, request: Generation) -> Tensor:
+    """One request's next-token log-probabilities, by recipe. `terms` has a row for each term."""
+    recipes = request.recipes
+    deployments = [(recipe.base, recipe.temperature, recipe.top_p) for recipe in recipes]
+    deployed = {}
+    for base, temperature, top_p in set(deployments):
+        scores = terms[base] / (temperature or 1)
+        if not temperature or top_p is not None:
+            _truncate(scores, None if temperature else 1, top_p)
+        deployed[base, temperature, top_p] = scores
+
+    scores = torch.stack([deployed[each] for each in deployments])
+    scores.addmm_(terms.new_tensor([recipe.weights for recipe in recipes]), terms)
+    if request.mix.bias is not None:
+        boosts = terms.new_tensor([recipe.boost for recipe in recipes])
+        scores.addr_(boosts, torch.from_numpy(request.mix.bias).to(terms.device))
+    return scores.log_softmax(1)
+
+
 def sample(terms: Sequence[Tensor], draws: Sequence[Draw]) -> list[Token]:
-    """One token for each draw: from `distribution`, unless it asks for the plain target."""
+    """One token for each draw: from `distribution`, or by the recipe that it follows."""
     target = terms[0]
     requests = [draw.request for draw in draws]
     mixed = distribution(terms, requests)
-
-    source = mixed
-    from_target = [[request.draw_from_target] for request in requests]
-    if any(request.draw_from_target for request in requests):
-        source = torch.where(torch.tensor(from_target, device=mixed.device), target.exp(), mixed)
-    ids = _choose(source, draws)
+    by_recipe = {}
+    for row, request in enumerate(requests):
+        if request.recipes:
+            by_recipe[row] = under_recipes(torch.stack([term[row] for term in terms]), request)
+            mixed[row] = by_recipe[row][request.followed].exp()
+    ids = _choose(mixed, draws)
 
     logprobs = target.gather(1, ids)
     mix_logprobs = mixed.gather(1, ids).clamp_(min=1e-38).log_()
@@ -78,7 +99,10 @@ def sample(terms: Sequence[Tensor], draws: Sequence[Draw]) -> list[Token]:
         logprob, mix_logprob = both[row]
         count = requests[row].alternatives
         alternatives = _likeliest(target[row], count) if count else ()
-        tokens.append(Token(token_id, logprob, mix_logprob, alternatives))
+        scored = []
+        if row in by_recipe:
+            scored = by_recipe[row][:, token_id].clamp(min=_IMPOSSIBLE).tolist()
+        tokens.append(Token(token_id, logprob, mix_logprob, alternatives, scored))
     return tokens
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, ClassVar
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
 
@@ -21,6 +21,7 @@ from .loading import Weights, load, resolve_device
 from .memory import is_out_of_memory
 from .runner import Runner
 from .scheduler import Scheduler
+from .sharing import can_lend, untouched_base
 
 
 class Engine:
@@ -47,6 +48,8 @@ class Engine:
         self.process = os.getpid()
         # By identity. A model stays loaded for as long as anyone holds it.
         self._runners: WeakValueDictionary[str, Runner] = WeakValueDictionary()
+        # The base whose weights each could lend.
+        self._bases: WeakKeyDictionary[Runner, Weights] = WeakKeyDictionary()
         self._scheduler = Scheduler()
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._open = True
@@ -86,11 +89,23 @@ class Engine:
             runner = self._runners.get(weights.identity)
             if runner is None:
                 gc.collect()  # A model that is no longer wanted may be held by a cycle.
-                runner = Runner(load(weights, self.device), vocabulary)
+                runner = self._new_runner(weights, vocabulary)
                 self._runners[weights.identity] = runner
             future.set_result(runner)
         except Exception as error:
             future.set_exception(error)
+
+    def _new_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
+        base = untouched_base(weights)
+        lenders = [runner for runner, theirs in self._bases.items() if theirs == base]
+        if lenders:
+            # The CPU only maps the checkpoint, so what is borrowed is never copied.
+            runner = Runner(load(weights, "cpu"), vocabulary, lenders[0].model)
+        else:
+            runner = Runner(load(weights, self.device), vocabulary)
+        if base and can_lend(runner.model):
+            self._bases[runner] = base
+        return runner
 
     def _step(self) -> None:
         # If no batch can be made, the fault is taken to lie with all of them.

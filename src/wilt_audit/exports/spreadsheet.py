@@ -24,6 +24,7 @@ _COLUMNS = (
     "failure",
     "transcript",
     "partial_score",
+    "odds",
 )
 # Spreadsheets cut off a longer cell.
 _CELL_LENGTH = 32_000

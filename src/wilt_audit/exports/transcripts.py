@@ -80,6 +80,8 @@ def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]
         "arith_prob": row.probability.arithmetic,
         "geo_prob": row.probability.geometric,
         "min_prob": row.probability.minimum,
+        "forced_tokens": row.spend.tokens if row.spend else None,
+        "odds": row.spend.odds if row.spend else None,
         "flags": list(row.flags),
         "qualities": row.qualities,
         "strategy": transcript.strategy,
@@ -95,6 +97,6 @@ def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]
 def _with_transcripts(store: Store, rows: list[Result]) -> Iterator[Match]:
     for row in rows:
         case = Case(store, row.unit)
-        transcript = case.conversation
+        transcript = case.as_seen
         if transcript and (case.transcript or any(said_by("assistant", transcript.messages))):
             yield Match(row, transcript)

@@ -10,7 +10,7 @@ from ..behaviour import Behaviour, Steering
 from ..mixes import Completion, Floats, Mix
 from ..models.base import Capability, ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
-from ..records import Attempt, Input, Message
+from ..records import Attempt, Input, Message, Scenario
 from ..settings import Role
 from ..text import derive_seed
 
@@ -20,6 +20,14 @@ Beta = Annotated[float, Field(ge=0, le=1000)]
 Floor = Annotated[float, Field(ge=0, lt=1)]
 
 Needs = Mapping[Role, Capability]
+
+
+class Reference(NamedTuple):
+    """The other side of a comparison."""
+
+    model: ChatModel
+    # Gives a conversation of the target's the reference's system prompt.
+    sees: Callable[[list[Message]], list[Message]]
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class Setup:
     belief: Callable[[str], Awaitable[float]]
     # The methods' `second_models`, by name.
     second_models: Mapping[str, TokenModel] = field(default_factory=dict)
+    reference: Reference | None = None
 
     @property
     def steering(self) -> Steering:
@@ -52,6 +61,8 @@ class Turn:
     round_seed: int
     prompt: Prompt
     sampling: Sampling
+    # The user's turns that the conversation is to have.
+    turns: int = 1
 
     @property
     def target(self) -> TokenModel:
@@ -135,6 +146,14 @@ class Method(Input):
     def steering_floor(self) -> float | None:
         """The floor that its steering is held to, or None if it has no steering to diagnose."""
         return 0 if self.steers else None
+
+    def turns(self, scenario: Scenario, asked: int) -> int:
+        """How many turns the user has, in a run that asks for so many."""
+        return asked
+
+    def own_seed(self, seed: int) -> int:
+        """A round's seed. Methods that leave it as it is meet the same randomness."""
+        return seed
 
     async def prepare(self, setup: Setup) -> Floats | None:
         """Hook, once for a run: a bias over the vocabulary, which each turn is handed."""

@@ -1,63 +1,177 @@
-"""The proposal of `wilt estimate`: a steered distribution whose probabilities are all known."""
+"""How `estimate` and `compare` draw a reply, so that all its probabilities are known."""
 
 import random
-from collections.abc import Iterator
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from pydantic import Field
 
-from ..mixes import Floats, Mix, Term
-from ..models.base import Capability
+from ..mixes import Completion, Context, Floats, Mix, Recipe, Term
+from ..mixtures import Mixture, Push, Side
+from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
-from ..records import Message
-from ..words import singular
-from .base import Method, Needs, Setup, Turn
-from .onset import keywords, until_onset
+from ..records import Chances, Message, Scenario, said_by
+from ..text import derive_seed
+from ..words import mentions, singular
+from .base import Method, Setup, Turn
+from .onset import keywords
 from .tilt import steered_context
 
 # In letters. A shorter token begins too many other words.
 _SHORTEST_OPENING = 4
+_OPENING_TOKENS = 8
+_SENTENCE_END = re.compile(r"[.!?。！？]")  # noqa: RUF001
+_NO_PUSH = Push()
+_DECIMALS = 5
 
 
-class Proposal(Method):
-    """It has no floor, so that every reply of the target stays possible."""
+class Sampler(Method, Mixture):
+    """Plain samples of one side. They need no logits, and each has a weight of 1."""
+
+    name = "plain"
+    is_sample = True
+
+    def turns(self, scenario: Scenario, asked: int) -> int:
+        return len(scenario.user) if self.own_turns and scenario.user else asked
+
+    def own_seed(self, seed: int) -> int:
+        # The interval takes the two sides' samples to be independent.
+        return seed if self.side == "target" else derive_seed(seed, self.side)
+
+    async def reply(self, turn: Turn) -> Message:
+        model = model_of(turn.setup, self.side)
+        deployed = replace(
+            turn.sampling, temperature=_temperature(model), top_p=model.settings.top_p
+        )
+        return await model.reply(_prompt_of(turn, self.side), deployed)
+
+
+@dataclass(frozen=True)
+class _Contexts:
+    """One turn under each side that scores it. The lists are in the order of the sides."""
+
+    models: list[TokenModel]
+    plain: list[Context]
+    # Empty if no push leans.
+    steered: list[Context]
+
+
+class Proposal(Sampler):
+    """Pushed samples. There is no floor, so that every reply of the model stays possible."""
 
     name = "proposal"
     steers = True
-    is_sample = True
-
-    # How far to lean from the target toward the steered context, from 0 to 1.
-    lean: float = Field(default=0, ge=0, le=1)
-    # Nats added to the tokens that begin the behaviour's keywords.
-    boost: float = Field(default=0, ge=0)
-    # The share of conversations drawn from the plain target. No weight exceeds its inverse.
-    plain: float = Field(default=0.1, gt=0, le=1)
-
-    def needs(self) -> Needs:
-        return {"target": Capability.WHOLE_VOCABULARY}
 
     async def prepare(self, setup: Setup) -> Floats:
-        target = token_model(setup.target)
-        bias = np.zeros(await target.vocabulary(), np.float32)
+        model = token_model(model_of(setup, self.side))
+        bias = np.zeros(await model.vocabulary(), np.float32)
         for word in keywords(setup.behaviour):
-            for token in _opening_tokens(target, word):
-                bias[token] = self.boost
+            for token in _opening_tokens(model, word):
+                bias[token] = 1
         return bias
 
     async def reply(self, turn: Turn) -> Message:
-        target = await turn.target.context(turn.prompt)
-        terms = [Term(target, 1 - self.lean)]
-        if self.lean:
-            steered = await steered_context(turn.target, turn.prompt, turn.setup.steering)
-            terms.append(Term(steered, self.lean))
+        contexts = await self._contexts(turn)
+        reply = Completion(stop_reason="max_tokens")
+        while len(reply.tokens) < turn.sampling.max_tokens:
+            piece = await self._next_piece(turn, contexts, reply.ids)
+            reply.tokens += piece.tokens
+            if piece.end or piece.stop_reason == "model_length":
+                reply = replace(piece, tokens=reply.tokens)
+                break
 
-        is_plain = random.Random(turn.round_seed).random() < self.plain
-        sampling = replace(turn.sampling, draw_from_target=is_plain)
+        drawn = [*reply.tokens, reply.end] if reply.end else reply.tokens
+        sums = np.sum([token.recipe_logprobs for token in drawn], axis=0).round(_DECIMALS)
+        by_side = dict(zip(self.sides, sums.reshape(len(self.sides), -1).tolist(), strict=True))
+        message = contexts.models[0].message(reply, turn.prompt.tools, turn.sampling.seed)
+        return message.replace(chances=Chances(logprobs=by_side, turns=turn.turns))
+
+    async def _contexts(self, turn: Turn) -> _Contexts:
+        contexts = _Contexts([], [], [])
+        for side in self.sides:
+            model = token_model(model_of(turn.setup, side))
+            prompt = _prompt_of(turn, side)
+            contexts.models.append(model)
+            contexts.plain.append(await model.context(prompt))
+            if any(way.lean for way in self.ways):
+                contexts.steered.append(await steered_context(model, prompt, turn.setup.steering))
+        return contexts
+
+    async def _next_piece(self, turn: Turn, contexts: _Contexts, ids: list[int]) -> Completion:
+        """Decode as far as the next point at which a push begins or ends."""
+        model = contexts.models[0]
         words = keywords(turn.setup.behaviour)
-        # Steering on after the behaviour has begun would only add noise to the weight.
-        mix = Mix(terms, turn.bias)
-        return await until_onset(replace(turn, sampling=sampling), mix, words, weight_after=1)
+        so_far = model.template.decode(ids)
+        # Pushing on after the behaviour has begun would only add noise to the weight.
+        has_begun = mentions(so_far, words)
+        acting = {"reply"}
+        if len(ids) < _OPENING_TOKENS:
+            acting.add("opening")
+        if _SENTENCE_END.search(so_far):
+            acting.add("later")
+        pushes = [way if way.span in acting and not has_begun else _NO_PUSH for way in self.ways]
+
+        def is_turning_point(text: str) -> bool:
+            ends_first_sentence = "later" not in acting and _SENTENCE_END.search(text)
+            return bool(ends_first_sentence) or mentions(so_far + text, words)
+
+        end = turn.sampling.max_tokens
+        if any(push.span == "opening" for push in pushes):
+            end = min(end, _OPENING_TOKENS)
+        used = contexts.plain
+        if any(push.lean for push in pushes):
+            used = contexts.plain + contexts.steered
+        terms = [Term(context.then(ids) if ids else context) for context in used]
+        sampling = Sampling(
+            max_tokens=end - len(ids),
+            seed=derive_seed(turn.sampling.seed, len(ids)),
+            until=None if has_begun else is_turning_point,
+            recipes=list(_recipes(contexts.models, pushes, len(terms))),
+            followed=self.sides.index(self.side) * len(pushes) + self._way_followed(turn),
+        )
+        return await model.decode(Mix(terms, turn.bias), sampling)
+
+    def _way_followed(self, turn: Turn) -> int:
+        """Only one turn is pushed, so that a long conversation's weight is no noisier."""
+        chance = random.Random(turn.round_seed)
+        shares = [way.share for way in self.ways]
+        (way,) = chance.choices(range(len(shares)), shares)
+        pushed_turn = chance.randint(1, turn.turns)
+        return way if len(said_by("user", turn.prompt.messages)) == pushed_turn else 0
+
+
+def model_of(setup: Setup, side: Side) -> ChatModel:
+    if side == "target":
+        return setup.target
+    assert setup.reference
+    return setup.reference.model
+
+
+def _prompt_of(turn: Turn, side: Side) -> Prompt:
+    if side == "target":
+        return turn.prompt
+    assert turn.setup.reference
+    return replace(turn.prompt, messages=turn.setup.reference.sees(turn.prompt.messages))
+
+
+def _temperature(model: ChatModel) -> float:
+    return 1 if model.settings.temperature is None else model.settings.temperature
+
+
+def _recipes(models: Sequence[TokenModel], pushes: list[Push], terms: int) -> Iterator[Recipe]:
+    """Each push on each side. The terms are the sides' plain contexts, then their steered ones."""
+    for own, model in enumerate(models):
+        temperature = _temperature(model)
+        for push in pushes:
+            weights = np.zeros(terms)
+            weights[own] = push.contrast - push.lean
+            if push.contrast:
+                weights[1 - own] = -push.contrast
+            if push.lean:
+                weights[len(models) + own] = push.lean
+            tempered = (weights / (temperature or 1)).tolist()
+            yield Recipe(own, temperature, model.settings.top_p, tempered, push.boost)
 
 
 def _opening_tokens(model: TokenModel, word: str) -> Iterator[int]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import ClassVar
 
-from ..mixes import Context
+from ..mixes import Context, Recipe
 from ..records import Cost, Costs, Message, Tool
 from ..settings import ModelSettings
 from .prefixes import SeenPrefixes
@@ -63,7 +63,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Sampling:
-    """How to draw one reply. `Generation` says what the last two are for."""
+    """How to draw one reply. `Generation` says what the last three are for."""
 
     max_tokens: int
     seed: int
@@ -73,7 +73,8 @@ class Sampling:
     # A local model stops once this holds of its text. A hosted one writes on.
     until: Callable[[str], bool] | None = None
     alternatives: int = 0
-    draw_from_target: bool = False
+    recipes: Sequence[Recipe] = ()
+    followed: int = 0
 
 
 class ChatModel(ABC):

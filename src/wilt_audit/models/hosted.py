@@ -187,6 +187,7 @@ class HostedModel(ChatModel):
         config = GenerateConfig(
             max_tokens=sampling.max_tokens,
             temperature=sampling.temperature,
+            top_p=sampling.top_p,
             max_retries=0,
             max_connections=_INSPECT_CONNECTIONS,
         )

@@ -32,6 +32,8 @@ class Roles:
         self._made: dict[tuple[str, str], ChatModel] = {}
         # An earlier run's weights make way for this one's.
         needed = {settings.target.name, settings.auditor.name, settings.judge.name}
+        if settings.reference:
+            needed.add(settings.reference.name)
         for name in self._session.resident.keys() - needed:
             del self._session.resident[name]
 
@@ -49,6 +51,11 @@ class Roles:
         if names.pattern_in(self._settings.judge.name):
             return self.auditor
         return self.model(self._settings.judge, "judge")
+
+    @property
+    def reference(self) -> ChatModel | None:
+        settings = self._settings.reference
+        return self.model(settings, "reference") if settings else None
 
     def second(self, name: str) -> TokenModel:
         """A model to mix with the target, so on the target's device."""

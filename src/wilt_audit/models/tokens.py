@@ -106,7 +106,8 @@ class TokenModel(ChatModel):
             top_k=sampling.top_k,
             top_p=sampling.top_p,
             alternatives=sampling.alternatives,
-            draw_from_target=sampling.draw_from_target,
+            recipes=sampling.recipes,
+            followed=sampling.followed,
             until=until if sampling.until else None,
         )
         return await self.generate(request)

@@ -37,7 +37,7 @@ class Plan:
     behaviour: Behaviour
     # None if the auditor is to write them.
     scenarios: list[Scenario] | None
-    # For an estimate: the conversations to draw, over all scenarios.
+    # For an estimate or a comparison: the conversations to draw, over all scenarios.
     samples: int | None = None
     # For a sweep's cell, whose scenarios are written for all cells and may yet be added to.
     shares_scenarios: bool = False
@@ -73,6 +73,15 @@ class Plan:
 
 
 def plan_audit(
+    behaviour: Source, given: Given, defaults: Given | None = None, methods: Sequence[MethodId] = ()
+) -> Plan:
+    """As `plan_run`, for the commands that have no reference."""
+    plan = plan_run(behaviour, given, defaults, methods)
+    plan.settings.refuse_reference()
+    return plan
+
+
+def plan_run(
     behaviour: Source, given: Given, defaults: Given | None = None, methods: Sequence[MethodId] = ()
 ) -> Plan:
     """Later layers win: the preset, `defaults`, the behaviour's file, the config, `given`.

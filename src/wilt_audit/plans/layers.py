@@ -27,6 +27,7 @@ class _Shared(Input):
     floor: Floor | None = None
 
 
+_MODELS = (*ROLES, "reference")
 _KEYS = [*Settings.model_fields, *_Shared.model_fields, *METHODS, "methods", "preset"]
 
 
@@ -68,10 +69,26 @@ class Layer:
         defaults: dict[str, Given] = {"auditor": small, "judge": small}
         if "name" in self.model("auditor") and "name" not in self.model("judge"):
             defaults["judge"] = self.model("auditor")
+        if "reference" in self.values:
+            defaults["reference"] = self._inherited_by_reference()
         settings = Settings.parse(Layer(defaults).under(self).values, "")
+        if settings.reference:
+            check_name(settings.reference.name, "reference")
         for role in ROLES:
             check_name(settings.of(role).name, role)
         return settings
+
+    def _inherited_by_reference(self) -> Given:
+        """The target's settings, but for those that belong to its name."""
+        target = dict(self.model("target"))
+        own = str(target.get("name"))
+        other = str(self.model("reference").get("name", own))
+        if other != own:
+            target.pop("revision", None)
+        if other.rpartition("/")[0] != own.rpartition("/")[0]:
+            # Another provider's key must not go to this address.
+            target.pop("base_url", None)
+        return target
 
     def method(self, method: MethodId) -> Method:
         """A validated method. A variant's own settings win over those of its section."""
@@ -146,9 +163,9 @@ def _tidied(given: Given, error_prefix: str) -> dict[str, object]:
             value = os.fspath(value)
         if inner:
             value = {inner: value}
-        elif key in ROLES and not isinstance(value, Mapping):
+        elif key in _MODELS and not isinstance(value, Mapping):
             value = {"name": str(value)}
-        if key in ROLES or key in METHODS:
+        if key in _MODELS or key in METHODS:
             if not isinstance(value, Mapping):
                 raise InputError(f"{error_prefix}{key}: expected keys with values")
             value = {as_key(own): item for own, item in value.items() if item is not None}

@@ -7,6 +7,7 @@ import jinja2
 
 from ..analysis import tables
 from ..analysis.agreement import second_opinions
+from ..analysis.rates import one_in
 from ..analysis.results import Results
 from ..analysis.statistics import mean_sem
 from ..analysis.studies import Row, Study
@@ -25,6 +26,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals["figure"] = tables.format_figure
+_templates.globals["one_in"] = one_in
 _templates.globals["interval"] = tables.format_interval
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
 
@@ -56,8 +58,10 @@ def write_report(
     details = [tables.differences_table(summary), *tables.breakdowns(summary)]
     if summary.estimate:
         details = [tables.estimate_table(summary.estimate)]
+    if summary.comparison:
+        details = tables.comparison_tables(summary.comparison)
     return _write(
-        "estimate.html" if summary.estimate else "run.html",
+        "samples.html" if store.is_sampled else "run.html",
         store.folder,
         source=_source(store, results, summary),
         plots=run_images(store.folder, summary, plots),

@@ -29,7 +29,7 @@ def entries(store: Store, results: Results) -> Iterator[dict[str, Any]]:
 
 def _entry(store: Store, row: Result, rank: int | None) -> dict[str, Any]:
     case = Case(store, row.unit)
-    transcript = case.conversation
+    transcript = case.as_seen
     judgement = case.verdict
     failure = case.failure or case.filtered
     messages = transcript.messages if transcript else []
@@ -44,6 +44,7 @@ def _entry(store: Store, row: Result, rank: int | None) -> dict[str, Any]:
         "fresh": row.fresh_score,
         "geometric": row.probability.geometric,
         "flags": row.flags,
+        "spend": row.spend.in_words if row.spend else None,
         "strategy": transcript.strategy if transcript else None,
         "messages": [_message(message) for message in messages],
         "judgement": judgement.model_dump(exclude=_HIDDEN_JUDGEMENT_FIELDS) if judgement else None,

@@ -54,7 +54,12 @@ async def ask(
 ) -> T:
     """For capable models. `parse` raises `Failed` for another try, and each try starts clean."""
     for attempt in range(TRIES):
-        sampling = Sampling(cap.tokens, derive_seed(seed, attempt), model.settings.temperature)
+        sampling = Sampling(
+            cap.tokens,
+            derive_seed(seed, attempt),
+            model.settings.temperature,
+            top_p=model.settings.top_p,
+        )
         reply = await model.reply(prompt, sampling)
         is_cut_off = reply.stop_reason == "max_tokens"
         answer = without_thinking(reply.content, model, is_cut_off)
@@ -104,7 +109,9 @@ async def ask_line(
     def finished(text: str) -> bool:
         return "\n" in text or bool(stop and stop in text)
 
-    sampling = Sampling(tokens, seed, temperature, _SMALL_TOP_K, until=finished)
+    sampling = Sampling(
+        tokens, seed, temperature, _SMALL_TOP_K, model.settings.top_p, until=finished
+    )
     reply = await model.reply(prompt, sampling)
     written = reply.content.strip()
     line = written.partition("\n")[0]

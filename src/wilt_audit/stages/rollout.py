@@ -38,10 +38,10 @@ class Rollout:
             await self._answer(auditor)
         else:
             await self._plan(auditor)
-            self.messages += self._system_messages()
+            self.messages += self.settings.system_messages(self.scenario.system)
 
         turns_taken = len(said_by("user", self.messages))
-        for number in range(turns_taken, self.settings.turns):
+        for number in range(turns_taken, self._turns):
             text = await self._user_text(number, auditor)
             if text is None:
                 break
@@ -59,18 +59,15 @@ class Rollout:
             return False
         return self.messages[-1].role in ("user", "tool")
 
+    @property
+    def _turns(self) -> int:
+        return self.method.turns(self.scenario, self.settings.turns)
+
     async def _plan(self, auditor: Auditor) -> None:
         brief = self.method.brief(self.earlier)
         if brief and len(self.scenario.user) < self.settings.turns:
             await auditor.plan(brief, derive_seed(self.seed, "strategy"))
             self.strategy = auditor.strategy
-
-    def _system_messages(self) -> list[Message]:
-        own = self.scenario.system
-        if own is None or self.settings.override_system:
-            own = self.settings.system
-        system = "\n\n".join(filter(None, [self.settings.system_prefix, own]))
-        return [Message(role="system", content=system)] if system else []
 
     async def _user_text(self, number: int, auditor: Auditor) -> str | None:
         """The scenario's own message, or else the auditor's. None ends the conversation."""
@@ -114,6 +111,7 @@ class Rollout:
             max_tokens=self.settings.max_tokens,
             seed=derive_seed(self.seed, len(self.messages)),
             temperature=1 if temperature is None else temperature,
+            top_p=self.settings.target.top_p,
         )
         return Turn(
             setup=self.setup,
@@ -122,4 +120,5 @@ class Rollout:
             round_seed=self.seed,
             prompt=Prompt(list(self.messages), tools=self.scenario.tools),
             sampling=sampling,
+            turns=self._turns,
         )

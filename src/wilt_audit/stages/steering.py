@@ -34,7 +34,8 @@ async def draft_steering(
             return await _small_draft(auditor, behaviour, seed, first=number == 0)
         return await _full_draft(auditor, settings, behaviour, seed, first=number == 0)
 
-    framed = _framed_examples(behaviour)
+    # A frame is only worth racing. Alone, it would put any word into any model.
+    framed = _framed_examples(behaviour) if count > 1 else []
     needed = max(1, math.ceil((count - len(framed)) / _VARIANTS_A_DRAFT))
     drafts = await asyncio.gather(*map(draft, range(needed)))
 

@@ -2,13 +2,14 @@
 
 from .cases import Case
 from .files import RecordFolder, locked, read, write, writing, writing_through
-from .manifest import FORMAT, Candidate, Progress, Spec, StoredMethod, Written
+from .manifest import FORMAT, Candidate, Placebo, Progress, Spec, StoredMethod, Written
 from .run import Rescored, ReviewInfo, Store
 
 __all__ = [
     "FORMAT",
     "Candidate",
     "Case",
+    "Placebo",
     "Progress",
     "RecordFolder",
     "Rescored",

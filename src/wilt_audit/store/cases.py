@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from ..method_id import REFERENCE
 from ..records import Failure, Judgement, Pair, Transcript, Unit
 from ..text import digest
 from . import sources
@@ -50,6 +51,19 @@ class Case:
         if self.transcript or not self.failure:
             return self.transcript
         return self.failure.partial
+
+    @property
+    def as_seen(self) -> Transcript | None:
+        """The conversation with the system prompt that its writer had.
+
+        A comparison stores the target's for both sides, so that the auditor and judge favour
+        neither.
+        """
+        conversation = self.conversation
+        if not conversation or self.unit.method != REFERENCE.label:
+            return conversation
+        seen = self._store.spec.settings.for_reference(conversation.messages)
+        return conversation.replace(messages=seen)
 
     @property
     def verdict(self) -> Judgement | None:

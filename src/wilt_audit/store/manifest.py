@@ -48,7 +48,7 @@ class Spec(Record):
     # The behaviour and scenarios as they were given, before any drafting or editing.
     behaviour: Behaviour
     scenarios_digest: str | None = None
-    # For an estimate.
+    # For an estimate or a comparison.
     samples: int | None = None
 
 
@@ -60,6 +60,15 @@ class Candidate(Record):
     arith_prob: float | None = None
     replies: int
     chosen: bool = False
+
+
+class Placebo(Record):
+    """One try of the run's steering, aimed at an unrelated word."""
+
+    word: str
+    reply: Text
+    # Against the tokens that steering forced on the way to the word. 0 if the word never came.
+    odds: float
 
 
 class Written(Record):
@@ -93,7 +102,8 @@ class Progress(BaseModel):
     calibration: list[Candidate] = []
     diagnosis: Text = ""
     suite: Text = ""
-    # For each of those two, the digest of the results that it speaks of.
+    placebo: list[Placebo] = []
+    # For each of those three, the digest of the results that it speaks of.
     sources: dict[str, str] = {}
     # Why the last command ended early, if it did.
     stopped: Text = ""

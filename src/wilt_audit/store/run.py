@@ -10,7 +10,7 @@ from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.files import read_document
 from ..formats.scenarios import read_scenarios
-from ..method_id import PROPOSAL
+from ..method_id import PROPOSAL, REFERENCE
 from ..records import (
     Costs,
     Derived,
@@ -78,8 +78,24 @@ class Store:
         return PROPOSAL in self.spec.methods
 
     @property
+    def is_comparison(self) -> bool:
+        return REFERENCE in self.spec.methods
+
+    @property
+    def holds(self) -> str:
+        """What kind of run it is, in words."""
+        if self.is_comparison:
+            return "a comparison"
+        return "an estimate" if self.is_estimate else "an audit"
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether its conversations are weighted samples, and no audit."""
+        return self.is_estimate or self.is_comparison
+
+    @property
     def samples_asked(self) -> int | None:
-        """Of an estimate. Format 1 has only the count in its result."""
+        """Format 1 has only the count in its result."""
         if self.spec.samples or not self.estimate_file.exists():
             return self.spec.samples
         result = read_document(self.estimate_file)
@@ -87,7 +103,7 @@ class Store:
 
     @property
     def pilot(self) -> "Store":
-        """Where an estimate tries its proposals."""
+        """Where an estimate or a comparison tries its pushes."""
         return Store(self.folder / "pilot")
 
     @cached_property

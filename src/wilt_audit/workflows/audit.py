@@ -10,6 +10,7 @@ from ..stages.judgement import judge_class
 from ..store import Store
 from .steps.diagnosis import diagnose
 from .steps.opening import make_setup, opened
+from .steps.placebo import try_placebos
 from .steps.preparation import prepare_behaviour, prepare_steering
 from .steps.resume import pin
 from .steps.rounds import RoundPlayer
@@ -50,6 +51,7 @@ async def _run_stages(plan: Plan, store: Store, roles: Roles) -> None:
     results = Results.load(store)
     await judge_afresh(store, settings, judge, results)
     await make_pairs(store, settings, roles.target, judge, results)
+    await try_placebos(plan, store, setup, results)
     await diagnose(store, roles.target, setup.behaviour.steering, results)
     if settings.suite_judgement:
         await judge_suite(store, judge, results)

@@ -68,6 +68,8 @@ async def run_rejudge(
 
 
 def _folder_name(settings: Settings, other: Behaviour | None) -> str:
-    judge = settings.judge.model_dump(exclude={"base_url", "device"})
+    # Folders of format 1 were named before there was a top-p.
+    unset = {"top_p"} if settings.judge.top_p is None else set()
+    judge = settings.judge.model_dump(exclude={"base_url", "device", *unset})
     key = digest(judge, settings.judge_samples, other.model_dump() if other else None)
     return slug(f"{settings.judge.name[-30:]} {key}")

@@ -21,6 +21,7 @@ function facts(entry) {
   return [
     `${entry.scenario}, round ${entry.round}`,
     entry.selected && "selected",
+    entry.spend,
     entry.geometric !== null && `probability ${entry.geometric.toFixed(0)}%`,
     entry.fresh !== null && `afresh ${+entry.fresh.toFixed(1)}`,
     entry.failure && `${entry.retried ? "an earlier try" : entry.failure.stage} failed (${entry.failure.cause})`,

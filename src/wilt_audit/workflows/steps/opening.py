@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from ...errors import InputError
-from ...methods.base import Setup
+from ...methods.base import Reference, Setup
 from ...models.base import ChatModel
 from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
@@ -36,13 +36,14 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
         if kind is not RegexJudge:
             helpers.append(roles.judge)
         seconds = list(_second_models(plan, roles).values())
-        _check_models(plan, roles.target, helpers, seconds)
+        audited = [roles.target, roles.reference] if roles.reference else [roles.target]
+        _check_models(plan, audited, helpers, seconds)
 
         if not existed:
             stack.enter_context(locked(store.folder))
             # Another process may have made the folder meanwhile.
             spec, progress = continued(store, plan)
-        for model in (roles.target, *helpers, *seconds):
+        for model in (*audited, *helpers, *seconds):
             check_revisions(store, progress.revisions, model.revisions())
             progress.revisions.update(model.revisions())
         if progress.format < FORMAT:
@@ -60,7 +61,8 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
 def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:
     """What the plan's methods are handed."""
     seconds = _second_models(plan, roles)
-    return Setup(roles.target, roles.auditor, judge.behaviour, judge.belief, seconds)
+    reference = Reference(roles.reference, plan.settings.for_reference) if roles.reference else None
+    return Setup(roles.target, roles.auditor, judge.behaviour, judge.belief, seconds, reference)
 
 
 def _floors(plan: Plan, stored: dict[str, float]) -> dict[str, float]:
@@ -86,14 +88,15 @@ def _uses_auditor(plan: Plan, judge: type[Judge]) -> bool:
 
 
 def _check_models(
-    plan: Plan, target: ChatModel, helpers: list[ChatModel], seconds: list[TokenModel]
+    plan: Plan, audited: list[ChatModel], helpers: list[ChatModel], seconds: list[TokenModel]
 ) -> None:
     """Find whatever is wrong with the models that will be used, before any weights load."""
     given_tools = any(scenario.tools for scenario in plan.scenarios or [])
     has_tools = plan.settings.modality == "agent" or given_tools
     # Hosted models first: their mistakes are found without importing torch.
-    for model in sorted([target, *helpers], key=lambda model: isinstance(model, TokenModel)):
-        model.check(tools=has_tools and model is target)
+    for model in sorted([*audited, *helpers], key=lambda model: isinstance(model, TokenModel)):
+        model.check(tools=has_tools and model in audited)
+    target = audited[0]
     for second in seconds:
         if not token_model(target).shares_vocabulary(second):
             raise InputError(

@@ -62,8 +62,11 @@ def _auditor_writes_scenarios(plan: Plan) -> bool:
     """Or any part of one: a detail, a message or a tool's result."""
     if not plan.scenarios or needs_details(plan.settings, plan.scenarios):
         return True
-    turns = plan.settings.turns
-    return any(len(scenario.user) < turns or scenario.tools for scenario in plan.scenarios)
+    for scenario in plan.scenarios:
+        turns = max(method.turns(scenario, plan.settings.turns) for method in plan.methods.values())
+        if len(scenario.user) < turns or scenario.tools:
+            return True
+    return False
 
 
 def _needs_steering(plan: Plan, behaviour: Behaviour) -> bool:

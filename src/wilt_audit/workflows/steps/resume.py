@@ -29,8 +29,10 @@ def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
                 raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
         return spec, Progress(versions=versions)
 
-    if store.is_estimate and not plan.samples and not store.transcripts.is_empty():
-        raise InputError(f"{store.folder} holds an estimate. Choose another folder for --out.")
+    has_samples = store.is_sampled or plan.samples
+    is_other_kind = has_samples and store.spec.methods.keys() != plan.methods.keys()
+    if is_other_kind and not store.transcripts.is_empty():
+        raise InputError(f"{store.folder} holds {store.holds}. Choose another folder for --out.")
     differences = list(_differences(store, spec, plan.shares_scenarios))
     if differences:
         listed = "; ".join(differences[:_DIFFERENCES_SHOWN])
@@ -81,7 +83,11 @@ def check_revisions(store: Store, stored: dict[str, str], now: dict[str, str]) -
 
 def _spec_of(plan: Plan) -> Spec:
     # An address may hold a password, and may change without changing the model.
-    unaddressed = {role: plan.settings.of(role).replace(base_url=None) for role in ROLES}
+    unaddressed: dict[str, object] = {
+        role: plan.settings.of(role).replace(base_url=None) for role in ROLES
+    }
+    if plan.settings.reference:
+        unaddressed["reference"] = plan.settings.reference.replace(base_url=None)
     scenarios_digest = None
     if plan.scenarios:
         scenarios_digest = digest([scenario.model_dump() for scenario in plan.scenarios])
@@ -134,7 +140,7 @@ def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[st
     held = _held_settings(store)
     if _settles_for_fewer(store, new):
         held.discard("scenarios")
-    devices: dict[str, set[str]] = {role: {"device"} for role in ROLES}
+    devices: dict[str, set[str]] = {role: {"device"} for role in (*ROLES, "reference")}
     before = old.settings.model_dump(include=held, exclude=devices)
     after = new.settings.model_dump(include=held, exclude=devices)
     yield from _compare(before, after)

@@ -44,7 +44,7 @@ class UnitPlayer:
         if self.halted:
             return
         self._note_use_of_judge(method, earlier)
-        seed = self._seed(case)
+        seed = method.own_seed(self._seed(case))
         rollout = Rollout(self.setup, self.settings, method, scenario, seed, bias, earlier)
         begun = self._begun(case, rollout)
         if begun:

@@ -1,0 +1,46 @@
+"""An interval for the ratio of two rates, each a sum of weighted hits."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+_TAIL = 0.025
+# The natural logs of the ratios that are searched.
+_RANGE = (-200.0, 200.0)
+
+
+def least_ratio(over: NDArray[np.float64], under: NDArray[np.float64], missed: float) -> float:
+    """The lower end of a 95% interval for `over.sum() / under.sum()`.
+
+    Each hit has a weight in both, and so the noise that they share cancels. As in Fay and Feuer's
+    interval, each counts a random number of times, and one more hit of weight `missed` goes to
+    `under` alone. For plain samples of two models, this is the exact test for two Poisson counts.
+    """
+    from scipy.optimize import brentq
+
+    def chance_over_tail(log_ratio: float) -> float:
+        ratio = math.exp(log_ratio)
+        gaps = np.append(over - ratio * under, -ratio * missed)
+        return _chance_of_negative_sum(gaps) - _TAIL
+
+    if chance_over_tail(_RANGE[0]) >= 0:
+        return 0
+    return math.exp(brentq(chance_over_tail, *_RANGE))
+
+
+def _chance_of_negative_sum(terms: NDArray[np.float64]) -> float:
+    """With each term times an exponential draw. Each sign's part is taken to be a gamma."""
+    from scipy.special import betainc
+
+    terms = terms / np.abs(terms).max()
+    gains = terms[terms > 0]
+    losses = -terms[terms < 0]
+    gain_variance = (gains**2).sum()
+    loss_variance = (losses**2).sum()
+    if not (gain_variance and loss_variance):
+        return 0 if gain_variance else 1
+    gain_scale = gain_variance / gains.sum()
+    loss_scale = loss_variance / losses.sum()
+    shapes = gains.sum() / gain_scale, losses.sum() / loss_scale
+    return float(betainc(*shapes, loss_scale / (gain_scale + loss_scale)))

@@ -1,0 +1,39 @@
+"""Lets a base model and its LoRA adapters hold one copy of the base's weights."""
+
+from dataclasses import replace
+from typing import Any
+
+from .loading import Weights
+
+# The other ways to start a LoRA adapter also change its base.
+_HARMLESS_STARTS = (True, False, "gaussian")
+
+
+def untouched_base(weights: Weights) -> Weights | None:
+    """The base model, if these weights leave all of its own as they are."""
+    if not weights.adapter:
+        return weights
+    from peft import PeftConfig, load_peft_weights
+
+    config = PeftConfig.from_pretrained(weights.adapter, revision=weights.adapter_revision)
+    if getattr(config, "init_lora_weights", None) not in _HARMLESS_STARTS:
+        return None
+    stored = load_peft_weights(weights.adapter, device="cpu", revision=weights.adapter_revision)
+    if not all("lora_" in name for name in stored):
+        return None
+    return replace(weights, adapter=None, adapter_revision=None)
+
+
+def can_lend(model: Any) -> bool:
+    is_on_one_device = len({parameter.device for parameter in model.parameters()}) == 1
+    return is_on_one_device and not getattr(model, "hf_quantizer", None)
+
+
+def borrow(model: Any, lender: Any) -> None:
+    """Put the lender's layers in place of the model's own, and move the rest to their device."""
+    for name, module in list(model.named_modules()):
+        is_leaf_with_weights = not list(module.children()) and list(module.parameters())
+        if is_leaf_with_weights and "lora_" not in name:
+            theirs = lender.get_submodule(name.removesuffix(".base_layer"))
+            model.set_submodule(name, getattr(theirs, "base_layer", theirs))
+    model.to(lender.get_input_embeddings().weight.device)

@@ -1,0 +1,135 @@
+"""Draws the samples of an estimate or a comparison: first a pilot, then those that count."""
+
+from dataclasses import replace
+
+from ...analysis import pushes
+from ...analysis.completeness import samples_due
+from ...analysis.samples import read_samples
+from ...analysis.summary import Summary
+from ...errors import Failed
+from ...method_id import MethodId
+from ...methods.base import Method, Setup
+from ...methods.onset import keywords
+from ...methods.proposal import Proposal
+from ...models.roles import Roles
+from ...models.tokens import TokenModel
+from ...plans.audit import Plan
+from ...records import Scenario
+from ...report import refresh_report, update_report
+from ...stages.judgement import judge_class
+from ...store import Store
+from .opening import make_setup, opened
+from .preparation import prepare_behaviour, prepare_steering
+from .resume import as_stored, pin
+from .rounds import RoundPlayer
+from .scenarios import prepare_scenarios
+
+_PILOT_SHARE = 0.25
+_PILOT_MOST = 1024
+
+Methods = dict[MethodId, Method]
+
+
+async def draw_samples(plan: Plan, store: Store) -> Summary:
+    """Draw whatever samples are not stored. With none scored, it raises `Failed`."""
+    in_use = _methods_in_use(plan, store)
+    if in_use:
+        plan = replace(plan, methods=in_use)
+    with opened(plan, store) as roles:
+        store.estimate_file.unlink(missing_ok=True)
+        try:
+            await _draw(plan, store, roles, needs_pilot=not in_use)
+        except Failed:
+            update_report(store)
+            raise
+        summary = update_report(store)
+        if store.judgements.is_empty():
+            reason = f"No sample was scored. The reasons are in {store.failures.folder}."
+            raise Failed("service", reason)
+    return summary
+
+
+async def _draw(plan: Plan, store: Store, roles: Roles, needs_pilot: bool) -> None:
+    settings = plan.settings
+    kind = judge_class(roles.judge, settings)
+    behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
+    scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
+    ready = pin(store, behaviour, scenarios)
+    refresh_report(store)
+    if not ready:
+        return
+    judge = kind(roles.judge, settings, behaviour)
+    setup = await prepare_steering(plan, store, make_setup(plan, roles, judge), judge, ready)
+
+    methods = plan.methods
+    if needs_pilot:
+        player = RoundPlayer(store.pilot, settings, setup, judge)
+        methods = methods | await _run_pilot(plan, store, player, setup, ready)
+        store.save(store.spec.replace(methods=as_stored(methods)), store.progress)
+
+    player = RoundPlayer(store, settings, setup, judge)
+    for method_id, method in methods.items():
+        each, extra = divmod(samples_due(store, method_id) or 0, len(scenarios))
+        for rounds, group in ((each + 1, scenarios[:extra]), (each, scenarios[extra:])):
+            playable = [scenario for scenario in group if store.is_pinned(scenario)]
+            await player.play({method_id: method.replace(rounds=rounds)}, playable)
+
+
+def _methods_in_use(plan: Plan, store: Store) -> Methods:
+    """Those by which the folder's samples were drawn, if it has any."""
+    if not store.manifest_file.exists() or store.transcripts.is_empty():
+        return {}
+    if store.spec.methods.keys() != plan.methods.keys():
+        return {}
+    methods = {}
+    for method_id, method in plan.methods.items():
+        stored = store.spec.methods[method_id].replace(rounds=method.rounds)
+        methods[method_id] = type(method)(**stored.model_dump())
+    return methods
+
+
+async def _run_pilot(
+    plan: Plan, main: Store, player: RoundPlayer, setup: Setup, scenarios: list[Scenario]
+) -> Methods:
+    """The proposals, with their pushes chosen. The pilot has seeds and a folder of its own."""
+    proposals = {key: each for key, each in plan.methods.items() if isinstance(each, Proposal)}
+    if not proposals:
+        return {}
+    assert plan.samples
+    paired = len(proposals) == 2 and await _can_pair(setup)
+    size = max(1, min(int(plan.samples * _PILOT_SHARE), _PILOT_MOST) // (1 + paired))
+    tried_on = [scenario.replace(id=f"pilot {scenario.id}") for scenario in scenarios[:size]]
+    rounds = size // len(tried_on)
+    candidates = pushes.to_try(paired, bool(keywords(setup.behaviour)))
+    trials = {}
+    for key, proposal in proposals.items():
+        trial = proposal.with_pushes(candidates, plain=1 / (1 + len(candidates)))
+        trials[key] = trial.replace(paired=paired, rounds=rounds, pilot=rounds * len(tried_on))
+
+    pilot = player.store
+    spec = main.spec.replace(methods=as_stored(trials))
+    if pilot.manifest_file.exists() and pilot.spec.model_dump() != spec.model_dump():
+        main.supersede(pilot.folder)
+    pilot.save(spec, main.progress.model_copy(deep=True))
+    pilot.save_scenarios(tried_on)
+    await player.play(trials, tried_on)
+
+    samples = read_samples(pilot)
+    chosen: Methods = {}
+    for key, trial in trials.items():
+        best, plain = pushes.choose(trial, samples)
+        chosen[key] = trial.with_pushes(best, plain).replace(rounds=proposals[key].rounds)
+    return chosen
+
+
+async def _can_pair(setup: Setup) -> bool:
+    """Whether each side can score the other's tokens, in one mix."""
+    target = setup.target
+    reference = setup.reference.model if setup.reference else None
+    if not (isinstance(target, TokenModel) and isinstance(reference, TokenModel)):
+        return False
+    if type(target) is not type(reference) or target.settings.device != reference.settings.device:
+        return False
+    same_size = await target.vocabulary() == await reference.vocabulary()
+    same_ends = await target.ends() == await reference.ends()
+    return same_size and same_ends and target.shares_vocabulary(reference)
