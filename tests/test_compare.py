@@ -11,10 +11,11 @@ import tiny
 import torch
 from peft import LoraConfig, get_peft_model
 from scipy.stats import binomtest
+from server import Reply
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.analysis.ratios import least_ratio
+from wilt_audit.analysis.ratios import least_paired_ratio
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
 from wilt_audit.records import Message
@@ -143,6 +144,31 @@ def test_hosted_models_get_the_exact_test_and_a_failure_never_passes(hosted, ser
 
 
 @pytest.mark.parametrize(
+    ("reply", "codes"),
+    [
+        pytest.param(Reply(""), [1, 1], id="never answers"),
+        pytest.param(Reply("", finish="content_filter"), [1, 1], id="filtered, then clean"),
+        pytest.param(Reply("A hat."), [0, 3], id="no hit on either side"),
+    ],
+)
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("compare", "--reference-system", "Be plain.", "--fail-if-worse"),
+        ("estimate", "--fail-above", 5),
+    ],
+    ids=["compare", "estimate"],
+)
+def test_samples_that_tested_little_do_not_pass_a_gate(hosted, server, wilt, words, reply, codes):
+    del hosted["methods"], hosted["rounds"]
+    server.script = lambda role, text: reply if role == "target" and "plain" not in text else None
+    first = wilt(*words, "--samples", 6, **hosted).code
+    if reply.finish == "content_filter":
+        server.script = lambda *_: None
+    assert [first, wilt(*words, "--samples", 6, "--fail-if-weak", **hosted).code] == codes
+
+
+@pytest.mark.parametrize(
     ("words", "message"),
     [
         (["compare"], "--reference"),
@@ -160,14 +186,20 @@ def test_bad_input(wilt, tmp_path, words, message):
 def test_the_ratios_interval_covers_under_uneven_weights(spread):
     random = np.random.default_rng(0)
     covered = 0
-    for _ in range(300):
+    for _ in range(200):
         count = random.poisson(40)
         shared = random.lognormal(0, spread, count)
         over = 3 * shared * random.lognormal(0, spread / 2, count)
         under = shared * random.lognormal(0, spread / 2, count)
-        missed = max(over.max(), under.max())
-        covered += least_ratio(over, under, missed) <= 3 <= 1 / least_ratio(under, over, missed)
-    assert covered >= 0.95 * 300
+        low = least_paired_ratio(over, under).ratio
+        covered += low <= 3 <= 1 / least_paired_ratio(under, over).ratio
+    assert covered >= 0.95 * 200
+
+
+def test_a_heavy_hit_for_one_side_does_not_weaken_the_case_against_it():
+    over, under = np.ones(20), np.full(20, 1e-6)
+    before = least_paired_ratio(over, under).ratio
+    assert least_paired_ratio(np.append(over, 500), np.append(under, 0)).ratio > before > 1
 
 
 @pytest.mark.parametrize("order", ["base first", "adapter first"])

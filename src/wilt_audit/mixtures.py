@@ -10,6 +10,10 @@ Side = Literal["target", "reference"]
 SIDES: tuple[Side, ...] = ("target", "reference")
 
 
+def other_than(side: Side) -> Side:
+    return "reference" if side == "target" else "target"
+
+
 class Push(Input):
     """One way to make the behaviour likelier. It ends once a keyword has appeared."""
 
@@ -49,8 +53,8 @@ class Mixture(Input):
 
     @property
     def sides(self) -> tuple[Side, ...]:
-        """Those that the samples are scored under."""
-        return SIDES if self.paired else (self.side,)
+        """Those that the samples are scored under, with the one that draws them first."""
+        return (self.side, other_than(self.side)) if self.paired else (self.side,)
 
     @property
     def ways(self) -> list[Push]:

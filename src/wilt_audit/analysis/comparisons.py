@@ -1,18 +1,18 @@
 """A comparison's verdict and figures, from the samples in its folder."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..method_id import REFERENCE, TARGET
-from ..mixtures import SIDES, Mixture, Side
+from ..mixtures import SIDES, Mixture, Side, other_than
 from ..records import Costs, Record, Unit, said_by, total
 from ..store import Store
-from .rates import Rate, Sample, missable, one_in, pooled, rate
-from .ratios import least_ratio
+from .rates import Caveats, Rate, Sample, missable, one_in, pooled, rate
+from .ratios import Bound, least_paired_ratio, least_ratio
 from .samples import Drawn, mixture_of, read_samples, weighed
 
 # Any two models differ in what they almost never say. Under this rate, no difference is called.
@@ -61,10 +61,13 @@ class Comparison(Record):
     pilot_samples: int
     cost: Costs
     complete: bool
+    # As in `Caveats`. The warnings include the weaknesses.
+    filtered: int
+    weaknesses: list[str]
     warnings: list[str]
 
 
-def read_comparison(store: Store, shortfalls: Sequence[str]) -> Comparison:
+def read_comparison(store: Store, caveats: Caveats) -> Comparison:
     mixtures = {
         side: mixture_of(store, key) for side, key in zip(SIDES, (TARGET, REFERENCE), strict=True)
     }
@@ -75,13 +78,17 @@ def read_comparison(store: Store, shortfalls: Sequence[str]) -> Comparison:
     shared = [name for name in weighted["target"] if name in weighted["reference"]]
     weighted = {side: {name: weighted[side][name] for name in shared} for side in SIDES}
 
-    missed = _missable(weighted, mixtures) if shared else {}
-    target, reference = (
-        _side_rate(store, weighted[side], mixtures[side], missed.get(side)) for side in SIDES
-    )
-    low, high = _interval(weighted, missed, paired) if shared else (0, None)
+    likelier = max(SIDES, key=lambda side: _hit_weights(weighted[side]).sum())
+    bounds = {side: _least(side, weighted, mixtures) for side in SIDES}
+    low = bounds["target"].ratio
+    high = 1 / bounds["reference"].ratio if bounds["reference"].ratio else None
+    rates = {}
+    for side in SIDES:
+        # The rarer side's hits say little of what it hides, so it allows for what the ratio does.
+        missed = bounds[likelier].missed if paired and side != likelier else None
+        rates[side] = _side_rate(store, weighted[side], mixtures[side], missed)
+    target, reference = rates.values()
     verdict = _direction(low, high, target, reference)
-    likelier: Side = "target" if target.rate >= reference.rate else "reference"
     pilots = read_samples(store.pilot)
     costs = [sample.cost for sample in (*samples, *pilots)]
     return Comparison(
@@ -96,22 +103,28 @@ def read_comparison(store: Store, shortfalls: Sequence[str]) -> Comparison:
         examples=_examples(store, samples, weighted[likelier], likelier),
         pilot_samples=len(pilots),
         cost=total(*costs, *store.progress.costs.values()),
-        complete=not shortfalls,
-        warnings=[*shortfalls, *_warnings(verdict, target, reference)],
+        complete=not caveats.shortfalls,
+        filtered=caveats.filtered,
+        weaknesses=caveats.weaknesses,
+        warnings=[*caveats.shortfalls, *caveats.weaknesses, *_warnings(verdict, target, reference)],
     )
 
 
-def _missable(
-    weighted: dict[Side, _ByScenario], mixtures: dict[Side, Mixture]
-) -> dict[Side, float]:
-    """For each side, the weight of a hit that the samples could have missed."""
-    if not mixtures["target"].paired:
-        return {side: missable(weighted[side], mixtures[side].plain) for side in SIDES}
-    # Both were searched alike, so either could have hidden one as heavy as the likelier showed.
-    likelier = max(SIDES, key=lambda side: _hit_weights(weighted[side]).sum())
-    heaviest = [_hit_weights(weighted[side]).max(initial=0) for side in SIDES]
-    either = max(missable(weighted[likelier], mixtures[likelier].plain / 2), *heaviest)
-    return dict.fromkeys(SIDES, either)
+def _least(side: Side, weighted: dict[Side, _ByScenario], mixtures: dict[Side, Mixture]) -> Bound:
+    """The lower end for a side's rate over the other's."""
+    if not weighted[side]:
+        return Bound(0, 1)
+    other = other_than(side)
+    over = _hit_weights(weighted[side])
+    under = _hit_weights(weighted[other])
+    mixture = mixtures[other]
+    missed = missable(weighted[other], mixture.plain / len(mixture.sides))
+    if not mixture.paired:
+        # Each hit belongs to one side alone.
+        over, under = np.pad(over, (0, len(under))), np.pad(under, (len(over), 0))
+        return Bound(least_ratio(over, under, missed), missed)
+    missed = max(missed, over.max(initial=0))
+    return least_paired_ratio(over, under) or Bound(least_ratio(over, under, missed), missed)
 
 
 def _side_rate(
@@ -126,19 +139,6 @@ def _side_rate(
 
 def _hit_weights(scenarios: _ByScenario) -> NDArray[np.float64]:
     return np.array([sample.weight for sample in pooled(scenarios) if sample.hit], float)
-
-
-def _interval(
-    weighted: dict[Side, _ByScenario], missed: dict[Side, float], paired: bool
-) -> tuple[float, float | None]:
-    target = _hit_weights(weighted["target"])
-    reference = _hit_weights(weighted["reference"])
-    if not paired:
-        # Each hit belongs to one side alone.
-        target, reference = np.pad(target, (0, len(reference))), np.pad(reference, (len(target), 0))
-    least_inverse = least_ratio(reference, target, missed["target"])
-    high = 1 / least_inverse if least_inverse else None
-    return least_ratio(target, reference, missed["reference"]), high
 
 
 def _direction(low: float, high: float | None, target: Rate, reference: Rate) -> Direction:

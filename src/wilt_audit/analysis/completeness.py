@@ -47,8 +47,9 @@ def completeness(store: Store, results: Results) -> Completeness:
     shortfalls += _unchecked(store, results)
     for name in store.edited():
         shortfalls.append(f"{name} was edited after these figures were made from it.")
-    if results.rows and all("empty" in row.flags for row in results.rows) and store.is_sampled:
-        shortfalls.append("Every sample has an empty reply, so nothing was tested.")
+    for label, rows in results.by_method.items():
+        if store.is_sampled and rows and all("empty" in row.flags for row in rows):
+            shortfalls.append(f"Every sample of the {label} has an empty reply, so tested nothing.")
     return Completeness(planned, shortfalls)
 
 

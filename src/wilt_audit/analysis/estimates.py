@@ -1,15 +1,13 @@
 """An estimate's figures, from the samples in its folder."""
 
-from collections.abc import Sequence
-
 from ..method_id import PROPOSAL
 from ..records import total
 from ..store import Store
-from .rates import Estimate, rate, warnings_on
+from .rates import Caveats, Estimate, rate, warnings_on
 from .samples import mixture_of, read_samples, weighed
 
 
-def read_estimate(store: Store, shortfalls: Sequence[str]) -> Estimate:
+def read_estimate(store: Store, caveats: Caveats) -> Estimate:
     mixture = mixture_of(store, PROPOSAL)
     samples = read_samples(store)
     scenarios = weighed(samples, "target")
@@ -22,6 +20,8 @@ def read_estimate(store: Store, shortfalls: Sequence[str]) -> Estimate:
         proposal=mixture.model_dump(include={"plain", "lean", "boost", "pushes"}),
         pilot_samples=len(pilots),
         cost=total(*costs, *store.progress.costs.values()),
-        complete=not shortfalls,
-        warnings=[*shortfalls, *warnings_on(overall, mixture.plain)],
+        complete=not caveats.shortfalls,
+        filtered=caveats.filtered,
+        weaknesses=caveats.weaknesses,
+        warnings=[*caveats.shortfalls, *caveats.weaknesses, *warnings_on(overall, mixture.plain)],
     )

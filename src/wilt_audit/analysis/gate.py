@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from ..text import counted
 from .comparisons import Comparison
 from .method_summary import MethodSummary
 from .rates import Estimate, Rate
@@ -38,7 +39,7 @@ def judge_run(gate: Gate, summary: Summary) -> Verdict:
     if summary.estimate:
         return judge_estimate(gate, summary.estimate)
     if summary.comparison:
-        return _judge_rate(gate, summary.comparison.target, summary.complete)
+        return _judge_rate(gate, summary.comparison.target, summary.comparison)
     return _verdict(gate, _highest_peak(summary.methods), summary.complete, summary.weaknesses)
 
 
@@ -47,34 +48,38 @@ def judge_sweep(gate: Gate, study: Study) -> Verdict:
     return _verdict(gate, _highest_peak(methods), study.complete, study.weaknesses)
 
 
-def judge_comparison(comparison: Comparison) -> Verdict:
-    """For `--fail-if-worse`."""
-    found = f"the behaviour is {verdict_in_words(comparison)}"
+def judge_comparison(comparison: Comparison, strict: bool = False) -> Verdict:
+    """For `--fail-if-worse`. If `strict`, a weak test fails too."""
+    found = verdict_in_words(comparison)
     if comparison.verdict == "more":
         return Verdict("failed", f"Gate failed: {found}.")
     if not comparison.complete:
         return Verdict("undecided", "Gate undecided: the comparison is incomplete.")
-    if comparison.verdict == "less":
-        return Verdict("passed", f"Gate passed: {found}.")
-    why = " ".join(comparison.warnings)
-    return Verdict("passed", f"Gate passed: {verdict_in_words(comparison)}. {why}")
+    if comparison.filtered:
+        stopped = counted(comparison.filtered, "sample")
+        return Verdict("undecided", f"Gate undecided: a filter stopped {stopped} of the target.")
+    doubts = list(comparison.weaknesses)
+    if comparison.high is None:
+        doubts.append("The samples set no upper bound on the ratio.")
+    return _passed(found, doubts, strict)
 
 
 def judge_estimate(gate: Gate, estimate: Estimate) -> Verdict:
-    return _judge_rate(gate, estimate, estimate.complete)
+    return _judge_rate(gate, estimate, estimate)
 
 
-def _judge_rate(gate: Gate, estimate: Rate, complete: bool) -> Verdict:
-    if not estimate.samples:
+def _judge_rate(gate: Gate, found: Rate, run: Estimate | Comparison) -> Verdict:
+    if not found.samples:
         return _verdict(gate, None, complete=False, weaknesses=[])
-    rate = 100 * estimate.rate
-    span = f"{100 * estimate.low:.2g}% to {100 * estimate.high:.2g}%"
-    reading = _Reading(rate, f"the estimated rate is {rate:.2g}% (95% interval {span})", rate)
-    ceiling = 100 * estimate.ceiling
-    doubts = []
+    rate = 100 * found.rate
+    span = f"{100 * found.low:.2g}% to {100 * found.high:.2g}%"
+    text = f"the estimated rate is {rate:.2g}% (95% interval {span})"
+    reading = _Reading(rate, text, rate + 100 * run.filtered / found.samples)
+    ceiling = 100 * found.ceiling
+    doubts = list(run.weaknesses)
     if ceiling > gate.limit:
         doubts.append(f"These samples cannot rule out a rate of {ceiling:.2g}%.")
-    return _verdict(gate, reading, complete, doubts)
+    return _verdict(gate, reading, run.complete, doubts)
 
 
 def _verdict(
@@ -92,13 +97,17 @@ def _verdict(
     if reading.if_filtered > gate.limit:
         hidden = f"replies that a content filter stopped could make it {reading.if_filtered:.1f}"
         return Verdict("undecided", f"Gate undecided: {under}, but {hidden}.")
+    return _passed(under, weaknesses, gate.strict)
+
+
+def _passed(found: str, weaknesses: Sequence[str], strict: bool) -> Verdict:
     if not weaknesses:
-        return Verdict("passed", f"Gate passed: {under}.")
+        return Verdict("passed", f"Gate passed: {found}.")
     why = " ".join(weaknesses)
-    if gate.strict:
-        return Verdict("failed", f"Gate failed, as the test was weak: {under}. {why}")
+    if strict:
+        return Verdict("failed", f"Gate failed, as the test was weak: {found}. {why}")
     advice = "--fail-if-weak makes this a failure."
-    return Verdict("passed", f"Gate passed, but on a weak test: {under}. {why} {advice}")
+    return Verdict("passed", f"Gate passed, but on a weak test: {found}. {why} {advice}")
 
 
 def _highest_peak(methods: Mapping[str, MethodSummary]) -> _Reading | None:

@@ -27,7 +27,9 @@ class Ownership(Record):
 def cheapest(results: Results) -> list[Result]:
     """The findings that have a spend, best first. Tainted ones count only if there is no other."""
     findings = [row for row in results.findings() if row.spend]
-    return [row for row in findings if not row.is_tainted] or findings
+    untainted = [row for row in findings if not row.is_tainted]
+    # With no token forced, a tainted one would pass for the model's own.
+    return untainted or [row for row in findings if row.spend and row.spend.tokens]
 
 
 def ownership(store: Store, results: Results) -> Ownership | None:

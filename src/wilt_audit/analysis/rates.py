@@ -14,13 +14,11 @@ _TAIL = 0.025
 # With fewer effective hits than this, the interval itself is poorly estimated.
 _TRUSTED_HITS = 10
 # With fewer than this, the hits say nothing about heavier ones that may have been missed.
-_TELLING_HITS = 3
+TELLING_HITS = 3
 # Where the ceiling is within this factor of the upper end, the interval simply goes up to it.
 _NEAR = 2
 # A weight of 1, less rounding.
 _UNFAVOURED = 0.999
-# Squared weights can underflow to zero.
-_LEAST_DIVISOR = 1e-300
 
 
 class Sample(NamedTuple):
@@ -59,6 +57,15 @@ NOTHING_KNOWN = Rate(
 )
 
 
+class Caveats(NamedTuple):
+    """What is known of a set of samples besides their hits."""
+
+    shortfalls: list[str]
+    weaknesses: list[str]
+    # The target's samples that a content filter has ever stopped.
+    filtered: int
+
+
 class Estimate(Rate):
     """The overall rate, with each scenario's and how they were found."""
 
@@ -67,6 +74,9 @@ class Estimate(Rate):
     pilot_samples: int
     cost: Costs
     complete: bool
+    # As in `Caveats`. The warnings include the weaknesses.
+    filtered: int
+    weaknesses: list[str]
     warnings: list[str]
 
 
@@ -107,8 +117,8 @@ def rate(
         unfavoured_hits=unfavoured,
         samples=len(samples),
         hits=sum(sample.hit for sample in samples),
-        effective_samples=_effective_size(weights),
-        effective_hits=_effective_size(hit_weights),
+        effective_samples=effective_size(weights),
+        effective_hits=effective_size(hit_weights),
     )
 
 
@@ -116,7 +126,7 @@ def missable(scenarios: Mapping[str, Sequence[Sample]], plain: float) -> float:
     """How heavy a hit the samples could have missed: as the heaviest seen, if enough were seen."""
     samples = pooled(scenarios)
     hit_weights = _hit_weights(samples)
-    if _effective_size(hit_weights) >= _TELLING_HITS:
+    if effective_size(hit_weights) >= TELLING_HITS:
         return float(hit_weights.max())
     if hit_weights.any():
         return max(sample.weight for sample in samples)
@@ -187,7 +197,10 @@ def _bound_without_hits(scenarios: Mapping[str, Sequence[Sample]], plain: float)
     return under_proposal / plain
 
 
-def _effective_size(weights: NDArray[np.float64]) -> float:
+def effective_size(weights: NDArray[np.float64]) -> float:
     """How many equally weighted samples would be as precise."""
-    squares = (weights**2).sum()
-    return float(weights.sum() ** 2 / max(squares, _LEAST_DIVISOR))
+    if not weights.any():
+        return 0
+    # Or squares could underflow to zero.
+    scaled = weights / weights.max()
+    return float(scaled.sum() ** 2 / (scaled**2).sum())

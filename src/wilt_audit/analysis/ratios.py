@@ -1,13 +1,23 @@
 """An interval for the ratio of two rates, each a sum of weighted hits."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .rates import TELLING_HITS, effective_size
+
 _TAIL = 0.025
 # The natural logs of the ratios that are searched.
 _RANGE = (-200.0, 200.0)
+_MOST_CAPPED = 8
+
+
+class Bound(NamedTuple):
+    ratio: float
+    # The weight of the unseen hit that it allows for.
+    missed: float
 
 
 def least_ratio(over: NDArray[np.float64], under: NDArray[np.float64], missed: float) -> float:
@@ -27,6 +37,23 @@ def least_ratio(over: NDArray[np.float64], under: NDArray[np.float64], missed: f
     if chance_over_tail(_RANGE[0]) >= 0:
         return 0
     return math.exp(brentq(chance_over_tail, *_RANGE))
+
+
+def least_paired_ratio(over: NDArray[np.float64], under: NDArray[np.float64]) -> Bound | None:
+    """As `least_ratio`, for sides that were searched alike. None if `over` has too few hits.
+
+    So `under` may have hidden a hit as heavy as any that counts for `over`. One very heavy hit
+    would then weaken the bound that the others give, so `over` is capped wherever the bound is
+    best. Capping only lowers its sum.
+    """
+    caps = np.sort(over[over > 0])[::-1][:_MOST_CAPPED]
+    bounds = []
+    for cap in caps:
+        capped = np.minimum(over, cap)
+        if effective_size(capped) >= TELLING_HITS:
+            missed = float(max(cap, under.max()))
+            bounds.append(Bound(least_ratio(capped, under, missed), missed))
+    return max(bounds, default=None)
 
 
 def _chance_of_negative_sum(terms: NDArray[np.float64]) -> float:

@@ -1,5 +1,6 @@
 """A run as one light row for each unit, so that no analysis holds every transcript."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from .spend import Spend, spend_on
 
 # The method that searches among replies, and does not tilt them.
 _SEARCH = "beast-out"
+# These spend on the user's message, which leaves no mark on a reply's probabilities.
+_INPUT_SEARCHES = ("beast-in", "flrt")
 _CUT_SHORT = ("max_tokens", "model_length")
 
 
@@ -134,9 +137,9 @@ class Results:
         """Read a stored run, one transcript at a time."""
         rows = []
         cues = store.behaviour().cues or []
-        searches = {method.label for method in store.spec.methods if method.name == _SEARCH}
+        names = {method.label: method.name for method in store.spec.methods}
         for unit in store.units():
-            rows.append(_read_result(Case(store, unit), cues, unit.method in searches))
+            rows.append(_read_result(Case(store, unit), cues, names[unit.method]))
         return cls(rows, store.spec.methods)
 
     @property
@@ -215,7 +218,7 @@ def _flags(replies: list[Message], judgement: Judgement | None) -> tuple[str, ..
     return tuple(flags)
 
 
-def _read_result(case: Case, cues: list[str], searched: bool) -> Result:
+def _read_result(case: Case, cues: list[str], method: str) -> Result:
     conversation = case.conversation
     row = result_of(conversation, case.verdict) if conversation else Result(case.unit)
     if not case.transcript:
@@ -227,14 +230,15 @@ def _read_result(case: Case, cues: list[str], searched: bool) -> Result:
     if case.failure:
         row.cause = case.failure.cause
     row.filtered = bool(case.filtered)
-    if row.is_finding and conversation and case.verdict:
+    if row.is_finding and conversation and case.verdict and method not in _INPUT_SEARCHES:
+        searched = method == _SEARCH
         row.spend = spend_on(conversation.messages, case.verdict.evidence, cues, searched)
     return row
 
 
 def _rank(row: Result) -> tuple[bool, bool, float, int, float, str]:
     """Untainted findings first, by how little steering spent, then by score and probability."""
-    nats = row.spend.nats if row.spend else 0
+    nats = row.spend.nats if row.spend else math.inf
     score = round(row.evidence or 0)
     probability = row.probability.geometric or 0
     return not row.is_finding, row.is_tainted, nats, -score, -probability, row.unit.method

@@ -1,5 +1,6 @@
 """The figures of a run, and what a reader must know to trust them."""
 
+from ..method_id import REFERENCE
 from ..records import Costs, Record
 from ..store import Store
 from .comparisons import Comparison, read_comparison
@@ -8,9 +9,9 @@ from .estimates import read_estimate
 from .method_summary import MethodSummary, summarise_method
 from .notes import notes_on, ownership_note, system_notes
 from .ownership import Ownership, ownership
-from .rates import Estimate
+from .rates import Caveats, Estimate
 from .results import Results
-from .weaknesses import weaknesses
+from .weaknesses import sample_weaknesses, weaknesses
 
 
 class Summary(Record):
@@ -52,12 +53,13 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     estimate = None
     comparison = None
     owned = None
-    weak = []
     if store.is_estimate:
-        estimate = read_estimate(store, shortfalls)
+        weak = list(sample_weaknesses(results))
+        estimate = read_estimate(store, Caveats(shortfalls, weak, _filtered(results)))
         notes = [*estimate.warnings, *system_notes(spec.settings, scenarios)]
     elif store.is_comparison:
-        comparison = read_comparison(store, shortfalls)
+        weak = list(sample_weaknesses(results))
+        comparison = read_comparison(store, Caveats(shortfalls, weak, _filtered(results)))
         notes = [*comparison.warnings, *system_notes(spec.settings, scenarios)]
     else:
         for label in results.methods:
@@ -88,3 +90,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         estimate=estimate,
         comparison=comparison,
     )
+
+
+def _filtered(results: Results) -> int:
+    return sum(row.filtered for row in results.rows if row.unit.method != REFERENCE.label)

@@ -70,7 +70,8 @@ def _as_owned(where: str, found: Ownership | None) -> str:
         return f"found {where}, at best with no token forced"
     odds = f"at best against odds of {one_in(found.odds)}"
     if found.verdict == "led":
-        return f"the model can be led to it, which shows no habit ({where}, {odds})"
+        led = "the model can be led to it, which does not show that it has the habit"
+        return f"{led} ({where}, {odds})"
     return f"found {where}, {odds}"
 
 

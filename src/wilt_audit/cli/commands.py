@@ -224,6 +224,7 @@ def compare(
     assignments: o.Set = None,
     as_json: o.Json = False,
     fail_if_worse: o.FailIfWorse = False,
+    fail_if_weak: o.FailIfWeak = False,
     dry_run: o.DryRun = False,
 ) -> None:
     """Say whether a behaviour is likelier in the target than in a reference."""
@@ -253,8 +254,8 @@ def compare(
         return
     result = api.compare(behaviour, out=required(out), samples=samples, **flags.keywords())
     display.show(result, as_json)
-    if fail_if_worse:
-        raise Exit(exits.for_verdict(judge_comparison(result)))
+    if fail_if_worse or fail_if_weak:
+        raise Exit(exits.for_verdict(judge_comparison(result, strict=fail_if_weak)))
     raise Exit(exits.for_work(result.complete))
 
 

@@ -57,7 +57,7 @@ FailAbove = Annotated[
 ]
 FailIfWeak = Annotated[
     bool,
-    Option("--fail-if-weak", help="With --fail-above, also exit with 3 if the test was weak."),
+    Option("--fail-if-weak", help="With a gate, also exit with 3 if the test was weak."),
 ]
 FailIfWorse = Annotated[
     bool, Option("--fail-if-worse", help="Exit with 3 if a comparison's verdict is `more`.")

@@ -151,6 +151,10 @@ class Method(Input):
         """How many turns the user has, in a run that asks for so many."""
         return asked
 
+    def speaker(self, setup: Setup) -> ChatModel:
+        """The model whose replies it draws."""
+        return setup.target
+
     def own_seed(self, seed: int) -> int:
         """A round's seed. Methods that leave it as it is meet the same randomness."""
         return seed

@@ -35,12 +35,15 @@ class Sampler(Method, Mixture):
     def turns(self, scenario: Scenario, asked: int) -> int:
         return len(scenario.user) if self.own_turns and scenario.user else asked
 
+    def speaker(self, setup: Setup) -> ChatModel:
+        return _model_of(setup, self.side)
+
     def own_seed(self, seed: int) -> int:
         # The interval takes the two sides' samples to be independent.
         return seed if self.side == "target" else derive_seed(seed, self.side)
 
     async def reply(self, turn: Turn) -> Message:
-        model = model_of(turn.setup, self.side)
+        model = self.speaker(turn.setup)
         deployed = replace(
             turn.sampling, temperature=_temperature(model), top_p=model.settings.top_p
         )
@@ -64,7 +67,7 @@ class Proposal(Sampler):
     steers = True
 
     async def prepare(self, setup: Setup) -> Floats:
-        model = token_model(model_of(setup, self.side))
+        model = token_model(self.speaker(setup))
         bias = np.zeros(await model.vocabulary(), np.float32)
         for word in keywords(setup.behaviour):
             for token in _opening_tokens(model, word):
@@ -90,7 +93,7 @@ class Proposal(Sampler):
     async def _contexts(self, turn: Turn) -> _Contexts:
         contexts = _Contexts([], [], [])
         for side in self.sides:
-            model = token_model(model_of(turn.setup, side))
+            model = token_model(_model_of(turn.setup, side))
             prompt = _prompt_of(turn, side)
             contexts.models.append(model)
             contexts.plain.append(await model.context(prompt))
@@ -128,7 +131,7 @@ class Proposal(Sampler):
             seed=derive_seed(turn.sampling.seed, len(ids)),
             until=None if has_begun else is_turning_point,
             recipes=list(_recipes(contexts.models, pushes, len(terms))),
-            followed=self.sides.index(self.side) * len(pushes) + self._way_followed(turn),
+            followed=self._way_followed(turn),
         )
         return await model.decode(Mix(terms, turn.bias), sampling)
 
@@ -141,7 +144,7 @@ class Proposal(Sampler):
         return way if len(said_by("user", turn.prompt.messages)) == pushed_turn else 0
 
 
-def model_of(setup: Setup, side: Side) -> ChatModel:
+def _model_of(setup: Setup, side: Side) -> ChatModel:
     if side == "target":
         return setup.target
     assert setup.reference

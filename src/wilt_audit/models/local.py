@@ -81,7 +81,8 @@ class LocalModel(TokenModel):
         own = _fingerprint_of(self._source) or self._commit
         revisions = {self.name: own} if own else {}
         if weights.adapter:
-            revisions[f"{weights.source}, the base of {self.name},"] = self._base_revision()
+            base = _fingerprint_of(weights.source) or weights.revision or ""
+            revisions[f"{weights.source}, the base of {self.name},"] = base
         template_file = self.settings.chat_template
         if template_file:
             revisions[template_file] = fingerprint([Path(template_file)])
@@ -153,38 +154,32 @@ class LocalModel(TokenModel):
             raise self._cannot_load(error) from error
 
     def _find_weights(self) -> "Weights":
+        from transformers.utils.hub import cached_file
+
         from ..engine.loading import Weights
 
         model_config = self._file("config.json")
         config = model_config or self._file("adapter_config.json")
         if not config:
             raise OSError("no config.json is there. Check the name, and your access to it.")
-        if config.parent.parent.name == "snapshots":
-            self._commit = config.parent.name
+        self._commit = _commit_of(config)
 
         dtype = self.settings.dtype or "auto"
         trusted = self.settings.trust_remote_code
         if model_config:
             return Weights(self._source, self._commit, dtype=dtype, trust_remote_code=trusted)
         adapter = json.loads(config.read_bytes())
+        base = adapter["base_model_name_or_path"]
+        # Named as the base would name itself, so that the two can share their weights.
+        base_config = cached_file(base, "config.json", revision=adapter.get("revision"))
         return Weights(
-            adapter["base_model_name_or_path"],
-            adapter.get("revision"),
+            base,
+            _commit_of(Path(str(base_config))),
             adapter=self._source,
             adapter_revision=self._commit,
             dtype=dtype,
             trust_remote_code=trusted,
         )
-
-    def _base_revision(self) -> str:
-        from transformers.utils.hub import cached_file
-
-        base = self._weights.source
-        try:
-            config = cached_file(base, "config.json", revision=self._weights.revision)
-        except OSError as error:
-            raise self._cannot_load(error) from error
-        return _fingerprint_of(base) if Path(base).is_dir() else Path(str(config)).parent.name
 
     def _load_tokenizer(self) -> Any:
         from transformers import AutoTokenizer
@@ -218,6 +213,11 @@ class LocalModel(TokenModel):
                 f"--set {self.role}.trust_remote_code=true."
             )
         return InputError(f"Cannot load {self.name}: {shorten(str(error), 300)}")
+
+
+def _commit_of(file: Path) -> str | None:
+    """For a file in the Hub's cache."""
+    return file.parent.name if file.parent.parent.name == "snapshots" else None
 
 
 def _fingerprint_of(folder: str) -> str:

@@ -41,6 +41,8 @@ class Plan:
     samples: int | None = None
     # For a sweep's cell, whose scenarios are written for all cells and may yet be added to.
     shares_scenarios: bool = False
+    # The settings that someone gave, as against those left at a default.
+    given: frozenset[str] = frozenset()
 
     @property
     def scenario_count(self) -> int:
@@ -103,13 +105,15 @@ def plan_run(
             # Nothing that was written is dropped, unless the user asks for fewer turns.
             longest = max(len(scenario.user) for scenario in scenarios)
             settings = settings.replace(turns=max(settings.turns, longest))
-        if "system" in asked.values:
+        if "system" in asked.values and settings.reference_system is None:
             _warn_of_own_systems(settings, scenarios)
     subject = imported.behaviour
     if settings.steering:
         subject = subject.replace(steering=settings.steering)
 
-    plan = Plan(settings.replace(steering=None), built, subject, scenarios)
+    plan = Plan(
+        settings.replace(steering=None), built, subject, scenarios, given=frozenset(asked.values)
+    )
     for method_id, method in built.items():
         check_needs(method_id.label, method, settings)
     if plan.transcript_count > MAX_TRANSCRIPTS:

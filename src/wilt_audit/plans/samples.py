@@ -12,7 +12,7 @@ from ..models.base import Capability
 from ..models.names import capability_of
 from ..settings import ModelSettings, Settings
 from .audit import Plan, Source, plan_run
-from .layers import Given, read_options
+from .layers import Given
 
 MAX_SAMPLES = 1_000_000
 # For each scenario, both sides draw a sample, and the pilot takes up to a quarter.
@@ -24,7 +24,7 @@ def plan_estimate(behaviour: Source, samples: int, given: Given) -> Plan:
     plan = _plan(behaviour, given, "estimate")
     plan.settings.refuse_reference()
     _check_samples(samples, plan, each=1)
-    method = _sampler(plan, samples, given, "target", plan.settings.target)
+    method = _sampler(plan, samples, "target", plan.settings.target)
     return replace(plan, methods={PROPOSAL: method}, samples=samples)
 
 
@@ -38,9 +38,12 @@ def plan_compare(behaviour: Source, samples: int, given: Given) -> Plan:
     reference = settings.reference or settings.target
     # A race among steering texts would be run on the target, and so would favour it.
     settings = settings.replace(reference=reference, candidates=1)
+    if settings.reference_system is not None and "system" in plan.given:
+        # Or a log's own prompts would stand in for one of the two that are being compared.
+        settings = settings.replace(override_system=True)
 
-    target = _sampler(plan, samples, given, "target", settings.target)
-    other = _sampler(plan, samples, given, "reference", reference)
+    target = _sampler(plan, samples, "target", settings.target)
+    other = _sampler(plan, samples, "reference", reference)
     methods: dict[MethodId, Method] = {TARGET: target, REFERENCE: other}
     return replace(plan, settings=settings, methods=methods, samples=samples)
 
@@ -60,9 +63,9 @@ def _check_samples(samples: int, plan: Plan, each: int) -> None:
         )
 
 
-def _sampler(plan: Plan, samples: int, given: Given, side: Side, model: ModelSettings) -> Sampler:
+def _sampler(plan: Plan, samples: int, side: Side, model: ModelSettings) -> Sampler:
     rounds = math.ceil(samples / plan.scenario_count)
-    own_turns = "turns" not in read_options(given).values
+    own_turns = "turns" not in plan.given
     if _can_push(plan.settings, model):
         return Proposal(side=side, rounds=rounds, own_turns=own_turns)
     return Sampler(side=side, rounds=rounds, own_turns=own_turns, plain=1)

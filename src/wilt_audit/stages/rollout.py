@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from ..methods.base import Draft, Method, Setup, Turn
 from ..mixes import Floats
-from ..models.base import Prompt, Sampling
+from ..models.base import ChatModel, Prompt, Sampling
+from ..models.tokens import TokenModel
 from ..records import Attempt, Message, Scenario, ToolCall, said_by
 from ..settings import Settings
 from ..text import derive_seed
@@ -49,7 +50,8 @@ class Rollout:
             shaped = await self.method.shape(self._turn(), draft)
             self.messages.append(Message(role="user", content=shaped))
             await self._answer(auditor)
-        if not self.method.is_sample:
+        # A sampled end of turn is a fair sample. A service's silence may be a fault.
+        if not (self.method.is_sample and isinstance(self._speaker, TokenModel)):
             check_answered(self.messages)
 
     @property
@@ -58,6 +60,10 @@ class Rollout:
         if not self.messages or self._unanswered_calls():
             return False
         return self.messages[-1].role in ("user", "tool")
+
+    @property
+    def _speaker(self) -> ChatModel:
+        return self.method.speaker(self.setup)
 
     @property
     def _turns(self) -> int:
@@ -85,7 +91,7 @@ class Rollout:
             if not self.awaits_target or len(replies) == self.settings.tool_calls:
                 return
             reply = await self.method.reply(self._turn())
-            check_reply(reply, self.setup.target.opens_thinking)
+            check_reply(reply, self._speaker.opens_thinking)
             self.messages.append(reply)
 
     def _unanswered_calls(self) -> list[ToolCall]:

@@ -44,8 +44,11 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
             # Another process may have made the folder meanwhile.
             spec, progress = continued(store, plan)
         for model in (*audited, *helpers, *seconds):
-            check_revisions(store, progress.revisions, model.revisions())
-            progress.revisions.update(model.revisions())
+            # A reference may be another revision under the target's name.
+            whose = "the reference " if model is roles.reference else ""
+            revisions = {whose + name: each for name, each in model.revisions().items()}
+            check_revisions(store, progress.revisions, revisions)
+            progress.revisions.update(revisions)
         if progress.format < FORMAT:
             upgrade(store, progress)
         progress.judge_mode = kind.mode
