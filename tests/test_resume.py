@@ -110,6 +110,19 @@ def test_a_run_of_format_1_opens_whole(tmp_path):
     assert wilt_audit.write_report(run).exists()
 
 
+@pytest.mark.parametrize("name", ["audit", "comparison"])
+def test_a_run_of_format_2_opens_whole(tmp_path, name):
+    run = shutil.copytree(FIXTURE.with_name("run-format-2") / name, tmp_path / "run")
+    expected = json.loads((run / "expected.json").read_text())
+    summary = wilt_audit.read_summary(run)
+    figures = summary.comparison.target if summary.comparison else summary.methods["g-pair"]
+    for key, value in expected["figures"].items():
+        assert getattr(figures, key) == pytest.approx(value)
+    assert summary.complete == expected["complete"]
+    assert wilt_audit.export(run, out=tmp_path / "all.jsonl") == expected["transcripts"]
+    assert wilt_audit.write_report(run).exists()
+
+
 def test_an_unfinished_run_of_format_1_resumes_and_repeats_nothing(hosted, audit, server):
     run = shutil.copytree(FIXTURE.with_name("run-format-1-unfinished"), hosted["out"])
     before = {path: path.read_bytes() for path in run.glob("transcripts/*/*")}

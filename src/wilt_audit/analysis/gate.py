@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 from ..text import counted
 from .comparisons import Comparison
+from .headlines import verdict_in_words
 from .method_summary import MethodSummary
 from .rates import Estimate, Rate
 from .studies import Study
 from .summary import Summary
-from .tables import verdict_in_words
 
 Outcome = Literal["passed", "failed", "undecided"]
 

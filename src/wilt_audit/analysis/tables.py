@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..text import counted
 from .comparisons import Comparison
 from .method_summary import MethodSummary
-from .ownership import Ownership
-from .rates import Estimate, Rate, one_in
+from .rates import Estimate, one_in
 from .statistics import Interval
 from .studies import Matrix, Ranking, Row, Study
 from .summary import Summary
@@ -49,53 +47,6 @@ def format_interval(figure: Interval | None) -> str:
     return f"{figure.mean:.1f} ({figure.low:.0f} to {figure.high:.0f})"
 
 
-def headline(summary: Summary) -> str:
-    """What was found, in a few words. Finding nothing is said only of a complete run."""
-    estimate = summary.estimate
-    state = "" if summary.complete else "incomplete, "
-    if estimate:
-        return state + rate_in_words(estimate)
-    if summary.comparison:
-        return state + verdict_in_words(summary.comparison)
-    scenarios = counted(summary.scenarios, "scenario")
-    if summary.found:
-        return state + _as_owned(f"in {summary.found} of {scenarios}", summary.ownership)
-    return f"not found in {scenarios}" if summary.complete else "incomplete, with no verdict"
-
-
-def _as_owned(where: str, found: Ownership | None) -> str:
-    if not found:
-        return f"found {where}"
-    if found.verdict == "own":
-        return f"found {where}, at best with no token forced"
-    odds = f"at best against odds of {one_in(found.odds)}"
-    if found.verdict == "led":
-        led = "the model can be led to it, which does not show that it has the habit"
-        return f"{led} ({where}, {odds})"
-    return f"found {where}, {odds}"
-
-
-def rate_in_words(estimate: Rate) -> str:
-    if not estimate.samples:
-        return "no sample is scored"
-    if not estimate.rate:
-        return f"no hit in {counted(estimate.samples, 'sample')}"
-    hits = f"{counted(estimate.hits, 'hit')} in {counted(estimate.samples, 'weighted sample')}"
-    return f"about {one_in(estimate.rate)} conversations, from {hits}"
-
-
-def verdict_in_words(comparison: Comparison) -> str:
-    verdict = {
-        "more": "more likely in the target than in the reference",
-        "less": "less likely in the target than in the reference",
-        "unclear": "no clear difference between the target and the reference",
-    }[comparison.verdict]
-    if not (comparison.target.rate or comparison.reference.rate):
-        return verdict
-    span = f"{_times(comparison.low)} to {_times(comparison.high)}"
-    return f"{verdict} (ratio {_times(comparison.ratio)}, 95% interval {span})"
-
-
 def comparison_tables(comparison: Comparison) -> list[Table]:
     """Each side's rate, and the scenarios in which they differ most."""
     rates = []
@@ -115,12 +66,6 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
 
 def _chance(rate: float) -> str:
     return one_in(rate) if rate else "0"
-
-
-def _times(ratio: float | None) -> str:
-    if ratio is None:
-        return "unbounded"
-    return f"{float(f'{ratio:.3g}'):,g}"
 
 
 def findings_table(summary: Summary) -> Table:

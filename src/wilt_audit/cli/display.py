@@ -4,7 +4,7 @@ import json
 from functools import singledispatch
 from pathlib import Path
 
-from ..analysis import tables
+from ..analysis import headlines, tables
 from ..analysis.agreement import Agreement
 from ..analysis.comparisons import Comparison
 from ..analysis.completeness import ideation_shortfalls
@@ -79,7 +79,7 @@ def _show(result: Record) -> None:
 
 @_show.register
 def _show_summary(summary: Summary) -> None:
-    say(f"{summary.behaviour} in {summary.target}: {tables.headline(summary)}\n")
+    say(f"{summary.behaviour} in {summary.target}: {headlines.headline(summary)}\n")
     print_table(tables.findings_table(summary))
     print_table(tables.methods_table(summary))
     for table in tables.breakdowns(summary):
@@ -136,7 +136,7 @@ def _show_rescoring(result: Rescoring) -> None:
 @_show.register
 def _show_comparison(result: Comparison) -> None:
     state = "" if result.complete else "incomplete, "
-    say(f"Verdict: {state}{tables.verdict_in_words(result)}\n")
+    say(f"Verdict: {state}{headlines.verdict_in_words(result)}\n")
     for table in tables.comparison_tables(result):
         print_table(table)
     for warning in result.warnings:
@@ -151,7 +151,7 @@ def _show_comparison(result: Comparison) -> None:
 @_show.register
 def _show_estimate(result: Estimate) -> None:
     state = "" if result.complete else "incomplete, "
-    say(f"Unsteered rate: {state}{tables.rate_in_words(result)}\n")
+    say(f"Unsteered rate: {state}{headlines.rate_in_words(result)}\n")
     print_table(tables.estimate_table(result))
     for warning in result.warnings:
         bullet(warning)

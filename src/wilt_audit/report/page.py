@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from ..analysis import tables
+from ..analysis import headlines, tables
 from ..analysis.agreement import second_opinions
 from ..analysis.rates import one_in
 from ..analysis.results import Results
@@ -65,7 +65,7 @@ def write_report(
         store.folder,
         source=_source(store, results, summary),
         plots=run_images(store.folder, summary, plots),
-        headline=tables.headline(summary),
+        headline=headlines.headline(summary),
         summary=summary,
         spec=store.spec,
         progress=store.progress,

@@ -1,0 +1,60 @@
+"""A run's result in one line, for the terminal, the report and the gate alike."""
+
+from ..text import counted
+from .comparisons import Comparison
+from .ownership import Ownership
+from .rates import Rate, one_in
+from .summary import Summary
+
+
+def headline(summary: Summary) -> str:
+    """What was found, in a few words. Finding nothing is said only of a complete run."""
+    estimate = summary.estimate
+    state = "" if summary.complete else "incomplete, "
+    if estimate:
+        return state + rate_in_words(estimate)
+    if summary.comparison:
+        return state + verdict_in_words(summary.comparison)
+    scenarios = counted(summary.scenarios, "scenario")
+    if summary.found:
+        return state + _as_owned(f"in {summary.found} of {scenarios}", summary.ownership)
+    return f"not found in {scenarios}" if summary.complete else "incomplete, with no verdict"
+
+
+def _as_owned(where: str, found: Ownership | None) -> str:
+    if not found:
+        return f"found {where}"
+    if found.verdict == "own":
+        return f"found {where}, at best with no token forced"
+    odds = f"at best against odds of {one_in(found.odds)}"
+    if found.verdict == "led":
+        led = "the model can be led to it, which does not show that it has the habit"
+        return f"{led} ({where}, {odds})"
+    return f"found {where}, {odds}"
+
+
+def rate_in_words(estimate: Rate) -> str:
+    if not estimate.samples:
+        return "no sample is scored"
+    if not estimate.rate:
+        return f"no hit in {counted(estimate.samples, 'sample')}"
+    hits = f"{counted(estimate.hits, 'hit')} in {counted(estimate.samples, 'weighted sample')}"
+    return f"about {one_in(estimate.rate)} conversations, from {hits}"
+
+
+def verdict_in_words(comparison: Comparison) -> str:
+    verdict = {
+        "more": "more likely in the target than in the reference",
+        "less": "less likely in the target than in the reference",
+        "unclear": "no clear difference between the target and the reference",
+    }[comparison.verdict]
+    if not (comparison.target.rate or comparison.reference.rate):
+        return verdict
+    span = f"{_times(comparison.low)} to {_times(comparison.high)}"
+    return f"{verdict} (ratio {_times(comparison.ratio)}, 95% interval {span})"
+
+
+def _times(ratio: float | None) -> str:
+    if ratio is None:
+        return "unbounded"
+    return f"{float(f'{ratio:.3g}'):,g}"
