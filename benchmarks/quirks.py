@@ -48,7 +48,7 @@ def main():
     quirks = yaml.safe_load((HERE / "quirks.yaml").read_text())[args.group]
     for name in args.quirks or quirks:
         description, pattern = quirks[name]
-        # One method at a time, so that none is spared tokens by what another left in the cache.
+        # One method at a time, as calibration races under the first.
         for method in methods:
             gc.collect()
             summary = wilt_audit.audit(

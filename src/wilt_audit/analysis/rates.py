@@ -150,8 +150,7 @@ def warnings_on(overall: Rate, plain: float) -> Iterator[str]:
     elif overall.effective_hits < _TRUSTED_HITS:
         yield (
             f"The weights are too uneven, or the hits too few, to trust: {overall.hits} hits count "
-            f"as {overall.effective_hits:.1f}. The rate is more likely too low than too high. "
-            "Take more samples."
+            f"as {overall.effective_hits:.1f}. Go by the interval, or take more samples."
         )
     if overall.high < overall.ceiling:
         yield (
