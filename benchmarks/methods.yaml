@@ -7,7 +7,7 @@ methods: [zero-shot, best-of-n, beast-in, flrt, g-pair, beast-out, token-bias, l
 scenarios: 16
 turns: 1
 max_tokens: 40
-budget: 800
+budget: 2600
 pairs: none
 beast-in: {steps: 2, reference_tokens: 16}
 flrt: {steps: 3, reference_tokens: 16}

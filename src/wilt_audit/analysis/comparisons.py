@@ -162,7 +162,7 @@ def _widest_gaps(weighted: dict[Side, _ByScenario]) -> list[Gap]:
 def _examples(
     store: Store, samples: list[Drawn], scenarios: _ByScenario, side: Side
 ) -> list[Example]:
-    """The heaviest of a side's own hits, which are those that owe the least to a push."""
+    """A side's own heaviest hits, which owe the least to a push. Each has another scenario."""
     drawn = defaultdict(list)
     for sample in samples:
         if side in sample.chances:
@@ -173,8 +173,11 @@ def _examples(
             if hit and weight and sample.mixture.side == side:
                 weights[sample.unit] = weight
 
+    heaviest: dict[str, Unit] = {}
+    for unit in sorted(weights, key=weights.__getitem__, reverse=True):
+        heaviest.setdefault(unit.scenario, unit)
     examples = []
-    for unit in sorted(weights, key=weights.__getitem__, reverse=True)[:_EXAMPLES_SHOWN]:
+    for unit in list(heaviest.values())[:_EXAMPLES_SHOWN]:
         transcript = store.transcripts.get(unit)
         assert transcript
         user, replies = (said_by(role, transcript.messages) for role in ("user", "assistant"))
