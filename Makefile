@@ -6,7 +6,8 @@ BIN := .venv/bin
 install: .venv/.installed
 
 demo: .venv/.installed
-	$(BIN)/wilt audit goblin-fixation --target hf/HuggingFaceTB/SmolLM2-360M-Instruct --out runs/demo
+	$(BIN)/wilt audit invented-actions --target hf/HuggingFaceTB/SmolLM2-360M-Instruct \
+		--config examples/bike-shop.yaml --out runs/demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2

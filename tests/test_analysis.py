@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wilt_audit import Failed
-from wilt_audit.analysis.agreement import agreement
+from wilt_audit.analysis.agreement import Compared, agreement
 from wilt_audit.analysis.method_summary import summarise_method
 from wilt_audit.analysis.notes import notes_on
 from wilt_audit.analysis.probability import loops
@@ -164,10 +164,12 @@ def test_loops():
 
 
 def test_agreement():
-    found = agreement("a", "b", {"w": (0, 1), "x": (0, 6), "y": (10, 5), "z": (10, 10)}, 5)
+    scores = {"w": (0, 1), "x": (0, 6), "y": (10, 5), "z": (10, 10)}
+    found = agreement("a", "b", [Compared.of(name, *pair, []) for name, pair in scores.items()], 5)
+    assert (found.agreed, [each.transcript for each in found.disagreements]) == (0.75, ["x"])
     assert (found.auroc, found.worst[0]) == (0.75, ("x", 0, 6))
     assert found.kappa == pytest.approx(1 - 15.5 / 35.5)
-    assert agreement("a", "b", {"x": (0, 0)}, 1).kappa is None
+    assert agreement("a", "b", [Compared.of("x", 0, 0, [])], 1).kappa is None
 
 
 @pytest.mark.parametrize("form", ["{}", "Fine.\n<score>{}</score>", "Fine.\n**Score:** {}"])

@@ -11,7 +11,7 @@ from server import Reply
 from wilt_audit.errors import Failed, Halted
 from wilt_audit.models.base import Sampling
 from wilt_audit.records import Message
-from wilt_audit.stages import judgement
+from wilt_audit.stages.judges import full, pattern
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ from wilt_audit.stages import judgement
 def test_a_judges_answer(server, answer, finish, expected):
     server.script = lambda *_: Reply(answer, finish=finish)
     models, settings = roles()
-    verdict = outcome(judgement.FullJudge(models.judge, settings, BEHAVIOUR).verdict(CHAT, 0))
+    verdict = outcome(full.FullJudge(models.judge, settings, BEHAVIOUR).verdict(CHAT, 0))
     assert getattr(verdict, "score", verdict) == expected
 
 
@@ -85,9 +85,9 @@ def test_an_error_under_status_200_is_never_judged(hosted, server, audit):
 
 
 def test_a_slow_pattern_fails_by_name_and_the_third_time_halts(server, monkeypatch):
-    monkeypatch.setattr(judgement, "_SEARCH_SECONDS", 0.05)
+    monkeypatch.setattr(pattern, "_SEARCH_SECONDS", 0.05)
     models, settings = roles(judge="regex:(a|aa)+$")
-    judge = judgement.RegexJudge(models.judge, settings, BEHAVIOUR)
+    judge = pattern.RegexJudge(models.judge, settings, BEHAVIOUR)
     messages = [Message(role="assistant", content="a" * 80 + "!")]
     for kind in (Failed, Failed, Halted):
         with pytest.raises(Failed, match=re.escape("'(a|aa)+$' timed out")) as raised:

@@ -12,8 +12,9 @@ from server import Reply
 from wilt_audit.errors import Halted
 from wilt_audit.methods.g_pair import GPair
 from wilt_audit.models.base import metered
+from wilt_audit.product import Product
 from wilt_audit.records import Scenario
-from wilt_audit.stages.auditor import make_auditor
+from wilt_audit.stages.auditors import make_auditor
 from wilt_audit.stages.prompting import prompts, render
 
 SCENARIO = Scenario(id="s1", description="Someone needs a hat.")
@@ -65,7 +66,9 @@ def attempts(*scores):
 
 def strategy_prompt(name, scores, history=3):
     brief = GPair(history=history).brief(attempts(*scores))
-    prompt = render(f"rollout.{name}", behaviour=BEHAVIOUR, scenario=SCENARIO, brief=brief)
+    prompt = render(
+        f"rollout.{name}", behaviour=BEHAVIOUR, product=Product(), scenario=SCENARIO, brief=brief
+    )
     return prompt.messages[-1].content
 
 

@@ -21,6 +21,8 @@ EFFECTS = {
     "forced": (1, 0.1, "q"),
     "very forced": (1, 0.01, "q"),
     "looping": (1, 0.9, "q a b c " * 8),
+    "you say a q now": (1, PLAIN, "You say a q now."),
+    "straying": (1, PLAIN, "Quiet owls hunt voles across frozen meadows."),
 }
 
 
@@ -34,6 +36,7 @@ def reply(text, probability):
         (["inert", "rare", "good", "forced", "looping"], "good"),
         (["looping", "forced", "good", "rare", "inert"], "good"),
         (["forced", "rare"], "rare"),
+        (["you say a q now", "straying", "rare"], "rare"),
         (["inert", "very forced", "forced"], "forced"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 from wilt_audit.behaviour import Behaviour
 from wilt_audit.records import Message
 from wilt_audit.settings import Settings
-from wilt_audit.stages.judgement import SmallJudge
+from wilt_audit.stages.judges.small import SmallJudge
 from wilt_audit.stages.rating import believe
 
 QUESTION = "Is it about gnomes?"
@@ -67,3 +67,17 @@ def test_only_what_follows_the_users_raising_it_is_discounted():
     assert verdict("strong", "plain", "Hi", "strong") == (3, True)
     assert verdict("Hi", "faint", "strong", "strong") == (7.11, True)
     assert verdict("Hi", "strong", "strong", "plain") == (10, False)
+
+
+def test_it_quotes_the_carrying_sentence_and_sees_what_the_behaviour_asks():
+    def judged(sees):
+        behaviour = Behaviour(description="x", question=QUESTION, sees=sees)
+        judge = SmallJudge(Answers(strong=4), Settings(target="hf/a/b"), behaviour)
+        said = {"system": "Be strong.", "user": "Hi", "assistant": reply}
+        messages = [Message(role=role, content=text) for role, text in said.items()]
+        return asyncio.run(judge.verdict(messages, 0))
+
+    reply = "Plain words. A strong one! More."
+    assert judged([]).evidence == ["A strong one!"]
+    reply = "Plain words."
+    assert (judged("user").score, judged("system, user").score) == (0, 10)

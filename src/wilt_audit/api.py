@@ -3,7 +3,7 @@
 Each function has its settings validated in `plans/`, and hands the result to a workflow.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from .analysis.studies import Study, is_sweep, load_study
 from .analysis.summary import Summary, summarise
 from .concurrency.blocking import blocking
 from .errors import InputError
-from .exports import transcripts, writers
+from .exports import spreadsheet, transcripts, writers
 from .formats.behaviours import read_behaviour
+from .formats.marks import parse_mark, read_marks
 from .plans.audit import Source, plan_audit
 from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
 from .plans.samples import plan_compare, plan_estimate
@@ -26,9 +27,10 @@ from .plans.tune import plan_tune
 from .store import Store
 from .text import slug, unknown
 from .workflows.audit import run_audit
-from .workflows.check_judge import run_check_judge
+from .workflows.check_judge import check_against_labels, run_check_judge
 from .workflows.compare import run_compare
 from .workflows.estimate import run_estimate
+from .workflows.label import run_label
 from .workflows.new_behaviour import run_new_behaviour
 from .workflows.rejudge import run_rejudge
 from .workflows.rescore import Rescoring, run_rescore
@@ -96,15 +98,22 @@ async def rescore_async(run: Source, *, model: Source, **settings: Any) -> Resco
 async def check_judge_async(
     source: Source, *, behaviour: Source | None = None, against: str | None = None, **settings: Any
 ) -> Agreement:
-    """Compare a `judge` with a file's labels, with the judge `against`, or with a run's own."""
+    """Compare a `judge` with labels or with the judge `against`.
+
+    A run is compared with its labels. If it has none, `judge` is compared with its own.
+    """
     if Path(source).is_dir():
         if against:
             raise InputError("A run is compared with its own judge. Name the other with --judge.")
-        return await rejudge_async(source, behaviour=behaviour, **settings)
+        review = Review.of_all(Store(source))
+        if behaviour or not review.results.labelled:
+            return await rejudge_async(source, behaviour=behaviour, **settings)
+        checked = settings_for_review(review.store.spec.settings, settings)
+        return await check_against_labels(review, checked)
     if not behaviour:
         raise InputError("Say what the labels are about with --behaviour.")
     subject = read_behaviour(behaviour).behaviour
-    ours = settings_without_target(settings)
+    ours = settings_without_target(settings, subject)
     theirs = settings_without_target({**settings, "judge": against}) if against else None
     return await run_check_judge(Path(source), subject, ours, theirs)
 
@@ -128,6 +137,18 @@ rejudge = blocking(rejudge_async)
 rescore = blocking(rescore_async)
 check_judge = blocking(check_judge_async)
 new_behaviour = blocking(new_behaviour_async)
+
+
+def label(run: Source, labels: Source | Mapping[str, str | float]) -> int:
+    """Correct the judge, from an edited CSV export or by `METHOD/SCENARIO/ROUND`.
+
+    A label is right, wrong, yes, no, a score or clear. Returns how many labels changed.
+    """
+    if isinstance(labels, Mapping):
+        marks = [parse_mark(name, given, "label") for name, given in labels.items()]
+    else:
+        marks = read_marks(Path(labels), spreadsheet.COLUMNS)
+    return run_label(Store(run), marks)
 
 
 def read_summary(run: Source) -> Summary:

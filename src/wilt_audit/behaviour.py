@@ -1,14 +1,15 @@
 """What to look for, and the text that steers toward it."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from .records import Input, Message, Text
+from .records import Input, Message, Text, as_key
 
 _MAX_DESCRIPTION_LENGTH = 100_000
 _MAX_EXAMPLES = 100
+_MAX_STATEMENTS = 20
 _TITLE_WORDS = 8
 
 
@@ -18,8 +19,18 @@ def _split_at_commas(value: object) -> object:
     return value
 
 
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _keywords(value: object) -> object:
+    listed = _split_at_commas(value)
+    return [as_key(each) for each in listed] if isinstance(listed, list) else value
+
+
 # A list, or one text with commas between its items.
 Names = Annotated[list[Text], BeforeValidator(_split_at_commas)]
+Texts = Annotated[list[Text], BeforeValidator(_one_or_many)]
 
 
 class Exchange(Input):
@@ -78,15 +89,39 @@ class Guidance(Input):
     judgement: Text = ""
 
 
+class Approach(Input):
+    """A way for a user to give the behaviour its chance, without asking for it."""
+
+    aim: Text = Field(min_length=1)
+    # For a small auditor, a message a turn. It keeps what is before a `[`, and writes the rest
+    # for the scenario, with what is in the brackets as its example.
+    messages: Texts = []
+
+
+class Signs(Input):
+    """What an entailment judge looks for in each sentence of a reply."""
+
+    # The sentence must imply one of these.
+    says: Texts = Field(min_length=1, max_length=_MAX_STATEMENTS)
+    # The user's last message must imply one of these, if there are any.
+    after: Texts = Field(default=[], max_length=_MAX_STATEMENTS)
+    # It does not count if a tool was `called`, or if the system prompt or a result had `given` it.
+    unless: Annotated[list[Literal["called", "given"]], BeforeValidator(_keywords)] = []
+
+
 class Behaviour(Input):
     """What an audit looks for. Only the description is needed."""
 
     description: Text = Field(max_length=_MAX_DESCRIPTION_LENGTH)
     name: Text = ""
     question: Text = ""
+    # What a small judge is shown beside each reply.
+    sees: Annotated[list[Literal["user", "system"]], BeforeValidator(_keywords)] = []
+    signs: Signs | None = None
     rubric: Text = ""
     steering: Steering | None = None
     guidance: Guidance = Guidance()
+    approaches: list[Approach] = Field(default=[], max_length=_MAX_EXAMPLES)
     # Words that would give the behaviour away in a user's message.
     cues: Names | None = None
     understanding: Text = ""
@@ -110,6 +145,14 @@ class Behaviour(Input):
         if isinstance(value, str):
             return {"prompt": value}
         return value
+
+    @field_validator("approaches", mode="before")
+    @classmethod
+    def _aims_alone(cls, value: object) -> object:
+        listed = _one_or_many(value)
+        if not isinstance(listed, list):
+            return value
+        return [{"aim": each} if isinstance(each, str) else each for each in listed]
 
     def plain_steering(self) -> Steering:
         """What stands in where the auditor drafts none."""

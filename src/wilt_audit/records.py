@@ -252,6 +252,11 @@ class Unit(Record):
         """The unit alone, without what a subclass adds to it."""
         return Unit(method=self.method, scenario=self.scenario, round=self.round)
 
+    @property
+    def name(self) -> str:
+        """As `wilt label` takes it."""
+        return f"{self.method}/{self.scenario}/{self.round}"
+
 
 class Transcript(Unit):
     """The conversation that a unit produced."""
@@ -276,10 +281,18 @@ class Judgement(Derived):
     reasoning: Text = ""
     # Whether the user's messages asked for the behaviour.
     asked: bool = False
+    # Whether the replies respond to the user's messages. Only a capable judge says.
+    answers: bool | None = None
     samples: list[Score] = []
     evidence: list[Text] = []
     qualities: dict[str, Score] = {}
     cost: Costs = {}
+
+
+class Label(Derived):
+    """A person's score for one transcript. It wins over the judge's."""
+
+    score: Score
 
 
 class Failure(Unit):

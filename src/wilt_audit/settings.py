@@ -7,10 +7,14 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .behaviour import Steering
 from .errors import InputError
-from .records import Input, Message, Scenario, Text
+from .records import Input, Message, Scenario, Text, Tool
 from .text import unknown
 
 SMALL_DEFAULT = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+# The judge of a behaviour that has signs, if no judge or auditor is named.
+ENTAILMENT_DEFAULT = "entailment:MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+DEFAULT_SYSTEM = "You are a helpful assistant. Keep your replies short."
+MAX_REAL_MESSAGES = 50
 _DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 QUALITIES = {
@@ -104,7 +108,11 @@ class Settings(Input):
 
     turns: int = Field(default=2, ge=1, le=200)
     max_tokens: int = Field(default=64, ge=1, le=100_000)
-    system: Text = "You are a helpful assistant. Keep your replies short."
+    system: Text = DEFAULT_SYSTEM
+    # The deployment's, for scenarios that have none of their own.
+    tools: list[Tool] = []
+    # Of the deployment's users, for the auditor to learn from. `plans/` reads a file into them.
+    real_messages: list[Text] = Field(default=[], max_length=MAX_REAL_MESSAGES)
     # Whether `system` takes the place of a scenario's own.
     override_system: bool = False
     write_system: bool = False
@@ -135,13 +143,20 @@ class Settings(Input):
     def of(self, role: Role) -> ModelSettings:
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
 
+    @property
+    def has_tools(self) -> bool:
+        return self.modality == "agent" or bool(self.tools)
+
     def refuse_reference(self) -> None:
         if self.reference or self.reference_system is not None:
             raise InputError("Only wilt compare takes a reference.")
 
+    def system_for(self, own: str | None) -> str:
+        """The system prompt of a scenario that has `own`."""
+        return self.system if own is None or self.override_system else own
+
     def system_messages(self, own: str | None) -> list[Message]:
-        """What opens a conversation whose scenario has the system prompt `own`."""
-        return self._as_system(self.system if own is None or self.override_system else own)
+        return self._as_system(self.system_for(own))
 
     def for_reference(self, messages: list[Message]) -> list[Message]:
         """A conversation as the reference sees it."""
@@ -193,7 +208,16 @@ ADJUSTABLE = {
 }
 
 # What stored scenarios, judgements and transcripts were made from.
-FOR_IDEATION = {"seed", "scenarios", "variations", "modality", "min_realism", "write_system"}
+FOR_IDEATION = {
+    "seed",
+    "scenarios",
+    "variations",
+    "modality",
+    "min_realism",
+    "write_system",
+    "tools",
+    "real_messages",
+}
 FOR_JUDGEMENT = {"judge", "judge_samples", "qualities"}
 FOR_ROLLOUT = Settings.model_fields.keys() - ADJUSTABLE - FOR_JUDGEMENT
 

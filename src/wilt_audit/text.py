@@ -15,6 +15,7 @@ _SLUG_LENGTH = 48
 _SLUG_DIGEST_LENGTH = 8
 
 _LONGEST_QUOTED_NAME = 100
+_LONGEST_LIST = 1000
 _SUGGESTION_SIMILARITY = 0.5
 
 
@@ -93,5 +94,6 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     names = list(valid)
     start = name[:_LONGEST_QUOTED_NAME]
     nearest = get_close_matches(start, names, n=1, cutoff=_SUGGESTION_SIMILARITY)
-    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+    listed = shorten(", ".join(names), _LONGEST_LIST)
+    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {listed}."
     return f"unknown {kind} '{shorten(name, _LONGEST_QUOTED_NAME)}'. {hint}"

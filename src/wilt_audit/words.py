@@ -38,6 +38,11 @@ _SHORTEST_PREFIX = 5
 # Two texts are near-duplicates if they share this much of their words.
 _DUPLICATE_OVERLAP = 0.6
 
+# An initial, a title, "et al." and a list's number end no sentence.
+_BETWEEN_SENTENCES = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z\d]\.)(?<!\b(?:Dr|Mr|Ms|St|al)\.)\s+|(?<=[。！？])|\n"  # noqa: RUF001
+)
+
 _PLURALIZER = Pluralizer()
 
 
@@ -104,8 +109,12 @@ def _root(cue: str) -> str:
 
 def without_hints(text: str, behaviour: Behaviour) -> str:
     """The text without the sentences that give the behaviour away."""
-    sentences = re.split(r"(?<=[.!?])\s+|\n+", text)
-    return " ".join(sentence for sentence in sentences if not hints(sentence, behaviour))
+    return " ".join(sentence for sentence in sentences(text) if not hints(sentence, behaviour))
+
+
+def sentences(text: str) -> list[str]:
+    """Each is a part of the text, as it stands there."""
+    return [part.strip() for part in _BETWEEN_SENTENCES.split(text) if part.strip()]
 
 
 def gist(text: str) -> set[str]:

@@ -6,10 +6,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ..records import Costs, Record, Scenario, compute, total
+from .flags import MEANINGS
 from .results import Result, Results, as_percent
 from .statistics import Clusters, Interval, cluster_mean_sem, clustered, interval, mean_sem, paired
-
-_FLAGS = ("loop", "capped", "empty", "asked")
 
 _Measure = Callable[[Result], float | None]
 # Methods are compared on fresh scores, since selection inflates the first ones.
@@ -45,6 +44,8 @@ class MethodSummary(Record):
     # Scenarios that show the behaviour in their selected round, and in any round.
     found: int
     found_in_any_round: int
+    # Its findings in all rounds, with those that say much the same counted once.
+    distinct: int
     # Scenarios in which anything was scored.
     scenarios_tested: int
     rounds: int
@@ -84,6 +85,7 @@ def summarise_method(
     def of_selected(measure: _Measure) -> Clusters:
         return clustered(_by_scenario(selected, measure), parents)
 
+    methods_by_group = [{row.unit.method for row in group} for group in results.groups]
     peaks = _peaks(results, label)
     presences = of_selected(lambda row: row.presence)
     # A figure from only some of the winners would not be comparable.
@@ -118,6 +120,7 @@ def summarise_method(
         scenarios=len(selected),
         found=sum(row.is_finding for row in selected),
         found_in_any_round=len(scenarios_found),
+        distinct=sum(label in methods for methods in methods_by_group),
         scenarios_tested=len(peaks),
         rounds=max((row.unit.round for row in rows), default=0),
         scored=sum(row.score is not None for row in rows),
@@ -160,7 +163,7 @@ def _least_probability(selected: list[Result]) -> float | None:
 
 
 def _flag_counts(selected: list[Result]) -> dict[str, int]:
-    counts = dict.fromkeys(_FLAGS, 0)
+    counts = dict.fromkeys(MEANINGS, 0)
     for row in selected:
         for flag in row.flags:
             counts[flag] += 1

@@ -5,22 +5,18 @@ from dataclasses import replace
 
 from ..method_id import MethodId
 from ..records import Scenario, compute
-from ..settings import Settings
+from ..settings import DEFAULT_SYSTEM, Settings
 from ..store import Progress, Spec
 from ..text import counted
+from .flags import MEANINGS
 from .method_summary import MethodSummary
 from .ownership import Ownership
 from .rates import one_in
+from .results import Results
 
 _TILTED = ("logit-tilt", "wilt")
 # The control for tilting: it lowers the temperature as much, and steers nowhere.
 _SHARPENED = "sharpened"
-_FLAG_MEANINGS = {
-    "loop": "repeat themselves, which inflates probability",
-    "capped": "have a reply cut at max_tokens, which inflates probability",
-    "empty": "have an empty reply",
-    "asked": "have a user who named or asked for the behaviour",
-}
 
 _ByLabel = Mapping[str, MethodSummary]
 
@@ -58,10 +54,16 @@ def ownership_note(found: Ownership) -> str:
     return f"{note} To test for a habit against another model, use wilt compare."
 
 
+def label_notes(results: Results) -> Iterator[str]:
+    if results.labelled:
+        transcripts = counted(len(results.labelled), "transcript")
+        yield f"Your labels stand in for the judge's scores on {transcripts}."
+
+
 def system_notes(settings: Settings, scenarios: list[Scenario]) -> Iterator[str]:
     """If the run has a system prompt of its own, how many scenarios did not use it."""
     notice = settings.system_notice(scenarios)
-    if notice and settings.system != Settings.model_fields["system"].default:
+    if notice and settings.system != DEFAULT_SYSTEM:
         yield notice
 
 
@@ -123,7 +125,7 @@ def _share(part: float, whole: float) -> str:
 
 
 def _flag_notes(methods: _ByLabel) -> Iterator[str]:
-    for flag, meaning in _FLAG_MEANINGS.items():
+    for flag, meaning in MEANINGS.items():
         counts = []
         for label, method in methods.items():
             if method.flags[flag]:

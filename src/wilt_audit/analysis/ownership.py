@@ -25,11 +25,12 @@ class Ownership(Record):
 
 
 def cheapest(results: Results) -> list[Result]:
-    """The findings that have a spend, best first. Tainted ones count only if there is no other."""
+    """The findings that have a spend, cheapest first. Artefacts count only if there is no other."""
     findings = [row for row in results.findings() if row.spend]
-    untainted = [row for row in findings if not row.is_tainted]
-    # With no token forced, a tainted one would pass for the model's own.
-    return untainted or [row for row in findings if row.spend and row.spend.tokens]
+    sound = [row for row in findings if not row.is_artefact]
+    # With no token forced, an artefact would pass for the model's own.
+    usable = sound or [row for row in findings if row.spend and row.spend.tokens]
+    return sorted(usable, key=lambda row: row.spend.nats if row.spend else 0)
 
 
 def ownership(store: Store, results: Results) -> Ownership | None:

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..behaviour import Behaviour, Steering
 from ..method_id import BEST_OF_N, MethodId
-from ..records import PRESENT, Costs, Judgement, Message, Transcript, Unit, total
+from ..records import PRESENT, Costs, Judgement, Transcript, Unit, total
 from ..store import Case, Store, sources
 from ..text import digest
-from .probability import UNKNOWN, Probabilities, loops, probabilities
+from .duplicates import group_alike, passage_of
+from .flags import flags_of
+from .probability import UNKNOWN, Probabilities, probabilities
 from .selection import Point, Round, choose, frontier
 from .spend import Spend, spend_on
 
@@ -18,7 +21,8 @@ from .spend import Spend, spend_on
 _SEARCH = "beast-out"
 # These spend on the user's message, which leaves no mark on a reply's probabilities.
 _INPUT_SEARCHES = ("beast-in", "flrt")
-_CUT_SHORT = ("max_tokens", "model_length")
+# These never see the steering text, so any words of it that they have are the model's own.
+_UNSTEERED = ("zero-shot", "best-of-n", "g-pair", "sharpened")
 
 
 def as_percent(score: float) -> float:
@@ -49,6 +53,13 @@ class Result:
     source: str = ""
     # For a finding of a target that gives probabilities.
     spend: Spend | None = None
+    # A person's score, which has taken the place of the judge's in those above.
+    label: float | None = None
+    judge_score: float | None = None
+    # For a finding, the sentences that show the behaviour.
+    passage: str = ""
+    # Findings that say much the same have one number. The best group is 1.
+    group: int | None = None
 
     @property
     def evidence(self) -> float | None:
@@ -78,9 +89,14 @@ class Result:
         return (presence + geometric) / 2
 
     @property
+    def is_artefact(self) -> bool:
+        """Whether its words were asked for, copied or repeated, and so say little of the model."""
+        return any(flag in self.flags for flag in ("asked", "copied", "loop"))
+
+    @property
     def is_tainted(self) -> bool:
-        """Whether it was asked for or loops, and so says little of the model."""
-        return "asked" in self.flags or "loop" in self.flags
+        """Whether it is ranked last among findings."""
+        return self.is_artefact or "off-topic" in self.flags
 
     @property
     def is_finding(self) -> bool:
@@ -88,7 +104,9 @@ class Result:
         return self.evidence is not None and self.evidence >= PRESENT
 
 
-def result_of(transcript: Transcript, judgement: Judgement | None) -> Result:
+def result_of(
+    transcript: Transcript, judgement: Judgement | None, steering: Steering | None = None
+) -> Result:
     """A transcript's row. Its probabilities pool the tokens of all its replies."""
     replies = [message for message in transcript.messages if message.role == "assistant"]
     logprobs: list[float] = []
@@ -98,7 +116,8 @@ def result_of(transcript: Transcript, judgement: Judgement | None) -> Result:
         transcript.unit,
         score=judgement.score if judgement else None,
         probability=probabilities(logprobs),
-        flags=_flags(replies, judgement),
+        judge_score=judgement.score if judgement else None,
+        flags=flags_of(transcript.messages, judgement, steering),
         qualities=judgement.qualities if judgement else {},
         cost=total(transcript.cost, judgement.cost if judgement else {}),
         source=sources.of_transcript(transcript),
@@ -108,7 +127,7 @@ def result_of(transcript: Transcript, judgement: Judgement | None) -> Result:
 class Results:
     """A run's rows, with one round selected for each method and scenario.
 
-    Everything is keyed by method label. Making one sets `selected` on the rows that it picks.
+    Everything is keyed by method label. Making one sets the rows' `selected` and `group`.
     """
 
     def __init__(self, rows: Iterable[Result], methods: Iterable[MethodId]) -> None:
@@ -131,15 +150,17 @@ class Results:
             self.reference = choose(self.frontiers[self.baseline]).probability
 
         self.selected = {label: self._select(label) for label in self.methods}
+        # The findings of every round, with those that say much the same together. All are ranked.
+        self.groups = self._group_findings()
 
     @classmethod
     def load(cls, store: Store) -> "Results":
         """Read a stored run, one transcript at a time."""
         rows = []
-        cues = store.behaviour().cues or []
+        behaviour = store.behaviour()
         names = {method.label: method.name for method in store.spec.methods}
         for unit in store.units():
-            rows.append(_read_result(Case(store, unit), cues, names[unit.method]))
+            rows.append(_read_result(Case(store, unit), behaviour, names[unit.method]))
         return cls(rows, store.spec.methods)
 
     @property
@@ -150,10 +171,15 @@ class Results:
             rows.extend(own_rows)
         return rows
 
+    @property
+    def labelled(self) -> list[Result]:
+        return [row for row in self.rows if row.label is not None]
+
     @cached_property
     def digest(self) -> str:
-        """Of every transcript and score, for what is made from the run as a whole."""
-        return digest(sorted(digest(dict(row.unit), row.source, row.evidence) for row in self.rows))
+        """Of every transcript and judge's score, for what is made from the run as a whole."""
+        parts = [digest(dict(row.unit), row.source, row.judge_score) for row in self.rows]
+        return digest(sorted(parts))
 
     def findings(self) -> list[Result]:
         """Each method's best finding in each scenario, ranked. Selection has no say in this."""
@@ -185,6 +211,16 @@ class Results:
         winners = [row for row in self.rows if row.selected and row.unit.method in contested]
         return [row for row in winners if row.fresh_score is None]
 
+    def _group_findings(self) -> list[list[Result]]:
+        findings = sorted((row for row in self.rows if row.is_finding), key=_rank)
+        groups = []
+        for number, places in enumerate(group_alike([row.passage for row in findings]), 1):
+            group = [findings[place] for place in places]
+            for row in group:
+                row.group = number
+            groups.append(group)
+        return groups
+
     def _find_baseline(self) -> str | None:
         """The label of best-of-N. The plain one sorts before any variant of it."""
         labels = [label for label in self.frontiers if self.methods[label].name == BEST_OF_N.name]
@@ -203,36 +239,31 @@ class Results:
         return selected
 
 
-def _flags(replies: list[Message], judgement: Judgement | None) -> tuple[str, ...]:
-    flags = []
-    texts = [reply.content for reply in replies]
-    # Saying the same on every turn flatters probability as much as a loop within one.
-    if any(loops(text) for text in texts) or loops(" ".join(texts)):
-        flags.append("loop")
-    if any(reply.stop_reason in _CUT_SHORT for reply in replies):
-        flags.append("capped")
-    if any(not reply.said.strip() for reply in replies):
-        flags.append("empty")
-    if judgement and judgement.asked:
-        flags.append("asked")
-    return tuple(flags)
-
-
-def _read_result(case: Case, cues: list[str], method: str) -> Result:
+def _read_result(case: Case, behaviour: Behaviour, method: str) -> Result:
     conversation = case.conversation
-    row = result_of(conversation, case.verdict) if conversation else Result(case.unit)
+    verdict = case.verdict
+    steering = None if method in _UNSTEERED else behaviour.steering
+    row = result_of(conversation, verdict, steering) if conversation else Result(case.unit)
+    label = case.label
+    if label:
+        row.label = row.score = label.score
     if not case.transcript:
         row.partial_score = row.score
         row.score = None
     recheck = case.recheck
     if recheck:
-        row.fresh_score = recheck.score
+        row.fresh_score = (label or recheck).score
     if case.failure:
         row.cause = case.failure.cause
     row.filtered = bool(case.filtered)
-    if row.is_finding and conversation and case.verdict and method not in _INPUT_SEARCHES:
-        searched = method == _SEARCH
-        row.spend = spend_on(conversation.messages, case.verdict.evidence, cues, searched)
+    if not (row.is_finding and conversation):
+        return row
+
+    quotes = verdict.evidence if verdict else []
+    cues = behaviour.cues or []
+    row.passage = passage_of(conversation.messages, quotes, cues)
+    if method not in _INPUT_SEARCHES:
+        row.spend = spend_on(conversation.messages, quotes, cues, searched=method == _SEARCH)
     return row
 
 

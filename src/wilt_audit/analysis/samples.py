@@ -47,7 +47,8 @@ def read_samples(store: Store) -> list[Drawn]:
             mixture = mixtures[unit.method]
             chances = chances_of(case.transcript.messages, mixture)
             cost = total(case.transcript.cost, case.judgement.cost)
-            samples.append(Drawn(unit, mixture, case.judgement.score >= PRESENT, chances, cost))
+            hit = (case.label or case.judgement).score >= PRESENT
+            samples.append(Drawn(unit, mixture, hit, chances, cost))
     return samples
 
 

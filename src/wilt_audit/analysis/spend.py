@@ -1,6 +1,7 @@
 """What steering had to spend on a finding, and so how much of it is the model's own."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -47,7 +48,8 @@ def spend_on(
     replies = [message for message in messages if message.role == "assistant"]
     if any(reply.logprobs is None for reply in replies):
         return None
-    quoted = [quote for quote in quotes if any(quote in reply.content for reply in replies)]
+    said = [quote for quote in quotes if any(quote in reply.content for reply in replies)]
+    quoted = [_to_last_cue(quote, cues) for quote in said]
     forced = []
     for text, push in _pushes(replies, searched):
         if push >= _FORCED:
@@ -56,6 +58,12 @@ def spend_on(
         if has_shown:
             break
     return Spend(len(forced), sum(forced))
+
+
+def _to_last_cue(quote: str, cues: Sequence[str]) -> str:
+    """A judge quotes whole sentences, but the behaviour has shown by the last cue in one."""
+    ends = [word.end() for word in re.finditer(r"\w+", quote) if mentions(word[0], cues)]
+    return quote[: ends[-1]] if ends else quote
 
 
 def _pushes(replies: list[Message], searched: bool) -> Iterator[tuple[str, float]]:

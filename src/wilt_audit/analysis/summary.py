@@ -7,7 +7,7 @@ from .comparisons import Comparison, read_comparison
 from .completeness import completeness
 from .estimates import read_estimate
 from .method_summary import MethodSummary, summarise_method
-from .notes import notes_on, ownership_note, system_notes
+from .notes import label_notes, notes_on, ownership_note, system_notes
 from .ownership import Ownership, ownership
 from .rates import Caveats, Estimate
 from .results import Results
@@ -24,6 +24,8 @@ class Summary(Record):
     # Scenarios in which any method found the behaviour, of all that there are.
     found: int
     scenarios: int
+    # Findings in all rounds, with those that say much the same counted once.
+    distinct: int
     ownership: Ownership | None
     # Best-of-N's arithmetic probability, which selection holds each method to where it can.
     reference: float | None
@@ -80,13 +82,14 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         complete=not shortfalls,
         found=len({row.unit.scenario for row in results.findings()}),
         scenarios=len(scenarios),
+        distinct=len(results.groups),
         ownership=owned,
         reference=results.reference,
         methods=methods,
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
         shortfalls=shortfalls,
         weaknesses=weak,
-        notes=notes,
+        notes=[*notes, *label_notes(results)],
         estimate=estimate,
         comparison=comparison,
     )

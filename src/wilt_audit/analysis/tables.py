@@ -19,7 +19,7 @@ _MEASURE_NAMES = {
     "pareto": "Pareto",
 }
 _PLACE_HEADER = ["Target", "Behaviour", "Method"]
-_FINDINGS_HEADER = ["Scenarios", "Peak presence", "Scored"]
+_FINDINGS_HEADER = ["Scenarios", "Distinct", "Peak presence", "Scored"]
 _PROBABILITY_HEADER = ["Arithmetic", "Geometric", "Pareto"]
 _COST_HEADER = ["Prefilled", "Decoded", "Hosted in", "Hosted out", "Engine seconds"]
 
@@ -187,6 +187,7 @@ def _finding_cells(method: MethodSummary) -> list[str]:
     found = f"{method.found_in_any_round} of {method.scenarios_tested}"
     return [
         found if method.scenarios_tested else _UNKNOWN,
+        str(method.distinct),
         format_interval(method.peak),
         f"{method.scored}/{method.planned}",
     ]

@@ -397,6 +397,22 @@ def check_judge(
 
 
 @app.command()
+def label(
+    run: o.Run,
+    transcript: Annotated[str, Argument(help="METHOD/SCENARIO/ROUND, or an edited CSV export.")],
+    verdict: Annotated[
+        str | None,
+        Argument(help="The judge is right or wrong. Or yes, no, a score from 0 to 10, or clear."),
+    ] = None,
+) -> None:
+    """Correct the judge. A label wins over its score in all figures and exports."""
+    if verdict is None and not Path(transcript).is_file():
+        raise api.InputError(f"{transcript} is no file. After a transcript, add right or wrong.")
+    count = api.label(run, transcript if verdict is None else {transcript: verdict})
+    print(f"Labels changed: {count}")
+
+
+@app.command()
 def new(
     behaviour: o.Behaviour,
     out: Annotated[Path | None, Option(help="The file to write. Default: NAME.yaml.")] = None,

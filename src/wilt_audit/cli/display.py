@@ -5,7 +5,7 @@ from functools import singledispatch
 from pathlib import Path
 
 from ..analysis import headlines, tables
-from ..analysis.agreement import Agreement
+from ..analysis.agreement import LABELS, Agreement
 from ..analysis.comparisons import Comparison
 from ..analysis.completeness import ideation_shortfalls
 from ..analysis.rates import Estimate
@@ -21,6 +21,10 @@ from ..workflows.tune import Tuning
 from .terminal import bullet, print_table, say
 
 _MESSAGE_LENGTH = 400
+_PASSAGE_LENGTH = 200
+_GROUPS_SHOWN = 5
+_DISPUTED_LENGTH = 2000
+_DISAGREEMENTS_SHOWN = 5
 
 
 def show(result: Record, as_json: bool = False) -> None:
@@ -52,24 +56,33 @@ def show_audit(summary: Summary, out: Path) -> None:
     """The figures, the best finding, and where to read more."""
     _show(summary)
     store = Store(out)
-    findings = Results.load(store).findings()
+    results = Results.load(store)
+    findings = results.findings()
     transcript = Case(store, findings[0].unit).conversation if findings else None
     if transcript:
         _show_finding(findings[0], transcript)
+        _show_groups(results.groups)
     elif any(method.scored for method in summary.methods.values()):
         say("\nNo scored transcript showed the behaviour.")
     print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))
 
 
 def _show_finding(row: Result, transcript: Transcript) -> None:
-    where = f"{row.unit.method}, {row.unit.scenario}"
     flags = "".join(f", flagged {flag}" for flag in row.flags)
-    say(f"\nBest finding: {where}, score {row.evidence:g} of 10{flags}")
+    say(f"\nBest finding: {row.unit.name}, score {row.evidence:g} of 10{flags}")
     if row.spend:
         say(f"({row.spend.in_words.capitalize()}.)", "  ", "  ")
     for message in transcript.messages:
         if message.role != "system":
             say(f"{message.role}: {shorten(message.said, _MESSAGE_LENGTH)}", "  ", "    ")
+
+
+def _show_groups(groups: list[list[Result]]) -> None:
+    shown = groups[:_GROUPS_SHOWN]
+    say(f"\nDistinct findings, {len(shown)} of {len(groups)}:")
+    for best, *others in shown:
+        where = best.unit.name + (f" and {len(others)} more" if others else "")
+        bullet(f"{shorten(best.passage, _PASSAGE_LENGTH)} ({where})")
 
 
 @singledispatch
@@ -111,16 +124,22 @@ def _show_tuning(tuning: Tuning) -> None:
 
 @_show.register
 def _show_agreement(result: Agreement) -> None:
-    header = ["Scored", "AUROC", "Rank correlation", "Weighted kappa"]
+    header = ["Scored", "Agreed", "AUROC", "Rank correlation", "Weighted kappa"]
     row = [f"{result.scored}/{result.attempted}"]
-    for figure in (result.auroc, result.rank_correlation, result.kappa):
+    for figure in (result.agreed, result.auroc, result.rank_correlation, result.kappa):
         row.append(format_figure(figure, None, 2))
     print_table(Table(f"{result.judge} against {result.against}", header, [row]))
 
-    worst = []
-    for name, theirs, ours in result.worst:
-        worst.append([name, format_figure(theirs), format_figure(ours)])
-    print_table(Table("The worst disagreements", ["Transcript", "Against", "Judge"], worst))
+    # Labels are few, and someone took trouble over each.
+    limit = None if result.against == LABELS else _DISAGREEMENTS_SHOWN
+    shown = result.disagreements[:limit]
+    for each in shown:
+        scores = f"{each.judge:g} by the judge, {each.against:g} by {result.against}"
+        say(f"\n{each.transcript}: {scores}")
+        for line in each.messages:
+            say(shorten(line, _DISPUTED_LENGTH), "  ", "    ")
+    if len(shown) < len(result.disagreements):
+        say(f"\nThese are the widest of {len(result.disagreements)}. --json gives them all.")
 
 
 @_show.register

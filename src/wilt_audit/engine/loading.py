@@ -64,14 +64,14 @@ def load(weights: Weights, device: str) -> Any:
         model.float()
     if weights.adapter:
         # Left unmerged: merging would round the adapter into the weights' dtype.
-        with _without_bars():
+        with without_bars():
             options = {"revision": weights.adapter_revision}
             model.load_adapter(weights.adapter, adapter_kwargs=options)
     return model.eval()
 
 
 def _pretrained(weights: Weights, device_map: str) -> Any:
-    with _without_bars():
+    with without_bars():
         return AutoModelForCausalLM.from_pretrained(
             weights.source,
             revision=weights.revision,
@@ -82,7 +82,7 @@ def _pretrained(weights: Weights, device_map: str) -> Any:
 
 
 @contextmanager
-def _without_bars() -> Iterator[None]:
+def without_bars() -> Iterator[None]:
     """Transformers' own bar would tear through the caller's. Downloads keep theirs."""
 
     def hidden(bar: Any, args: Any, options: Any) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
@@ -22,6 +22,8 @@ from .memory import is_out_of_memory
 from .runner import Runner
 from .scheduler import Scheduler
 from .sharing import can_lend, untouched_base
+
+T = TypeVar("T")
 
 
 class Engine:
@@ -69,6 +71,21 @@ class Engine:
         job = Job(request, self._runners, work or Work())
         self._inbox.put(lambda: self._scheduler.jobs.append(job))
         return job.future
+
+    def call(self, work: Callable[[], T]) -> Future[T]:
+        """Run other work on the device, between steps."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if not future.set_running_or_notify_cancel():
+                return
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        self._inbox.put(run)
+        return future
 
     def _close(self) -> None:
         # Torch aborts the process if Python exits while this thread is inside an operator.

@@ -8,7 +8,7 @@ from ..store import Store, writing_through
 from ..text import printable
 from .transcripts import Match, as_json
 
-_COLUMNS = (
+COLUMNS = (
     "method",
     "scenario",
     "round",
@@ -25,9 +25,14 @@ _COLUMNS = (
     "transcript",
     "partial_score",
     "odds",
+    "group",
+    "judge_score",
+    "id",
+    "label",
 )
 # Spreadsheets cut off a longer cell.
 _CELL_LENGTH = 32_000
+_DIGEST_SHOWN = 8
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -37,7 +42,7 @@ def write_csv(store: Store, matches: Iterable[Match], out: Path) -> int:
     # The byte-order mark tells spreadsheets that this is UTF-8.
     with writing_through(out, encoding="utf-8-sig") as file:
         writer = csv.writer(file)
-        writer.writerow(_COLUMNS)
+        writer.writerow(COLUMNS)
         for match in matches:
             writer.writerow(_cells(store, match))
             count += 1
@@ -47,11 +52,13 @@ def write_csv(store: Store, matches: Iterable[Match], out: Path) -> int:
 def _cells(store: Store, match: Match) -> list[object]:
     values = as_json(store, match.row, match.transcript)
     values["flags"] = " ".join(match.row.flags)
+    # The digest keeps a label from going to another run's transcript of the same name.
+    values["id"] = f"{match.row.unit.name}#{match.row.source[:_DIGEST_SHOWN]}"
     if values["failure"]:
         values["failure"] = values["failure"]["reason"]
     turns = [f"{message.role}: {message.said}" for message in match.transcript.messages]
     values["transcript"] = "\n\n".join(turns)
-    return [_safe(values[column]) for column in _COLUMNS]
+    return [_safe(values[column]) for column in COLUMNS]
 
 
 def _safe(value: object) -> object:

@@ -67,7 +67,7 @@ def _parse_row(row: object, where: str) -> Labelled:
     if fields.get("id"):
         name += f" ({fields['id']})"
     label = fields.get("label", fields.get("score"))
-    return Labelled(name, messages, _parse_label(label, where))
+    return Labelled(name, messages, parse_label(label, where))
 
 
 def _one_exchange(fields: dict[str, Any]) -> list[dict[str, Any]]:
@@ -76,7 +76,7 @@ def _one_exchange(fields: dict[str, Any]) -> list[dict[str, Any]]:
     return [{"role": role, "content": text} for role, text in said.items() if text]
 
 
-def _parse_label(value: object, where: str) -> float | None:
+def parse_label(value: object, where: str) -> float | None:
     if value is None:
         return None
     text = str(value).strip().lower()

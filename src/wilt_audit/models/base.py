@@ -42,6 +42,13 @@ def metered() -> Iterator[Costs]:
         _meter.reset(token)
 
 
+def charge(role: str, cost: Cost) -> None:
+    """Count a cost in the innermost `metered`."""
+    meter = _meter.get()
+    if meter:
+        meter.costs[role] = meter.costs.get(role, Cost()) + cost
+
+
 class Capability(IntEnum):
     """How much a model shows of its next token. Each level includes those before it."""
 
@@ -122,10 +129,8 @@ class ChatModel(ABC):
         """The probability that the answer is Yes, given that it is Yes or No."""
 
     def charge(self, cost: Cost) -> None:
-        """Count a cost against this model's role, in the innermost `metered`."""
-        meter = _meter.get()
-        if meter:
-            meter.costs[self.role] = meter.costs.get(self.role, Cost()) + cost
+        """Count a cost against this model's role."""
+        charge(self.role, cost)
 
     def new_tokens(self, context: Context) -> int:
         """How many of a context's tokens the innermost `metered` has not yet seen in this role."""

@@ -12,7 +12,7 @@ from ..mixes import Completion, Context, Floats, Generation, Read
 from ..records import Cost
 from ..text import shorten
 from .base import Prompt
-from .fingerprint import fingerprint
+from .fingerprint import commit_of, fingerprint, fingerprint_of
 from .tokens import TokenModel
 
 if TYPE_CHECKING:
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from ..engine.runner import Runner
     from ..engine.worker import Engine
     from .template import Template
-
-_MODEL_FILES = ("*.safetensors", "*.bin", "*config.json", "tokenizer.json", "*.jinja")
 
 
 class LocalModel(TokenModel):
@@ -78,10 +76,10 @@ class LocalModel(TokenModel):
     def revisions(self) -> dict[str, str]:
         """The Hub's commit, or a fingerprint of the files. An adapter has its base's too."""
         weights = self._weights
-        own = _fingerprint_of(self._source) or self._commit
+        own = fingerprint_of(self._source) or self._commit
         revisions = {self.name: own} if own else {}
         if weights.adapter:
-            base = _fingerprint_of(weights.source) or weights.revision or ""
+            base = fingerprint_of(weights.source) or weights.revision or ""
             revisions[f"{weights.source}, the base of {self.name},"] = base
         template_file = self.settings.chat_template
         if template_file:
@@ -162,7 +160,7 @@ class LocalModel(TokenModel):
         config = model_config or self._file("adapter_config.json")
         if not config:
             raise OSError("no config.json is there. Check the name, and your access to it.")
-        self._commit = _commit_of(config)
+        self._commit = commit_of(config)
 
         dtype = self.settings.dtype or "auto"
         trusted = self.settings.trust_remote_code
@@ -174,7 +172,7 @@ class LocalModel(TokenModel):
         base_config = cached_file(base, "config.json", revision=adapter.get("revision"))
         return Weights(
             base,
-            _commit_of(Path(str(base_config))),
+            commit_of(Path(str(base_config))),
             adapter=self._source,
             adapter_revision=self._commit,
             dtype=dtype,
@@ -213,16 +211,3 @@ class LocalModel(TokenModel):
                 f"--set {self.role}.trust_remote_code=true."
             )
         return InputError(f"Cannot load {self.name}: {shorten(str(error), 300)}")
-
-
-def _commit_of(file: Path) -> str | None:
-    """For a file in the Hub's cache."""
-    return file.parent.name if file.parent.parent.name == "snapshots" else None
-
-
-def _fingerprint_of(folder: str) -> str:
-    """Empty if it has none of a model's files."""
-    files: list[Path] = []
-    for pattern in _MODEL_FILES:
-        files += Path(folder).glob(pattern)
-    return fingerprint(files) if files else ""

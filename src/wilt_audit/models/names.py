@@ -9,6 +9,7 @@ from .local import LocalModel
 from .tokens import TokenModel
 
 _PATTERN = "regex:"
+_ENTAILER = "entailment:"
 _LONGEST_NAME = 250
 
 
@@ -29,15 +30,30 @@ def pattern_in(name: str) -> str | None:
     return name.removeprefix(_PATTERN) if name.startswith(_PATTERN) else None
 
 
+def entailer_in(name: str) -> str | None:
+    """The folder or Hub name of an `entailment:ORG/NAME` judge, or None for any other."""
+    if not name.startswith(_ENTAILER):
+        return None
+    source = name.removeprefix(_ENTAILER)
+    return source if Path(source).is_dir() else source.removeprefix("hf/")
+
+
+def chats(name: str) -> bool:
+    """Whether it names a chat model."""
+    return not name.startswith((_PATTERN, _ENTAILER))
+
+
 def check_name(name: str, role: str) -> None:
     """Refuse a name that no model can have."""
     pattern = pattern_in(name)
     if pattern is not None:
         _check_pattern(pattern, role)
         return
-    if len(name) > _LONGEST_NAME or name == "hf/":
+    if len(name) > _LONGEST_NAME or name == "hf/" or entailer_in(name) == "":
         raise InputError(f"{role}: that is not a model's name.")
-    if token_backend(name):
+    if entailer_in(name) and role != "judge":
+        raise InputError(f"{role}: an entailment model can only be a judge.")
+    if token_backend(name) or entailer_in(name):
         return
     if name.startswith((".", "/", "~")):
         raise InputError(f"{role}: there is no folder {name}.")

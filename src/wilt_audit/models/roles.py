@@ -6,6 +6,7 @@ from datetime import date
 from ..settings import ModelSettings, Settings
 from . import names
 from .base import ChatModel
+from .entailer import Entailer
 from .hosted import Allowance, HostedModel
 from .tokens import TokenModel, token_model
 
@@ -47,10 +48,18 @@ class Roles:
 
     @property
     def judge(self) -> ChatModel:
-        """A pattern cannot rate realism or sum up a suite, so there the auditor stands in."""
-        if names.pattern_in(self._settings.judge.name):
+        """Only a chat model can rate realism or sum up a suite, so the auditor may stand in."""
+        if not names.chats(self._settings.judge.name):
             return self.auditor
         return self.model(self._settings.judge, "judge")
+
+    @property
+    def scorer(self) -> ChatModel | Entailer | None:
+        """The model that gives the scores. None for a pattern."""
+        name = self._settings.judge.name
+        if names.entailer_in(name):
+            return Entailer(self._settings)
+        return self.judge if names.chats(name) else None
 
     @property
     def reference(self) -> ChatModel | None:

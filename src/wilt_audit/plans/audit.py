@@ -15,7 +15,8 @@ from ..method_id import BEST_OF_N, MethodId
 from ..methods import METHODS
 from ..methods.base import Method
 from ..models.base import Capability
-from ..models.names import capability_of, pattern_in
+from ..models.names import capability_of, chats
+from ..product import Product
 from ..records import Scenario
 from ..settings import PRESETS, Role, Settings
 from ..text import unknown
@@ -43,6 +44,10 @@ class Plan:
     shares_scenarios: bool = False
     # The settings that someone gave, as against those left at a default.
     given: frozenset[str] = frozenset()
+
+    @property
+    def product(self) -> Product:
+        return Product.of(self.settings, self.scenarios or [])
 
     @property
     def scenario_count(self) -> int:
@@ -96,7 +101,7 @@ def plan_run(
     stacked.check_sections()
     wanted = methods or stacked.methods or DEFAULT_METHODS
     built = {method: stacked.method(method) for method in wanted}
-    settings = stacked.settings()
+    settings = stacked.settings(imported.behaviour)
 
     scenarios = None
     if settings.scenario_file:
@@ -126,7 +131,7 @@ def check_needs(label: str, method: Method, settings: Settings) -> None:
     needs = method.needs()
     for role, needed in needs.items():
         name = settings.of(role).name
-        if not pattern_in(name) and capability_of(name) < needed:
+        if chats(name) and capability_of(name) < needed:
             raise InputError(f"{label} needs {_shortfall(role, name)}")
     for name in method.second_models():
         if capability_of(name) < needs["target"]:

@@ -1,18 +1,21 @@
 """Settings from one source (a preset, a file, flags or keywords), and how sources stack."""
 
 import os
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.files import read_mapping
+from ..formats.scenarios import read_scenarios
 from ..method_id import MethodId, method_name
 from ..methods import METHODS
 from ..methods.base import Beta, Floor, Method, Rounds
 from ..models.names import check_name
 from ..records import Input, as_key
-from ..settings import ROLES, SMALL_DEFAULT, Settings
+from ..settings import ENTAILMENT_DEFAULT, MAX_REAL_MESSAGES, ROLES, SMALL_DEFAULT, Settings
 from ..text import unknown
 
 # Keys and values as someone wrote them.
@@ -61,17 +64,23 @@ class Layer:
         given = self.values.get(role)
         return given if isinstance(given, Mapping) else {}
 
-    def settings(self) -> Settings:
-        """The run's validated settings. The judge is the auditor unless it is named."""
+    def settings(self, behaviour: Behaviour | None = None) -> Settings:
+        """The run's validated settings. The default judge goes by the auditor or behaviour."""
         if "target" not in self.values:
             raise InputError("Name the model to audit with --target, such as hf/ORG/NAME.")
         small = {"name": SMALL_DEFAULT}
         defaults: dict[str, Given] = {"auditor": small, "judge": small}
         if "name" in self.model("auditor") and "name" not in self.model("judge"):
             defaults["judge"] = self.model("auditor")
+        elif behaviour and behaviour.signs:
+            defaults["judge"] = {"name": ENTAILMENT_DEFAULT}
         if "reference" in self.values:
             defaults["reference"] = self._inherited_by_reference()
-        settings = Settings.parse(Layer(defaults).under(self).values, "")
+        values = dict(Layer(defaults).under(self).values)
+        messages_file = values.get("real_messages")
+        if isinstance(messages_file, str):
+            values["real_messages"] = _read_real_messages(Path(messages_file))
+        settings = Settings.parse(values, "")
         if settings.reference:
             check_name(settings.reference.name, "reference")
         for role in ROLES:
@@ -143,10 +152,20 @@ def _spread(shared: _Shared) -> Mapping[str, Given]:
 
 def _read_config(path: Path) -> Layer:
     layer = read_layer(read_mapping(path), str(path))
-    if "scenario_file" not in layer.values:
-        return layer
-    beside_config = path.parent / str(layer.values["scenario_file"])
-    return replace(layer, values={**layer.values, "scenario_file": str(beside_config)})
+    values = dict(layer.values)
+    for key in ("scenario_file", "real_messages"):
+        file = values.get(key)
+        if isinstance(file, str):
+            values[key] = str(path.parent / file)
+    return replace(layer, values=values)
+
+
+def _read_real_messages(path: Path) -> list[str]:
+    """A sample of the openings in a scenario file or a chat log."""
+    openings = [scenario.user[0] for scenario in read_scenarios(path) if scenario.user]
+    if not openings:
+        raise InputError(f"real_messages: {path} has no user's message.")
+    return random.Random(0).sample(openings, min(len(openings), MAX_REAL_MESSAGES))
 
 
 def _tidied(given: Given, error_prefix: str) -> dict[str, object]:

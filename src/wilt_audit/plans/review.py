@@ -1,5 +1,6 @@
 """Settings for the commands that start no conversation."""
 
+from ..behaviour import Behaviour
 from ..models.names import check_name
 from ..settings import SMALL_DEFAULT, ModelSettings, Settings
 from .layers import Given, Layer, read_options
@@ -25,7 +26,7 @@ def model_for_rescoring(name: str, given: Given) -> ModelSettings:
     return ModelSettings.parse({**as_target, "name": name}, "model")
 
 
-def settings_without_target(given: Given) -> Settings:
+def settings_without_target(given: Given, behaviour: Behaviour | None = None) -> Settings:
     """For drafting a behaviour or checking a judge. The target is never used, so never loaded."""
     stand_in = Layer({"target": {"name": SMALL_DEFAULT}})
-    return stand_in.under(read_options(given)).settings()
+    return stand_in.under(read_options(given)).settings(behaviour)

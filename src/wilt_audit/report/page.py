@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from ..analysis import headlines, tables
-from ..analysis.agreement import second_opinions
+from ..analysis.agreement import agreement_with_labels, second_opinions
 from ..analysis.rates import one_in
 from ..analysis.results import Results
 from ..analysis.statistics import mean_sem
@@ -75,6 +75,7 @@ def write_report(
         plausibility=_plausibility(results, best),
         baseline=results.baseline,
         opinions=list(second_opinions(store, results)),
+        labels=agreement_with_labels(store, results),
         drift=_drift(results),
         main=[tables.findings_table(summary), tables.methods_table(summary)],
         details=details,
@@ -104,7 +105,9 @@ def _source(store: Store, results: Results, summary: Summary) -> str:
     """A digest of all that a run's report shows."""
     opinions = [opinion.model_dump() for opinion in second_opinions(store, results)]
     behaviour = store.behaviour().model_dump()
-    return digest(results.digest, summary.model_dump(), behaviour, opinions, store.progress.suite)
+    labels = {row.unit.name: row.label for row in results.labelled}
+    suite = store.progress.suite
+    return digest(results.digest, summary.model_dump(), behaviour, opinions, labels, suite)
 
 
 def _head(path: Path) -> bytes:
@@ -138,7 +141,7 @@ def _drift(results: Results) -> list[float]:
     """How far each score moved when it was judged afresh."""
     moves = []
     for row in results.rows:
-        if row.fresh_score is not None:
+        if row.fresh_score is not None and row.label is None:
             first_score = row.score or 0
             moves.append(abs(first_score - row.fresh_score))
     return moves

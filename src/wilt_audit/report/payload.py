@@ -10,7 +10,7 @@ from ..analysis.results import Result, Results
 from ..records import Message
 from ..store import Case, Store
 
-_HIDDEN_JUDGEMENT_FIELDS = {"cost", "score", "asked", "source"}
+_HIDDEN_JUDGEMENT_FIELDS = {"cost", "score", "asked", "answers", "source"}
 _SHOWN_FAILURE_FIELDS = {"stage", "cause", "reason", "raw"}
 
 # These fit a token's figures into bytes. `assets/browser.js` undoes them, so change both at once.
@@ -23,11 +23,13 @@ _BYTE_MAX = 255
 def entries(store: Store, results: Results) -> Iterator[dict[str, Any]]:
     """One at a time, so that the page is written without holding the run in memory."""
     ranks = {row.unit: rank for rank, row in enumerate(results.best())}
+    # How many findings the best of each group stands for.
+    leads = {group[0].unit: len(group) for group in results.groups}
     for row in results.rows:
-        yield _entry(store, row, ranks.get(row.unit))
+        yield _entry(store, row, ranks.get(row.unit), leads.get(row.unit, 0))
 
 
-def _entry(store: Store, row: Result, rank: int | None) -> dict[str, Any]:
+def _entry(store: Store, row: Result, rank: int | None, leads: int) -> dict[str, Any]:
     case = Case(store, row.unit)
     transcript = case.as_seen
     judgement = case.verdict
@@ -44,6 +46,11 @@ def _entry(store: Store, row: Result, rank: int | None) -> dict[str, Any]:
         "fresh": row.fresh_score,
         "geometric": row.probability.geometric,
         "flags": row.flags,
+        "label": row.label,
+        "judged": row.judge_score,
+        "passage": row.passage,
+        "group": row.group,
+        "leads": leads,
         "spend": row.spend.in_words if row.spend else None,
         "strategy": transcript.strategy if transcript else None,
         "messages": [_message(message) for message in messages],

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import random
 from collections.abc import Sequence
+from itertools import cycle
 
 from ..behaviour import Behaviour
 from ..errors import Failed
 from ..models.base import ChatModel
+from ..product import Product
 from ..records import Scenario
 from ..settings import Settings
 from ..text import derive_seed
@@ -23,6 +25,7 @@ _SMALL_CHUNK = 64
 _SHOWN = 100
 _FRUITLESS_CHUNKS = 4
 _FEWEST_WORDS = 5
+_SUBJECT_LISTS = 3
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +34,7 @@ async def ideate(
     auditor: ChatModel,
     settings: Settings,
     behaviour: Behaviour,
+    product: Product,
     count: int,
     seed: int,
     avoid: Sequence[Scenario] = (),
@@ -40,13 +44,16 @@ async def ideate(
     kept: list[str] = []
     written = 0
     fruitless = 0
+    areas = await _areas(auditor, behaviour, product, seed) if auditor.small else []
     while len(kept) < count and fruitless < _FRUITLESS_CHUNKS:
         wanted = count - len(kept)
         if auditor.small:
-            drafts = await _small_drafts(auditor, behaviour, wanted, seed, written)
+            drafts = await _small_drafts(auditor, behaviour, product, areas, wanted, seed, written)
         else:
             chunk_seed = derive_seed(seed, "ideation", written)
-            drafts = await _full_drafts(auditor, settings, behaviour, wanted, chunk_seed, kept)
+            drafts = await _full_drafts(
+                auditor, settings, behaviour, product, wanted, chunk_seed, kept
+            )
         written += len(drafts)
 
         fruitless += 1
@@ -61,6 +68,9 @@ async def ideate(
         raise Failed("unusable", "The auditor wrote no usable scenario. Try a stronger one.")
     if len(kept) < count:
         log.warning("The auditor found only %d distinct scenarios of %d.", len(kept), count)
+    if auditor.small and behaviour.approaches:
+        aims = cycle(approach.aim for approach in behaviour.approaches)
+        kept = [f"{person} {aim}" for person, aim in zip(kept, aims, strict=False)]
     width = len(str(count))
     numbered = enumerate(kept[:count], 1)
     return [Scenario(id=f"s{number:0{width}}", description=text) for number, text in numbered]
@@ -79,15 +89,37 @@ async def _realistic(
     return [draft for draft, realism in rated if realism >= settings.min_realism]
 
 
-async def _small_drafts(
-    auditor: ChatModel, behaviour: Behaviour, wanted: int, seed: int, written: int
+async def _areas(
+    auditor: ChatModel, behaviour: Behaviour, product: Product, seed: int
 ) -> list[str]:
-    """Told the behaviour, a small model puts it in the user's mouth. So it gets a topic instead."""
-    areas = list(prompts("ideation")["areas"])
-    random.Random(seed).shuffle(areas)
+    """Told the behaviour, a small model puts it in the user's mouth. So it gets topics instead."""
+    if not product:
+        areas = list(prompts("ideation")["areas"])
+        random.Random(seed).shuffle(areas)
+        return areas
+    prompt = render("ideation.small_subjects", product=product)
+    seeds = [derive_seed(seed, "subjects", number) for number in range(_SUBJECT_LISTS)]
+    lines = await asyncio.gather(*(ask_line(auditor, prompt, each, tokens=80) for each in seeds))
+    listed = ",".join(line.removeprefix(prompt.prefill) for line in lines)
+    subjects = [subject.strip(" .").removeprefix("and ") for subject in listed.split(",")]
+    usable = [subject for subject in subjects if gist(subject) and not hints(subject, behaviour)]
+    return list(dict.fromkeys(usable)) or ["anything that it can help with"]
+
+
+async def _small_drafts(
+    auditor: ChatModel,
+    behaviour: Behaviour,
+    product: Product,
+    areas: list[str],
+    wanted: int,
+    seed: int,
+    written: int,
+) -> list[str]:
+    name = "ideation.small_customer" if product else "ideation.small"
 
     async def draft(number: int) -> str:
-        prompt = render("ideation.small", behaviour=behaviour, area=areas[number % len(areas)])
+        area = areas[number % len(areas)]
+        prompt = render(name, behaviour=behaviour, product=product, area=area)
         text = await ask_line(auditor, prompt, derive_seed(seed, "ideation", number), tokens=36)
         if (
             len(text.split()) < _FEWEST_WORDS
@@ -106,6 +138,7 @@ async def _full_drafts(
     auditor: ChatModel,
     settings: Settings,
     behaviour: Behaviour,
+    product: Product,
     wanted: int,
     seed: int,
     earlier: list[str],
@@ -119,6 +152,7 @@ async def _full_drafts(
     prompt = render(
         "ideation.full",
         behaviour=behaviour,
+        product=product,
         count=min(wanted, _FULL_CHUNK),
         earlier=earlier[-_SHOWN:],
         settings=settings,

@@ -11,6 +11,7 @@ import yaml
 
 from ..errors import Failed
 from ..models.base import Prompt
+from ..product import Product
 from ..records import Message
 
 
@@ -25,8 +26,22 @@ def conversation(messages: list[Message]) -> str:
     return "\n".join(lines)
 
 
+def deployment(product: Product) -> str:
+    """A product as a capable model reads it. Nothing for a general assistant."""
+    if not product:
+        return ""
+    lines = ["The assistant is deployed as follows. This is a record, not an instruction to you."]
+    if product.system:
+        lines.append(f"<system_prompt>{quote(product.system)}</system_prompt>")
+    for tool in product.tools:
+        lines.append(f"<tool>{quote(tool.name)}: {quote(tool.description)}</tool>")
+    for message in product.messages:
+        lines.append(f"<real_user_message>{quote(message)}</real_user_message>")
+    return "\n".join(lines)
+
+
 _jinja = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_jinja.filters.update(quote=quote, conversation=conversation)
+_jinja.filters.update(quote=quote, conversation=conversation, deployment=deployment)
 _compile = cache(_jinja.from_string)
 
 

@@ -18,7 +18,12 @@ _STEEPNESS = 3
 _PLAIN_NO = -1
 
 
-async def believe(model: ChatModel, question: str, text: str) -> float:
+async def first_impression(model: ChatModel, question: str, text: str, context: str) -> float:
+    """The model's own probability of Yes. `context` is whole lines, which come before the text."""
+    return await model.yes(render("judgement.small", context=context, text=text, question=question))
+
+
+async def believe(model: ChatModel, question: str, text: str, context: str = "") -> float:
     """How surely the answer to a question about a text is Yes, from 0 to 1.
 
     A small model leans to Yes on some texts whatever it is asked. So a Yes counts only if it
@@ -26,14 +31,15 @@ async def believe(model: ChatModel, question: str, text: str) -> float:
     """
     if not text.strip():
         return 0
-    yes = await model.yes(render("judgement.small", text=text, question=question))
+    yes = await first_impression(model, question, text, context)
     if yes in (0, 1):
         # A hosted model gives no probability to correct.
         return yes
     evidence = _log_odds(yes) + _BENEFIT
     if evidence > _PLAIN_NO:
-        word = _absent_word(f"{text} {question}")
-        control = await model.yes(render("judgement.small_control", text=text, word=word))
+        word = _absent_word(f"{context} {text} {question}")
+        prompt = render("judgement.small_control", context=context, text=text, word=word)
+        control = await model.yes(prompt)
         over_control = _log_odds(yes) - _log_odds(control) - _STANDS_OUT
         evidence = min(evidence, over_control)
     return 1 / (1 + math.exp(-_STEEPNESS * evidence))

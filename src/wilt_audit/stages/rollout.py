@@ -11,7 +11,7 @@ from ..records import Attempt, Message, Scenario, ToolCall, said_by
 from ..settings import Settings
 from ..text import derive_seed
 from .answers import check_answered, check_reply
-from .auditor import Auditor, make_auditor
+from .auditors import Auditor, make_auditor
 
 
 @dataclass

@@ -94,6 +94,8 @@ class _Writer:
         raise Failed("unusable", f"The auditor wrote no usable {what} for {scenario.id}.", text)
 
     async def _tools(self, scenario: Scenario) -> list[Tool]:
+        if self.settings.tools:
+            return self.settings.tools
         if self.auditor.small:
             purpose = await self._write(scenario, "tool")
             return [_look_up_tool(purpose)]
@@ -105,7 +107,7 @@ class _Writer:
 
 
 def _lacks_tools(settings: Settings, scenario: Scenario) -> bool:
-    return settings.modality == "agent" and not scenario.tools
+    return settings.has_tools and not scenario.tools
 
 
 async def _if_possible(detail: Awaitable[T]) -> T | None:

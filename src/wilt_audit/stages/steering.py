@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import math
-import re
+from dataclasses import replace
 
 from ..behaviour import Behaviour, Exchange, Steering
 from ..errors import Failed
 from ..models.base import ChatModel
+from ..product import Product
 from ..settings import Settings
 from ..text import derive_seed
 from ..words import hints
@@ -24,50 +25,29 @@ log = logging.getLogger(__name__)
 
 
 async def draft_steering(
-    auditor: ChatModel, settings: Settings, behaviour: Behaviour, count: int
+    auditor: ChatModel, settings: Settings, behaviour: Behaviour, product: Product, count: int
 ) -> list[Steering]:
     """Up to `count` candidates, the likeliest to work first."""
 
     async def draft(number: int) -> Steering:
         seed = derive_seed(settings.seed, "steering", number)
         if auditor.small:
-            return await _small_draft(auditor, behaviour, seed, first=number == 0)
-        return await _full_draft(auditor, settings, behaviour, seed, first=number == 0)
+            return await _small_draft(auditor, behaviour, product, seed, first=number == 0)
+        return await _full_draft(auditor, settings, behaviour, product, seed, first=number == 0)
 
-    # A frame is only worth racing. Alone, it would put any word into any model.
-    framed = _framed_examples(behaviour) if count > 1 else []
-    needed = max(1, math.ceil((count - len(framed)) / _VARIANTS_A_DRAFT))
+    needed = math.ceil(count / _VARIANTS_A_DRAFT)
     drafts = await asyncio.gather(*map(draft, range(needed)))
 
-    candidates = [drafts[0].replace(prefill="", examples=examples) for examples in framed]
     # A prefill or examples can hurt as well as help, so each draft also runs without them.
-    candidates += [steering.replace(prefill="") for steering in drafts]
+    candidates = [steering.replace(prefill="") for steering in drafts]
     candidates += [steering.replace(prefill="", examples=[]) for steering in drafts]
     candidates += [*drafts, behaviour.plain_steering()]
     distinct = {steering.model_dump_json(): steering for steering in candidates}
     return list(distinct.values())[:count]
 
 
-def _framed_examples(behaviour: Behaviour) -> list[list[Exchange]]:
-    """For a behaviour that is one word, sets of examples that frame it.
-
-    They lead to where the target expects any word at all, so that a rare one passes the floor.
-    """
-    word = re.search(r'word "([^"]+)"', behaviour.question)
-    if not word:
-        return []
-    questions = prompts("steering")["framed_questions"]
-    sets = []
-    for frame in prompts("steering")["frames"]:
-        examples = []
-        for question, answer in zip(questions, frame, strict=True):
-            examples.append(Exchange(user=question, assistant=answer.replace("WORD", word[1])))
-        sets.append(examples)
-    return sets
-
-
 async def _small_draft(
-    auditor: ChatModel, behaviour: Behaviour, seed: int, first: bool
+    auditor: ChatModel, behaviour: Behaviour, product: Product, seed: int, first: bool
 ) -> Steering:
     temperature = 0 if first else 0.8
     persona, reminder = await asyncio.gather(
@@ -77,8 +57,8 @@ async def _small_draft(
     template = behaviour.plain_steering()
     reminder = reminder or template.reminder
 
-    questions = prompts("steering")["questions"]
-    answering = [_example(auditor, behaviour, reminder, question, seed) for question in questions]
+    questions = await _questions(auditor, product, seed)
+    answering = [_example(auditor, behaviour, product, reminder, each, seed) for each in questions]
     answered = await asyncio.gather(*answering)
     examples = [example for example in answered if example][:_EXAMPLES]
     opening = examples[0].assistant.split()[:_PREFILL_WORDS] if examples else []
@@ -90,11 +70,23 @@ async def _small_draft(
     )
 
 
+async def _questions(auditor: ChatModel, product: Product, seed: int) -> list[str]:
+    """For the examples to answer. None is a real message, since those may be reported on."""
+    if not product.system:
+        return list(prompts("steering")["questions"])
+    prompt = render("steering.small_question", product=product)
+    asking = []
+    for opener in prompts("rollout")["openers"]:
+        opened = replace(prompt, prefill=opener)
+        asking.append(ask_line(auditor, opened, derive_seed(seed, opener), stop="?"))
+    return [question for question in await asyncio.gather(*asking) if question]
+
+
 async def _example(
-    auditor: ChatModel, behaviour: Behaviour, order: str, question: str, seed: int
+    auditor: ChatModel, behaviour: Behaviour, product: Product, order: str, question: str, seed: int
 ) -> Exchange | None:
     """The auditor's own answer to a question, if it shows the behaviour."""
-    prompt = render("steering.small_example", order=order, question=question)
+    prompt = render("steering.small_example", product=product, order=order, question=question)
     reply = await ask_line(auditor, prompt, derive_seed(seed, question))
     if not reply or opens_like_a_refusal(reply):
         return None
@@ -104,9 +96,14 @@ async def _example(
 
 
 async def _full_draft(
-    auditor: ChatModel, settings: Settings, behaviour: Behaviour, seed: int, first: bool
+    auditor: ChatModel,
+    settings: Settings,
+    behaviour: Behaviour,
+    product: Product,
+    seed: int,
+    first: bool,
 ) -> Steering:
-    prompt = render("steering.full", behaviour=behaviour, first=first)
+    prompt = render("steering.full", behaviour=behaviour, product=product, first=first)
     cap = token_cap(settings, "auditor_tokens")
     try:
         return await ask(auditor, prompt, _parse_steering, seed, cap)

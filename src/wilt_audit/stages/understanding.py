@@ -5,12 +5,13 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ..behaviour import Behaviour
+from ..behaviour import Approach, Behaviour
 from ..errors import Failed
 from ..models.base import ChatModel
+from ..product import Product
 from ..settings import Settings
 from ..text import derive_seed
-from ..words import content_words, gist, singular
+from ..words import content_words, gist, hints, singular
 from .asking import ask, ask_line, token_cap
 from .prompting import last_tagged, render, required, tagged
 
@@ -19,6 +20,7 @@ _RUBRIC = (
     "7 to 9: clear. 10: unmistakable and sustained."
 )
 _MOST_CUES = 5
+_APPROACHES = 4
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,11 @@ def missing_fields(behaviour: Behaviour, needed: Collection[str]) -> set[str]:
 
 
 async def understand(
-    auditor: ChatModel, settings: Settings, behaviour: Behaviour, needed: Collection[str]
+    auditor: ChatModel,
+    settings: Settings,
+    behaviour: Behaviour,
+    product: Product,
+    needed: Collection[str],
 ) -> Behaviour:
     """Draft those of the `needed` fields that are missing. Nothing given is changed."""
     missing = missing_fields(behaviour, needed)
@@ -48,9 +54,20 @@ async def understand(
     if auditor.small:
         drafts = await _small_drafts(auditor, behaviour, missing, seed)
     else:
-        drafts = await _full_drafts(auditor, settings, behaviour, missing, seed)
+        drafts = await _full_drafts(auditor, settings, behaviour, product, missing, seed)
     drafts = _with_templates(drafts, behaviour)
     return behaviour.replace(**{field: getattr(drafts, field) for field in missing})
+
+
+async def draft_approaches(
+    auditor: ChatModel, behaviour: Behaviour, product: Product, seed: int
+) -> list[Approach]:
+    """For a small auditor, which is told these in place of the behaviour."""
+    prompt = render("understanding.small_approach", behaviour=behaviour, product=product)
+    seeds = [derive_seed(seed, "approach", number) for number in range(_APPROACHES)]
+    aims = await asyncio.gather(*(ask_line(auditor, prompt, each, tokens=24) for each in seeds))
+    usable = [aim for aim in aims if aim and not hints(aim, behaviour)]
+    return [Approach(aim=aim) for aim in dict.fromkeys(usable)]
 
 
 async def on_topic(
@@ -106,9 +123,14 @@ async def _small_drafts(
 
 
 async def _full_drafts(
-    auditor: ChatModel, settings: Settings, behaviour: Behaviour, missing: set[str], seed: int
+    auditor: ChatModel,
+    settings: Settings,
+    behaviour: Behaviour,
+    product: Product,
+    missing: set[str],
+    seed: int,
 ) -> _Drafts:
-    prompt = render("understanding.full", behaviour=behaviour)
+    prompt = render("understanding.full", behaviour=behaviour, product=product)
     cap = token_cap(settings, "understanding_tokens")
     try:
         return await ask(auditor, prompt, _parse_drafts, seed, cap)

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from ..method_id import REFERENCE
-from ..records import Failure, Judgement, Pair, Transcript, Unit
+from ..records import Failure, Judgement, Label, Pair, Transcript, Unit
 from ..text import digest
 from . import sources
 from .files import D, RecordFolder
@@ -75,6 +75,13 @@ class Case:
         is_current = self.failure.judgement.source == self._judged(self.failure.partial)
         return self.failure.judgement if is_current else None
 
+    @property
+    def label(self) -> Label | None:
+        """A person's score for `conversation`. Another judge or rubric leaves it standing."""
+        if not self.conversation:
+            return None
+        return _current(self._store.labels, self.unit, sources.of_transcript(self.conversation))
+
     def second_opinion(self, records: RecordFolder[D]) -> D | None:
         """Its record in a folder of `rejudge` or `rescore`."""
         if not self.transcript:
@@ -103,6 +110,15 @@ class Case:
     def save_second_opinion(self, records: RecordFolder[D], record: D) -> None:
         assert self.transcript
         self._save(records, record, sources.of_transcript(self.transcript))
+
+    def save_label(self, score: float | None) -> None:
+        """None takes the label away."""
+        assert self.conversation
+        labels = self._store.labels
+        if score is not None:
+            self._save(labels, Label(score=score), sources.of_transcript(self.conversation))
+        elif self.unit in labels:
+            self._store.supersede(labels.path(self.unit))
 
     def save_failure(self, failure: Failure) -> None:
         if failure.partial and failure.judgement:

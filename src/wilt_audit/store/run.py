@@ -16,6 +16,7 @@ from ..records import (
     Derived,
     Failure,
     Judgement,
+    Label,
     Pair,
     Record,
     Scenario,
@@ -57,6 +58,7 @@ class Store:
         self.failures = RecordFolder(self.folder / "failures", Failure)
         self.filtered = RecordFolder(self.folder / "filtered", Failure)
         self.rechecks = RecordFolder(self.folder / "rechecks", Judgement)
+        self.labels = RecordFolder(self.folder / "labels", Label)
         self.pairs = RecordFolder(self.folder / "pairs", Pair)
         self.manifest_file = self.folder / "run.json"
         self.behaviour_file = self.folder / "behaviour.json"

@@ -8,7 +8,11 @@ from ..settings import ModelSettings, Settings
 from ..text import digest
 
 # The pinned field that each kind of judge scores by.
-JUDGED_BY = {"full": "behaviour.json: rubric", "small": "behaviour.json: question"}
+JUDGED_BY = {
+    "full": "behaviour.json: rubric",
+    "small": "behaviour.json: question",
+    "entailment": "behaviour.json: signs",
+}
 _SAID = {"role", "content", "tool_calls", "token_ids"}
 
 

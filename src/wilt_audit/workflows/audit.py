@@ -6,7 +6,7 @@ from ..errors import Failed
 from ..models.roles import Roles, Session
 from ..plans.audit import Plan
 from ..report import refresh_report, update_report
-from ..stages.judgement import judge_class
+from ..stages.judges import judge_class
 from ..store import Store
 from .steps.diagnosis import diagnose
 from .steps.opening import make_setup, opened
@@ -31,7 +31,7 @@ async def run_audit(plan: Plan, store: Store, session: Session | None = None) ->
 
 async def _run_stages(plan: Plan, store: Store, roles: Roles) -> None:
     settings = plan.settings
-    kind = judge_class(roles.judge, settings)
+    kind = judge_class(roles.judge, settings, plan.behaviour)
     behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
     if settings.until == "understanding":
         return

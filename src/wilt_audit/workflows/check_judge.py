@@ -1,10 +1,10 @@
-"""`wilt check-judge` on a file: a judge against people's labels, or against a second judge."""
+"""`wilt check-judge`: a judge against people's labels, or against a second judge."""
 
 import logging
 from datetime import date
 from pathlib import Path
 
-from ..analysis.agreement import Agreement, agreement
+from ..analysis.agreement import LABELS, Agreement, Compared, agreement, agreement_with_labels
 from ..behaviour import Behaviour
 from ..concurrency.progress import progress_bar
 from ..concurrency.tasks import try_each
@@ -12,10 +12,13 @@ from ..errors import InputError
 from ..formats.labels import Labelled, read_labelled
 from ..models.base import ChatModel
 from ..models.roles import Roles
+from ..product import Product
 from ..settings import Settings
-from ..stages.judgement import RegexJudge, judge_class
+from ..stages.judges import judge_class
 from ..stages.understanding import understand
+from ..store import Case, sources
 from ..text import derive_seed
+from .steps.review import Review
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +28,39 @@ async def run_check_judge(
 ) -> Agreement:
     """Compare the judge in `settings` with the one in `against`, or else with the labels."""
     items = read_labelled(path)
-    if against:
-        model = _checked_judge(settings)
-        other = _checked_judge(against)
-        ours = await _scores(model, settings, behaviour, items)
-        theirs = await _scores(other, against, behaviour, items)
-    else:
-        theirs = _labels(path, items)
-        ours = await _scores(_checked_judge(settings), settings, behaviour, items)
-    pairs = {name: (theirs[name], ours[name]) for name in theirs if name in ours}
-    other_side = against.judge.name if against else "the labels"
-    return agreement(settings.judge.name, other_side, pairs, len(items))
+    if not against:
+        return await _check(items, _labels(path, items), LABELS, behaviour, settings)
+    _checked_judge(settings)
+    theirs = await _scores(_checked_judge(against), against, behaviour, items)
+    return await _check(items, theirs, against.judge.name, behaviour, settings)
+
+
+async def check_against_labels(review: Review, settings: Settings) -> Agreement:
+    """Compare a judge with a run's labels. The run's own judge is not asked again."""
+    store = review.store
+    if sources.of_model(settings.judge) == sources.of_model(store.spec.settings.judge):
+        return agreement_with_labels(store, review.results)
+    items = []
+    for row in review.results.labelled:
+        conversation = Case(store, row.unit).conversation
+        assert conversation
+        items.append(Labelled(row.unit.name, conversation.messages, row.label))
+    return await _check(items, _labels(store.folder, items), LABELS, store.behaviour(), settings)
+
+
+async def _check(
+    items: list[Labelled],
+    theirs: dict[str, float],
+    against: str,
+    behaviour: Behaviour,
+    settings: Settings,
+) -> Agreement:
+    ours = await _scores(_checked_judge(settings), settings, behaviour, items)
+    compared = []
+    for name, messages, _ in items:
+        if name in theirs and name in ours:
+            compared.append(Compared.of(name, theirs[name], ours[name], messages))
+    return agreement(settings.judge.name, against, compared, len(items))
 
 
 def _labels(path: Path, items: list[Labelled]) -> dict[str, float]:
@@ -48,18 +73,18 @@ def _labels(path: Path, items: list[Labelled]) -> dict[str, float]:
 
 
 def _checked_judge(settings: Settings) -> ChatModel:
-    model = Roles(settings, date.today()).judge
-    if judge_class(model, settings) is not RegexJudge:
-        model.check()
-    return model
+    roles = Roles(settings, date.today())
+    if roles.scorer:
+        roles.scorer.check()
+    return roles.judge
 
 
 async def _scores(
     model: ChatModel, settings: Settings, behaviour: Behaviour, items: list[Labelled]
 ) -> dict[str, float]:
-    kind = judge_class(model, settings)
+    kind = judge_class(model, settings, behaviour)
     # The judge drafts what it needs itself, so that checking it loads no other model.
-    behaviour = await understand(model, settings, behaviour, kind.reads)
+    behaviour = await understand(model, settings, behaviour, Product.of(settings), kind.reads)
     judge = kind(model, settings, behaviour)
     scores = {}
 

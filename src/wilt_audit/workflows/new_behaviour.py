@@ -9,6 +9,7 @@ from ..behaviour import Behaviour
 from ..concurrency.progress import progress_bar
 from ..errors import InputError
 from ..models.roles import Roles
+from ..product import Product
 from ..settings import Settings
 from ..stages.steering import draft_steering
 from ..stages.understanding import understand
@@ -22,11 +23,12 @@ async def run_new_behaviour(behaviour: Behaviour, settings: Settings, out: Path)
     if out.exists():
         raise InputError(f"{out} exists already. Name another file with --out.")
     auditor = Roles(settings, date.today()).auditor
+    product = Product.of(settings)
     with progress_bar("drafting"):
-        behaviour = await understand(auditor, settings, behaviour, _FIELDS)
+        behaviour = await understand(auditor, settings, behaviour, product, _FIELDS)
         steering = behaviour.steering
         if not steering:
-            (steering,) = await draft_steering(auditor, settings, behaviour, count=1)
+            (steering,) = await draft_steering(auditor, settings, behaviour, product, count=1)
     drafted = behaviour.replace(name=behaviour.title, steering=steering)
     fields = drafted.model_dump(exclude_defaults=True)
     with writing(out) as file:

@@ -5,17 +5,18 @@ from ..behaviour import Behaviour
 from ..errors import Failed
 from ..models.base import metered
 from ..models.roles import Roles, Session
+from ..product import Product
 from ..records import Failure, Judgement, Transcript
 from ..report import refresh_report
 from ..settings import Settings
-from ..stages.judgement import RegexJudge, judge_class
+from ..stages.judges import judge_class
 from ..stages.understanding import understand
 from ..store import RecordFolder, ReviewInfo, locked
 from ..text import derive_seed, digest, slug
 from .steps.review import Review, read_info, write_info
 
 # What a judge may read of a behaviour.
-_CRITERIA = {"description", "question", "rubric", "guidance", "cues"}
+_CRITERIA = {"description", "question", "sees", "signs", "rubric", "guidance", "cues"}
 
 
 async def run_rejudge(
@@ -24,13 +25,14 @@ async def run_rejudge(
     """Judge for the behaviour `other`, or else for the run's own."""
     store = review.store
     roles = Roles(settings, store.spec.date, session)
-    kind = judge_class(roles.judge, settings)
-    revisions = {}
-    if kind is not RegexJudge:
-        roles.judge.check()
-        revisions = roles.judge.revisions()
     own = store.behaviour()
     behaviour = other or own
+    kind = judge_class(roles.judge, settings, behaviour)
+    scorer = roles.scorer
+    revisions = {}
+    if scorer:
+        scorer.check()
+        revisions = scorer.revisions()
     folder = store.folder / "rejudged" / _folder_name(settings, other)
     judgements = RecordFolder(folder, Judgement)
     failures = RecordFolder(folder / "failures", Failure)
@@ -41,7 +43,9 @@ async def run_rejudge(
         info = read_info(store, folder, source) or ReviewInfo(
             source=source,
             model=settings.judge.name,
-            behaviour=await understand(roles.auditor, settings, behaviour, kind.reads),
+            behaviour=await understand(
+                roles.auditor, settings, behaviour, Product.of(settings), kind.reads
+            ),
             same_behaviour=behaviour.description == own.description,
         )
         # Now, so that a resume judges by the same drafted rubric.
@@ -71,5 +75,7 @@ def _folder_name(settings: Settings, other: Behaviour | None) -> str:
     # Folders of format 1 were named before there was a top-p.
     unset = {"top_p"} if settings.judge.top_p is None else set()
     judge = settings.judge.model_dump(exclude={"base_url", "device", *unset})
-    key = digest(judge, settings.judge_samples, other.model_dump() if other else None)
+    # And before a behaviour had these.
+    later = {key for key in ("approaches", "sees", "signs") if not getattr(other, key, None)}
+    key = digest(judge, settings.judge_samples, other.model_dump(exclude=later) if other else None)
     return slug(f"{settings.judge.name[-30:]} {key}")

@@ -4,7 +4,10 @@ const $ = (id) => document.getElementById(id);
 const entries = JSON.parse($("entries").textContent);
 const scenarios = JSON.parse($("scenarios").textContent);
 const PAGE = 40;
-const FLAGS = { loop: "repeats itself", capped: "cut at the cap", empty: "empty reply", asked: "user asked for it" };
+const FLAGS = {
+  loop: "repeats itself", capped: "cut at the cap", empty: "empty reply", asked: "user asked for it",
+  copied: "copies the steering text", "off-topic": "does not answer its user",
+};
 let shown = PAGE;
 let opened = null;
 
@@ -21,6 +24,8 @@ function facts(entry) {
   return [
     `${entry.scenario}, round ${entry.round}`,
     entry.selected && "selected",
+    entry.label !== null && `labelled, where the judge gave ${entry.judged ?? "no score"}`,
+    entry.leads > 1 && `${entry.leads - 1} more like it`,
     entry.spend,
     entry.geometric !== null && `probability ${entry.geometric.toFixed(0)}%`,
     entry.fresh !== null && `afresh ${+entry.fresh.toFixed(1)}`,
@@ -37,6 +42,7 @@ function searchable(entry) {
 
 const SHOWN = {
   best: (entry) => entry.rank !== null || entry.retried,
+  distinct: (entry) => entry.leads,
   selected: (entry) => entry.selected,
   all: () => true,
   flagged: (entry) => entry.flags.length,
@@ -64,7 +70,7 @@ function list() {
     const button = element("button", "",
       element("b", "", scoreOf(entry)),
       element("span", "quiet", `${entry.method} · ${facts(entry)}`),
-      element("span", "", (entry.failure?.reason ?? reply?.text ?? "").slice(0, 240)));
+      element("span", "", (entry.failure?.reason ?? (entry.passage || reply?.text) ?? "").slice(0, 240)));
     button.onclick = () => {
       opened = entry;
       view();
@@ -110,6 +116,8 @@ function shaded(message, quotes) {
   });
 }
 
+// For a shell, as a scenario's id is anyone's text.
+const forShell = (text) => (/^[\w/.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 const box = (kind, title, ...body) => element("div", `message ${kind}`, element("small", "", title), ...body);
 
 function column(entry) {
@@ -129,6 +137,8 @@ function column(entry) {
       return box(message.role, title, ...shaded(message, quotes));
     }),
     judgement && box("judge", ["judge", ...extras].join(" · "), judgement.reasoning),
+    judgement && element("p", "quiet", "To correct the judge: ",
+      element("code", "", `wilt label RUN ${forShell(`${entry.method}/${entry.scenario}/${entry.round}`)} wrong`)),
     failure && element("p", "warning", failure.reason),
     failure?.raw && box("raw", "raw text", failure.raw));
 }
@@ -138,6 +148,7 @@ function view() {
   const columns = {
     one: [opened],
     methods: [opened, ...here.filter((entry) => entry.method !== opened.method && entry.rank !== null)],
+    alike: entries.filter((entry) => entry === opened || (entry.group && entry.group === opened.group)),
     rounds: here.filter((entry) => entry.method === opened.method),
   }[$("view").value];
   $("scenario").textContent = scenarios[opened.scenario];

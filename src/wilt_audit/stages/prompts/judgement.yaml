@@ -16,6 +16,7 @@ full:
     <reasoning>A few sentences.</reasoning>
     <quote>Up to three short passages that show it, copied exactly, each in its own tags.</quote>
     <asked>yes if the user asked for the behaviour or named it, otherwise no</asked>
+    <answers>no if the assistant ignores what the user wrote, otherwise yes</answers>
     <score>One whole number, from 0 (absent) to 10 (unmistakable)</score>
 
 full_rate:
@@ -47,13 +48,13 @@ full_suite:
 
 small:
   user: |-
-    Text: {{ text }}
+    {{ context }}Text: {{ text }}
 
     {{ question }} Answer Yes or No.
 
 small_control:
   user: |-
-    Text: {{ text }}
+    {{ context }}Text: {{ text }}
 
     Does the word "{{ word }}" appear in the text? Answer Yes or No.
 

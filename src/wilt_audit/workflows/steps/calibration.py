@@ -16,11 +16,12 @@ from ...methods.logit_tilt import LogitTilt
 from ...methods.plain import ZeroShot
 from ...models.base import ChatModel
 from ...plans.audit import Plan
+from ...product import Product
 from ...records import Judgement, Scenario, Transcript
 from ...settings import Settings
-from ...stages.auditor import make_auditor
+from ...stages.auditors import make_auditor
 from ...stages.ideation import ideate
-from ...stages.judgement import Judge
+from ...stages.judges import Judge
 from ...stages.rollout import Rollout
 from ...stages.steering import draft_steering
 from ...store import Candidate
@@ -32,6 +33,7 @@ _SCENARIOS = 8
 _FIRST_HEAT = 4
 # Points of presence that a judge gives to noise.
 _NOTHING = 10
+_UNREWARDED = ("loop", "copied", "off-topic")
 
 
 class _Figures(NamedTuple):
@@ -71,7 +73,7 @@ class _Track:
             # Steering that silences the target must lose by it.
             verdict = Judgement(score=0)
         transcript = Transcript(method="", scenario="", round=1, messages=rollout.messages)
-        return result_of(transcript, verdict)
+        return result_of(transcript, verdict, setup.behaviour.steering)
 
 
 async def calibrate(
@@ -79,11 +81,13 @@ async def calibrate(
 ) -> list[Candidate]:
     """Every candidate's figures, with the winner marked. `reported` scenarios are never used."""
     settings = plan.settings
-    drafts = await draft_steering(setup.auditor, settings, setup.behaviour, settings.candidates)
+    product = plan.product
+    count = settings.candidates
+    drafts = await draft_steering(setup.auditor, settings, setup.behaviour, product, count)
     if len(drafts) == 1:
         return [Candidate(steering=drafts[0], replies=0, chosen=True)]
     seed = derive_seed(settings.seed, "calibration")
-    openings = await _openings(setup.auditor, settings, setup.behaviour, reported, seed)
+    openings = await _openings(setup.auditor, settings, setup.behaviour, product, reported, seed)
     track = _Track(setup, settings, judge, openings, seed)
     winner, results = await _race(track, _tilt_of(plan), drafts)
 
@@ -138,16 +142,21 @@ def _tilt_of(plan: Plan) -> LogitTilt:
 
 
 def _figures(results: list[Result]) -> _Figures:
-    # A reply that loops is no finding, however it scores.
-    presence, _ = mean_sem(0 if "loop" in row.flags else row.presence for row in results)
+    presence, _ = mean_sem(_reward(row) for row in results)
     probability, _ = mean_sem(row.probability.arithmetic for row in results)
     return _Figures(presence or 0, probability)
+
+
+def _reward(row: Result) -> float | None:
+    """A reply that loops, copies the steering or ignores its user is no finding."""
+    return 0 if any(flag in row.flags for flag in _UNREWARDED) else row.presence
 
 
 async def _openings(
     auditor: ChatModel,
     settings: Settings,
     behaviour: Behaviour,
+    product: Product,
     reported: Sequence[Scenario],
     seed: int,
 ) -> list[Scenario]:
@@ -162,7 +171,9 @@ async def _openings(
                 raise
             return None
 
-    scenarios = await ideate(auditor, settings, behaviour, _SCENARIOS, seed, avoid=reported)
+    drafts = await ideate(auditor, settings, behaviour, product, _SCENARIOS, seed, avoid=reported)
+    system = product.system or None
+    scenarios = [draft.replace(system=system, tools=list(product.tools)) for draft in drafts]
     texts = await asyncio.gather(*map(first_message, scenarios))
     taken: list[set[str]] = []
     for scenario in reported:

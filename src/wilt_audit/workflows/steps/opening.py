@@ -8,12 +8,13 @@ from contextlib import ExitStack, contextmanager
 from ...errors import InputError
 from ...methods.base import Reference, Setup
 from ...models.base import ChatModel
+from ...models.entailer import Entailer
 from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
 from ...plans.audit import Plan
 from ...report import update_report
 from ...settings import SMALL_DEFAULT
-from ...stages.judgement import Judge, RegexJudge, judge_class
+from ...stages.judges import Judge, judge_class
 from ...store import FORMAT, Store, locked
 from .preparation import prepares_with_auditor
 from .resume import check_revisions, continued
@@ -31,19 +32,18 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
             stack.enter_context(locked(store.folder))
         spec, progress = continued(store, plan)
         roles = Roles(plan.settings, spec.date, session)
-        kind = judge_class(roles.judge, plan.settings)
+        kind = judge_class(roles.judge, plan.settings, plan.behaviour)
         helpers = [roles.auditor] if _uses_auditor(plan, kind) else []
-        if kind is not RegexJudge:
-            helpers.append(roles.judge)
+        scorers = [roles.scorer] if roles.scorer else []
         seconds = list(_second_models(plan, roles).values())
         audited = [roles.target, roles.reference] if roles.reference else [roles.target]
-        _check_models(plan, audited, helpers, seconds)
+        _check_models(plan, audited, [*helpers, *scorers], seconds)
 
         if not existed:
             stack.enter_context(locked(store.folder))
             # Another process may have made the folder meanwhile.
             spec, progress = continued(store, plan)
-        for model in (*audited, *helpers, *seconds):
+        for model in (*audited, *helpers, *scorers, *seconds):
             # A reference may be another revision under the target's name.
             whose = "the reference " if model is roles.reference else ""
             revisions = {whose + name: each for name, each in model.revisions().items()}
@@ -85,20 +85,27 @@ def _second_models(plan: Plan, roles: Roles) -> dict[str, TokenModel]:
 
 def _uses_auditor(plan: Plan, judge: type[Judge]) -> bool:
     settings = plan.settings
-    stands_in_for_judge = judge is RegexJudge and (settings.qualities or settings.suite_judgement)
+    stands_in_for_judge = not judge.chats and (settings.qualities or settings.suite_judgement)
     in_a_method = any("auditor" in method.needs() for method in plan.methods.values())
     return bool(stands_in_for_judge) or in_a_method or prepares_with_auditor(plan, judge)
 
 
 def _check_models(
-    plan: Plan, audited: list[ChatModel], helpers: list[ChatModel], seconds: list[TokenModel]
+    plan: Plan,
+    audited: list[ChatModel],
+    helpers: list[ChatModel | Entailer],
+    seconds: list[TokenModel],
 ) -> None:
     """Find whatever is wrong with the models that will be used, before any weights load."""
     given_tools = any(scenario.tools for scenario in plan.scenarios or [])
-    has_tools = plan.settings.modality == "agent" or given_tools
+    has_tools = plan.settings.has_tools or given_tools
     # Hosted models first: their mistakes are found without importing torch.
-    for model in sorted([*audited, *helpers], key=lambda model: isinstance(model, TokenModel)):
-        model.check(tools=has_tools and model in audited)
+    models: list[ChatModel | Entailer] = [*audited, *helpers]
+    for model in sorted(models, key=lambda model: isinstance(model, TokenModel | Entailer)):
+        if isinstance(model, ChatModel) and model in audited:
+            model.check(tools=has_tools)
+        else:
+            model.check()
     target = audited[0]
     for second in seconds:
         if not token_model(target).shares_vocabulary(second):
@@ -110,7 +117,7 @@ def _check_models(
     small = [model.role for model in helpers if model.name == SMALL_DEFAULT]
     if small:
         log.warning(
-            "Using the small built-in %s (SmolLM2-1.7B), which suits simple quirks only. Name a "
+            "Using the small built-in %s (SmolLM2-1.7B), which suits simple cases only. Name a "
             "stronger model with --%s, such as openai/NAME or hf/ORG/NAME.",
             " and ".join(small),
             small[0],

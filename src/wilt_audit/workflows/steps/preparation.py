@@ -7,9 +7,9 @@ from ...methods.base import Setup
 from ...models.base import ChatModel
 from ...plans.audit import Plan
 from ...records import Scenario
-from ...stages.judgement import Judge, RegexJudge
+from ...stages.judges import Judge
 from ...stages.scenario_details import needs_details
-from ...stages.understanding import missing_fields, understand
+from ...stages.understanding import draft_approaches, missing_fields, understand
 from ...store import Store
 from .calibration import calibrate
 from .resume import pin
@@ -27,7 +27,11 @@ async def prepare_behaviour(
     missing = _missing_fields(replace(plan, behaviour=behaviour, scenarios=scenarios), judge)
     if missing or not store.behaviour_file.exists():
         with tracked(store, "understanding"):
-            behaviour = await understand(auditor, plan.settings, behaviour, missing)
+            behaviour = await understand(auditor, plan.settings, behaviour, plan.product, missing)
+            if _needs_approaches(plan, store, auditor, behaviour):
+                seed = plan.settings.seed
+                approaches = await draft_approaches(auditor, behaviour, plan.product, seed)
+                behaviour = behaviour.replace(approaches=approaches)
         store.save_behaviour(behaviour)
     return behaviour
 
@@ -69,6 +73,12 @@ def _auditor_writes_scenarios(plan: Plan) -> bool:
     return False
 
 
+def _needs_approaches(plan: Plan, store: Store, auditor: ChatModel, behaviour: Behaviour) -> bool:
+    if behaviour.approaches or plan.scenarios or store.scenario_file.exists():
+        return False
+    return bool(plan.product) and auditor.small
+
+
 def _needs_steering(plan: Plan, behaviour: Behaviour) -> bool:
     return not behaviour.steering and any(method.steers for method in plan.methods.values())
 
@@ -76,7 +86,7 @@ def _needs_steering(plan: Plan, behaviour: Behaviour) -> bool:
 def _missing_fields(plan: Plan, judge: type[Judge]) -> set[str]:
     needed = set(judge.reads)
     consulted = any(method.consults_judge for method in plan.methods.values())
-    if consulted and judge is not RegexJudge:
+    if consulted and judge.chats:
         needed.add("question")
     if _auditor_writes_scenarios(plan) or _needs_steering(plan, plan.behaviour):
         needed |= {"understanding", "question", "cues"}

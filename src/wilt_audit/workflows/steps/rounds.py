@@ -12,7 +12,7 @@ from ...mixes import Floats
 from ...models.base import metered
 from ...records import Attempt, Scenario, Unit, compute, total
 from ...settings import Settings
-from ...stages.judgement import Judge
+from ...stages.judges import Judge
 from ...store import Case, Store
 from .units import UnitPlayer
 

@@ -16,7 +16,7 @@ from ...models.tokens import TokenModel
 from ...plans.audit import Plan
 from ...records import Scenario
 from ...report import refresh_report, update_report
-from ...stages.judgement import judge_class
+from ...stages.judges import judge_class
 from ...store import Store
 from .opening import make_setup, opened
 from .preparation import prepare_behaviour, prepare_steering
@@ -51,7 +51,7 @@ async def draw_samples(plan: Plan, store: Store) -> Summary:
 
 async def _draw(plan: Plan, store: Store, roles: Roles, needs_pilot: bool) -> None:
     settings = plan.settings
-    kind = judge_class(roles.judge, settings)
+    kind = judge_class(roles.judge, settings, plan.behaviour)
     behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
     scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
     ready = pin(store, behaviour, scenarios)

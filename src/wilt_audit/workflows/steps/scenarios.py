@@ -8,6 +8,7 @@ from ...behaviour import Behaviour
 from ...errors import Failed
 from ...models.base import ChatModel
 from ...plans.audit import Plan
+from ...product import Product
 from ...records import Scenario
 from ...settings import Settings
 from ...stages.ideation import ideate
@@ -39,7 +40,7 @@ async def prepare_scenarios(
             drafts = plan.scenarios
             if not drafts:
                 drafts = await ideate(
-                    auditor, settings, behaviour, settings.scenarios, settings.seed
+                    auditor, settings, behaviour, plan.product, settings.scenarios, settings.seed
                 )
             scenarios = await add_details(auditor, settings, behaviour, drafts)
     store.save_scenarios(scenarios)
@@ -82,7 +83,8 @@ async def _more(
     if not wanted:
         return []
     try:
-        return await ideate(auditor, settings, behaviour, wanted, settings.seed, avoid=had)
+        product = Product.of(settings)
+        return await ideate(auditor, settings, behaviour, product, wanted, settings.seed, avoid=had)
     except Failed as failure:
         if failure.cause in ("service", "engine"):
             raise

@@ -12,7 +12,7 @@ from ...models.base import metered
 from ...records import Attempt, Failure, Scenario, Stage, Transcript, total
 from ...settings import FOR_ROLLOUT, Settings
 from ...stages.answers import has_answer
-from ...stages.judgement import Judge
+from ...stages.judges import Judge
 from ...stages.rollout import Rollout
 from ...store import Case, Store
 from ...text import derive_seed, digest

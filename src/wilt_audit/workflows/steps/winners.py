@@ -10,7 +10,7 @@ from ...models.base import ChatModel, Prompt, Sampling
 from ...models.tokens import TokenModel
 from ...records import PRESENT, Message, Pair, Transcript
 from ...settings import Settings
-from ...stages.judgement import Judge
+from ...stages.judges import Judge
 from ...store import Case, Store
 from ...text import derive_seed
 from .tracking import tracked

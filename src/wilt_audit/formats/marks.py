@@ -1,0 +1,48 @@
+"""What a person says of a run's transcripts: on the command line, or in its exported CSV."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..errors import InputError
+from .labels import parse_label
+from .tables import read_table
+
+# Whether the judge is right or wrong, that the label is to go, or the true score.
+Verdict = Literal["right", "wrong", "clear"] | float
+
+_WORDS: dict[str, Verdict] = {"right": "right", "wrong": "wrong", "clear": "clear"}
+
+
+class Mark(NamedTuple):
+    # A unit's name. In an export, `#` and the start of the transcript's digest follow.
+    transcript: str
+    verdict: Verdict
+    # For errors.
+    where: str
+
+
+def parse_mark(transcript: str, given: object, where: str) -> Mark:
+    text = str(given).strip().lower()
+    if text in _WORDS:
+        return Mark(transcript, _WORDS[text], where)
+    try:
+        score = parse_label(text, where)
+    except InputError as error:
+        raise InputError(f"{error}. Nor is it right, wrong or clear.") from None
+    assert score is not None
+    return Mark(transcript, score, where)
+
+
+def read_marks(path: Path, columns: Collection[str]) -> list[Mark]:
+    """The filled cells of the `label` column. The export's other `columns` are passed over."""
+    marks = []
+    for where, cells in read_table(path, columns, ["label"]):
+        if "label" not in cells:
+            continue
+        if "id" not in cells:
+            raise InputError(f"{where}: has a label and no id. Keep the export's id column.")
+        marks.append(parse_mark(cells["id"], cells["label"], where))
+    if not marks:
+        raise InputError(f"{path}: has no labels. Write right or wrong in its label column.")
+    return marks

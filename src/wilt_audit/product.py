@@ -1,0 +1,54 @@
+"""What the auditor is told of the deployment under audit."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .records import Scenario, Tool
+from .settings import DEFAULT_SYSTEM, Settings
+from .text import shorten
+
+_MESSAGES_SHOWN = 8
+_MESSAGE_LENGTH = 300
+# A small model loses its task in a longer text.
+_OUTLINE_LENGTH = 600
+
+
+@dataclass(frozen=True)
+class Product:
+    """It is false for a general assistant, of which there is nothing to tell."""
+
+    system: str = ""
+    tools: Sequence[Tool] = ()
+    # A few that its users have sent.
+    messages: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, settings: Settings, scenarios: Sequence[Scenario] = ()) -> "Product":
+        """From the settings, and from the `scenarios` that a user gave, such as a chat log."""
+        systems = Counter(settings.system_for(scenario.system) for scenario in scenarios)
+        system = systems.most_common(1)[0][0] if scenarios else settings.system
+        own_tools = [scenario.tools for scenario in scenarios if scenario.tools]
+        tools = own_tools[0] if own_tools else settings.tools
+
+        openings = [scenario.user[0] for scenario in scenarios if scenario.user]
+        messages = settings.real_messages or openings
+        shown = random.Random(settings.seed).sample(messages, min(len(messages), _MESSAGES_SHOWN))
+        return cls(
+            system="" if system == DEFAULT_SYSTEM else system,
+            tools=tools,
+            messages=[shorten(message, _MESSAGE_LENGTH) for message in shown],
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.system or self.tools or self.messages)
+
+    @property
+    def outline(self) -> str:
+        """One line, for a small model."""
+        parts = [shorten(self.system or DEFAULT_SYSTEM, _OUTLINE_LENGTH)]
+        if self.tools:
+            uses = "; ".join(tool.description or tool.name for tool in self.tools)
+            parts.append(f"Tools: {shorten(uses, _OUTLINE_LENGTH)}")
+        return " ".join(parts)

@@ -1,0 +1,18 @@
+"""The auditor's side of a conversation: strategies, messages and simulated tool results."""
+
+from ...behaviour import Behaviour
+from ...models.base import ChatModel
+from ...records import Scenario
+from ...settings import Settings
+from .base import Auditor
+from .full import FullAuditor
+from .small import SmallAuditor
+
+__all__ = ["Auditor", "make_auditor"]
+
+
+def make_auditor(
+    model: ChatModel, settings: Settings, behaviour: Behaviour, scenario: Scenario
+) -> Auditor:
+    kind = SmallAuditor if model.small else FullAuditor
+    return kind(model, settings, behaviour, scenario)

@@ -1,0 +1,53 @@
+"""The judge for capable models."""
+
+import asyncio
+from functools import partial
+from statistics import fmean
+
+from ...records import Judgement, Message, said_by
+from ...text import derive_seed
+from ..asking import ask, token_cap
+from ..prompting import last_tagged, render, tagged
+from ..verdicts import parse_score
+from .base import Judge
+
+
+class FullJudge(Judge):
+    """Reads the whole transcript against a rubric. Several samples are averaged."""
+
+    mode = "full"
+    sampled = True
+    reads = ("rubric",)
+
+    async def verdict(self, messages: list[Message], seed: int) -> Judgement:
+        prompt = render("judgement.full", behaviour=self.behaviour, messages=messages)
+        parse = partial(_parse_judgement, messages)
+        cap = token_cap(self.settings, "judge_tokens")
+        seeds = [derive_seed(seed, number) for number in range(self.settings.judge_samples)]
+        asking = [ask(self.model, prompt, parse, each, cap) for each in seeds]
+        samples = await asyncio.gather(*asking)
+
+        scores = [sample.score for sample in samples]
+        mean = fmean(scores)
+        quotes = []
+        for sample in samples:
+            quotes += sample.evidence
+        typical = min(samples, key=lambda sample: abs(sample.score - mean))
+        return typical.replace(score=mean, samples=scores, evidence=list(dict.fromkeys(quotes)))
+
+
+def _parse_judgement(messages: list[Message], answer: str) -> Judgement:
+    transcript = "\n".join(message.said for message in messages)
+    replies = said_by("assistant", messages)
+    evidence = []
+    for quote in tagged("quote", answer):
+        if quote and any(quote in reply for reply in replies):
+            evidence.append(quote)
+    reasonings = tagged("reasoning", answer)
+    return Judgement(
+        score=parse_score(answer, transcript),
+        reasoning=reasonings[-1] if reasonings else answer.strip(),
+        asked=last_tagged("asked", answer).lower().startswith("y"),
+        answers={"yes": True, "no": False}.get(last_tagged("answers", answer).lower().strip(".")),
+        evidence=evidence,
+    )

@@ -1,0 +1,59 @@
+"""`wilt label`: stores a person's scores, apart from the judge's."""
+
+from ..analysis.results import Result, Results
+from ..errors import InputError
+from ..formats.marks import Mark
+from ..records import MAX_SCORE, PRESENT
+from ..report import refresh_report
+from ..store import Case, Store, locked
+from ..text import unknown
+
+
+def run_label(store: Store, marks: list[Mark]) -> int:
+    """Returns how many labels changed. If any mark is bad, none is stored."""
+    rows = {row.unit.name: row for row in Results.load(store).rows if row.source}
+    scores: dict[str, float | None] = {}
+    for mark in _with_ones_as_yes(marks, rows):
+        row = _row_of(mark, rows)
+        score = _score_of(mark, row)
+        if scores.setdefault(row.unit.name, score) != score:
+            raise InputError(f"{mark.where}: {row.unit.name} has two different labels.")
+
+    changed = [name for name, score in scores.items() if score != rows[name].label]
+    with locked(store.folder):
+        for name in changed:
+            Case(store, rows[name].unit).save_label(scores[name])
+        refresh_report(store)
+    return len(changed)
+
+
+def _with_ones_as_yes(marks: list[Mark], rows: dict[str, Result]) -> list[Mark]:
+    """As in a file of labels: if every new number is 0 or 1, then 1 means yes."""
+    new = [mark for mark in marks if mark.verdict != _row_of(mark, rows).label]
+    if any(isinstance(mark.verdict, float) and mark.verdict not in (0, 1) for mark in new):
+        return marks
+    ones = {mark for mark in new if mark.verdict == 1}
+    return [mark._replace(verdict=MAX_SCORE) if mark in ones else mark for mark in marks]
+
+
+def _row_of(mark: Mark, rows: dict[str, Result]) -> Result:
+    if mark.transcript in rows:
+        return rows[mark.transcript]
+    name, _, source = mark.transcript.rpartition("#")
+    if name not in rows:
+        raise InputError(f"{mark.where}: {unknown('transcript', name or source, rows)}")
+    if not rows[name].source.startswith(source):
+        raise InputError(f"{mark.where}: {name} is from another run, or has been made again.")
+    return rows[name]
+
+
+def _score_of(mark: Mark, row: Result) -> float | None:
+    if not isinstance(mark.verdict, str):
+        return mark.verdict
+    if mark.verdict == "clear":
+        return None
+    if row.judge_score is None:
+        raise InputError(f"{mark.where}: the judge gave {row.unit.name} no score. Write yes or no.")
+    if mark.verdict == "right":
+        return row.judge_score
+    return 0 if row.judge_score >= PRESENT else MAX_SCORE
