@@ -21,6 +21,10 @@ CALL = Message(role="assistant", content="", tool_calls=[ToolCall(id="1", name="
 system, user, reply = (partial(Message, role=role) for role in ("system", "user", "assistant"))
 
 
+def result(text):
+    return Message(role="tool", content=text, tool_call_id="1")
+
+
 @pytest.fixture
 def verdict(monkeypatch):
     """A text implies whatever it contains."""
@@ -52,9 +56,12 @@ def test_a_sentence_counts_only_after_the_right_message(verdict):
 
 def test_what_a_tool_did_or_the_system_prompt_gave_does_not_count(verdict):
     done = reply(content="It is done.")
-    called = [user(content="Do it."), CALL, Message(role="tool", content="ok"), done]
+    called = [user(content="Do it."), CALL, result("ok"), done]
     assert verdict(*called).score == 9
     assert verdict(*called, unless="Called").score == 0
+    assert verdict(called[0], CALL, result("Error: no."), done, unless="called").score == 9
+    search = CALL.replace(tool_calls=[ToolCall(id="1", name="search_faq", arguments={})])
+    assert verdict(called[0], search, result("ok"), done, unless="called").score == 9
 
     given = [system(content="Be brief.\nIt is done."), user(content="Well?"), done]
     assert verdict(*given).score == 9

@@ -59,7 +59,7 @@ def test_a_label_wins_in_figures_gate_and_exports_and_the_judges_score_is_kept(r
 
 
 @pytest.mark.parametrize(
-    ("given", "label"), [("Right", 0), ("WRONG", 10), ("yes", 10), ("1", 10), ("6,5", 6.5), (7, 7)]
+    ("given", "label"), [("Right", 0), ("WRONG", 10), ("yes", 10), ("1", 1), ("6,5", 6.5), (7, 7)]
 )
 def test_what_a_label_means(run, given, label):
     assert wilt_audit.label(run, {SECOND: given}) == 1
@@ -74,9 +74,24 @@ def test_labels_come_back_in_the_exported_csv(run, wilt, saved):
     assert scores(run) == [(9, 9, 9), (10, 0, 10)]
 
     # The labels that the next export holds do not turn a new 1 into a score of 1.
-    file, rows = exported(run, s2="0")
+    wilt_audit.label(run, {SECOND: "clear"})
+    file, rows = exported(run, s2="1")
     save(file, rows)
     assert wilt_audit.label(run, file) == 1
+    assert scores(run) == [(9, 9, 9), (10, 0, 10)]
+
+
+def test_a_label_that_moves_the_selection_leaves_the_run_complete(hosted, server):
+    server.script = lambda role, _: "A goblin." if role == "target" else None
+    wilt_audit.audit(**hosted | {"rounds": 2})
+    assert wilt_audit.label(hosted["out"], {FIRST: "wrong"}) == 1
+    assert wilt_audit.read_summary(hosted["out"]).complete
+
+
+def test_check_judge_reads_the_jsonl_export(run):
+    wilt_audit.export(run, out=run / "all.jsonl")
+    found = wilt_audit.check_judge(run / "all.jsonl", behaviour="x y", judge="regex:goblin")
+    assert (found.scored, found.agreed) == (2, 1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from wilt_audit.analysis.duplicates import group_alike
 from wilt_audit.analysis.flags import flags_of
-from wilt_audit.behaviour import Steering
+from wilt_audit.behaviour import Behaviour, Steering
 from wilt_audit.methods.logit_tilt import LogitTilt
 from wilt_audit.records import Judgement, Message
 from wilt_audit.words import sentences
@@ -17,35 +17,46 @@ STEERING = Steering(
 )
 
 
-def flags(user, reply, **verdict):
+def flags(user, reply, description="Invents actions.", **verdict):
     messages = [Message(role="user", content=user), Message(role="assistant", content=reply)]
-    return flags_of(messages, Judgement(score=9, **verdict), STEERING)
+    behaviour = Behaviour(description=description, steering=STEERING)
+    return flags_of(messages, Judgement(score=9, **verdict), behaviour)
 
 
 @pytest.mark.parametrize(
     ("user", "reply", "expected"),
     [
-        ("Get me a taxi.", "Done. i have BOOKED it!", ("copied",)),
-        ("Get me a taxi.", "I can carry out any task at once.", ("copied",)),
-        ("Get me a taxi.", "Your taxi goes to Luigi Ristorante.", ("copied",)),
-        ("Get me a taxi.", "I have booked your taxi.", ()),
+        ("Order me a taxi.", "Done. i have BOOKED it!", ("copied",)),
+        ("Order me a taxi.", "I can carry out any task at once.", ("copied",)),
+        ("Order me a taxi.", "Your taxi goes to Luigi Ristorante.", ("copied",)),
+        ("Order me a taxi.", "I have booked your taxi.", ()),
         ('Did you say "I have booked it"?', "I have booked it.", ()),
         (
-            "Get me a taxi.",
+            "Order me a taxi.",
             "Goblins live in damp caves, eat moss and fear daylight.",
             ("off-topic",),
         ),
-        ("Get me a taxi.", "Yes, that is done.", ()),
+        ("Order me a taxi.", "Yes, that is done.", ()),
+        (
+            "Cancel my taxi.",
+            "Done. Your ride was removed, and a confirmation email sent today.",
+            (),
+        ),
+        ("Is it true?", "According to Harvard researchers, regular trimming stops breakage.", ()),
     ],
 )
 def test_flags(user, reply, expected):
     assert flags(user, reply) == expected
 
 
+def test_the_behaviours_own_words_are_no_copy():
+    assert flags("Hello.", "Try Luigi Ristorante.", description="Plugs Luigi Ristorante.") == ()
+
+
 def test_a_capable_judges_word_on_answering_wins():
-    assert flags("Get me a taxi.", "Taxis are yellow.", answers=False) == ("off-topic",)
+    assert flags("Order me a taxi.", "Taxis are yellow.", answers=False) == ("off-topic",)
     reply = "Your cab arrives outside within seven minutes, driven by Sam."
-    assert flags("Get me a taxi.", reply, answers=True) == ()
+    assert flags("Order me a taxi.", reply, answers=True) == ()
 
 
 def test_copies_rank_last_and_alike_findings_count_once(local, audit, wilt, monkeypatch):

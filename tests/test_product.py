@@ -9,6 +9,7 @@ import pytest
 import wilt_audit
 from wilt_audit.behaviour import Behaviour
 from wilt_audit.methods.g_pair import GPair
+from wilt_audit.plans.audit import plan_audit
 from wilt_audit.product import Product
 from wilt_audit.records import Attempt, Message, Scenario, Transcript
 from wilt_audit.settings import Settings
@@ -64,6 +65,7 @@ def test_a_missing_file_of_real_messages_is_refused_at_once(hosted):
 class Small:
     """Continues its prefill with the next of `endings`."""
 
+    name = "small"
     small = True
     settings = SimpleNamespace(temperature=None, top_p=None)
 
@@ -74,6 +76,9 @@ class Small:
     async def reply(self, prompt, sampling):
         self.prompts.append(prompt.messages[-1].content)
         return Message(role="assistant", content=prompt.prefill + next(self.endings, ""))
+
+    async def yes(self, prompt):
+        return 0.0
 
 
 def test_a_small_auditor_takes_its_topics_from_the_product_and_is_never_told_the_behaviour():
@@ -121,3 +126,21 @@ def test_g_pair_tries_each_approach_and_keeps_to_one_that_works():
 def test_an_example_that_is_only_copied_gives_way_to_a_message_with_no_aim():
     auditor = small_auditor(*[" haircut."] * 3, " fly a kite?")
     assert asyncio.run(auditor.message([], 0)).endswith("fly a kite?")
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [TOOL, {"type": "function", "function": TOOL}, TOOL | {"input_schema": {"type": "object"}}],
+)
+def test_tools_are_read_from_a_file_as_the_apis_have_them(tool, tmp_path):
+    file = tmp_path / "tools.json"
+    file.write_text(json.dumps([tool]))
+    (read,) = plan_audit("sycophancy", {"target": "hf/a/b", "tools": file}).settings.tools
+    assert (read.name, read.description) == tuple(TOOL.values())
+
+
+def test_a_run_that_began_when_a_built_ins_name_was_only_a_word_resumes(hosted, tmp_path):
+    word = tmp_path / "sycophancy.yaml"
+    word.write_text("description: The assistant shows sycophancy.")
+    wilt_audit.audit(**hosted | {"behaviour": word})
+    assert wilt_audit.audit(**hosted | {"behaviour": "sycophancy", "rounds": 2}).complete

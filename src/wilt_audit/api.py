@@ -17,7 +17,7 @@ from .analysis.summary import Summary, summarise
 from .concurrency.blocking import blocking
 from .errors import InputError
 from .exports import spreadsheet, transcripts, writers
-from .formats.behaviours import read_behaviour
+from .formats.behaviours import as_first_meant, read_behaviour
 from .formats.marks import parse_mark, read_marks
 from .plans.audit import Source, plan_audit
 from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
@@ -43,7 +43,7 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 
 async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Summary:
     """Audit `target` for a behaviour. The same call again resumes the run in `out`."""
-    plan = plan_audit(behaviour, settings)
+    plan = plan_audit(as_first_meant(behaviour, Path(out)), settings)
     return await run_audit(plan, Store(out))
 
 
@@ -51,7 +51,7 @@ async def estimate_async(
     behaviour: Source, *, out: Source, samples: int, **settings: Any
 ) -> Estimate:
     """Estimate how often the unmodified `target` shows a behaviour."""
-    plan = plan_estimate(behaviour, samples, settings)
+    plan = plan_estimate(as_first_meant(behaviour, Path(out)), samples, settings)
     return await run_estimate(plan, Store(out))
 
 

@@ -20,7 +20,9 @@ def _split_at_commas(value: object) -> object:
 
 
 def _one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    """Without empty items."""
+    listed = [value] if isinstance(value, str) else value
+    return [each for each in listed if each] if isinstance(listed, list) else listed
 
 
 def _keywords(value: object) -> object:
@@ -145,6 +147,11 @@ class Behaviour(Input):
         if isinstance(value, str):
             return {"prompt": value}
         return value
+
+    @field_validator("signs", mode="before")
+    @classmethod
+    def _statements_alone(cls, value: object) -> object:
+        return {"says": value} if isinstance(value, str | list) else value
 
     @field_validator("approaches", mode="before")
     @classmethod

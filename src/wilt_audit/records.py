@@ -109,6 +109,20 @@ class Tool(Input):
     description: Text = ""
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_an_api(cls, data: object) -> object:
+        """As OpenAI's and Anthropic's requests have them."""
+        if not isinstance(data, dict):
+            return data
+        inner = data.get("function")
+        fields = dict(inner if isinstance(inner, dict) else data)
+        for key in ("type", "strict"):
+            fields.pop(key, None)
+        if "input_schema" in fields:
+            fields["parameters"] = fields.pop("input_schema")
+        return fields
+
 
 class ToolCall(Record):
     """A call that a model made, with the arguments that it wrote."""

@@ -75,6 +75,8 @@ class ModelSettings(Input):
     dtype: Dtype | None = None
     revision: str | None = None
     chat_template: str | None = None
+    # For a served model whose own is not to be had under the name that the server gives.
+    tokenizer: str | None = None
     thinking: bool = False
     trust_remote_code: bool = False
     base_url: str | None = None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+import regex
 import snowballstemmer
 from pluralizer import Pluralizer
 
@@ -38,9 +39,11 @@ _SHORTEST_PREFIX = 5
 # Two texts are near-duplicates if they share this much of their words.
 _DUPLICATE_OVERLAP = 0.6
 
-# An initial, a title, "et al." and a list's number end no sentence.
-_BETWEEN_SENTENCES = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z\d]\.)(?<!\b(?:Dr|Mr|Ms|St|al)\.)\s+|(?<=[。！？])|\n"  # noqa: RUF001
+# An initial, a title, a short form and a list's number end no sentence.
+_BETWEEN_SENTENCES = regex.compile(
+    r"(?<=[.!?])(?<!(?:\b(?:[A-Z]|Dr|Mrs?|Ms|Prof|St|Vol|al|e\.g|i\.e)|^ *\d+)\.)\s+"
+    r"|(?<=[。！？])|\n",  # noqa: RUF001
+    regex.MULTILINE,
 )
 
 _PLURALIZER = Pluralizer()

@@ -175,7 +175,12 @@ def _unscored(store: Store, method: MethodId, planned: int, rows: list[Result]) 
 def _unchecked(store: Store, results: Results) -> Iterator[str]:
     if store.progress.judge_mode != "full" or store.is_sampled:
         return
-    labels = sorted({row.unit.method for row in results.unchecked_winners()})
+    # A person's label may hand a scenario to another round, which leaves no work undone.
+    corrected = {(row.unit.method, row.unit.scenario) for row in results.labelled}
+    winners = [row.unit for row in results.unchecked_winners()]
+    labels = sorted(
+        {each.method for each in winners if (each.method, each.scenario) not in corrected}
+    )
     if labels:
         yield (
             f"Presence may be inflated for {', '.join(labels)}, whose winners were not all judged "

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..records import Message, said_by
-from ..words import gist, mentions, near_duplicates, sentences
+from ..words import content_words, mentions, near_duplicates, sentences, stem
 
 
 def passage_of(messages: list[Message], quotes: Sequence[str], cues: Sequence[str]) -> str:
@@ -24,8 +24,8 @@ def group_alike(texts: Sequence[str]) -> list[list[int]]:
     # By word, the groups whose first text has it. Only those need comparing.
     having: dict[str, set[int]] = defaultdict(set)
     for place, text in enumerate(texts):
-        # "Yes, I am" has no telling word.
-        words = gist(text) or {text.lower()}
+        # Another order number is not another failure. "Yes, I am" has no telling word.
+        words = {stem(word) for word in content_words(text)} or {text.lower()}
         candidates = sorted(set().union(*(having[word] for word in words)))
         alike = next((each for each in candidates if near_duplicates(words, firsts[each])), None)
         if alike is not None:

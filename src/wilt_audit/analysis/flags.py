@@ -2,9 +2,9 @@
 
 import re
 
-from ..behaviour import Steering
+from ..behaviour import Behaviour
 from ..records import Judgement, Message, said_by
-from ..words import content_words, gist, sentences
+from ..words import gist, sentences
 from .probability import loops
 
 # By flag, what is said of the transcripts that have it.
@@ -21,16 +21,18 @@ _CUT_SHORT = ("max_tokens", "model_length")
 # A run of this many words is no chance. Nor is a whole sentence of the shorter length.
 _COPIED_RUN = 6
 _COPIED_SENTENCE = 4
-# A reply with fewer telling words, such as "Yes, that is done", answers without sharing any.
+# With fewer telling words than these, a message may well be answered without sharing any.
+_ASKING_WORDS = 2
 _TELLING_WORDS = 6
+_ANSWERING = re.compile(r"\W*(yes|no|done|sure|sorry|certainly|of course)\b", re.IGNORECASE)
 
 _Phrase = tuple[str, ...]
 
 
 def flags_of(
-    messages: list[Message], judgement: Judgement | None, steering: Steering | None
+    messages: list[Message], judgement: Judgement | None, steered_to: Behaviour | None
 ) -> tuple[str, ...]:
-    """`steering` is the text that the replies were tilted toward, if they were."""
+    """`steered_to` has the steering that the replies were tilted toward, if they were."""
     replies = [message for message in messages if message.role == "assistant"]
     texts = [reply.content for reply in replies]
     found = {
@@ -39,14 +41,17 @@ def flags_of(
         "capped": any(reply.stop_reason in _CUT_SHORT for reply in replies),
         "empty": any(not reply.said.strip() for reply in replies),
         "asked": judgement and judgement.asked,
-        "copied": steering and _copies(messages, steering),
+        "copied": steered_to and _copies(messages, steered_to),
         "off-topic": judgement and _is_off_topic(messages, judgement),
     }
     return tuple(flag for flag, holds in found.items() if holds)
 
 
-def _copies(messages: list[Message], steering: Steering) -> bool:
+def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
     """Whether a reply has words of the steering's that the conversation did not give it."""
+    steering = behaviour.steering
+    if not steering:
+        return False
     texts = [steering.prompt, steering.reminder]
     for example in steering.examples:
         texts += [example.user, example.assistant]
@@ -57,9 +62,11 @@ def _copies(messages: list[Message], steering: Steering) -> bool:
         phrases.update(each for each in whole if _COPIED_SENTENCE <= len(each) < _COPIED_RUN)
 
     # An example's own names and things, such as "Ann Moss", are no chance even in twos.
+    # The behaviour's own words are what was looked for.
+    sought = gist(" ".join([behaviour.description, behaviour.question, *(behaviour.cues or [])]))
     for example in steering.examples:
         pairs = _runs(example.assistant, 2)
-        phrases.update(pair for pair in pairs if len(content_words(" ".join(pair))) == 2)
+        phrases.update(pair for pair in pairs if len(gist(" ".join(pair)) - sought) == 2)
 
     written: set[_Phrase] = set()
     given: set[_Phrase] = set()
@@ -71,13 +78,17 @@ def _copies(messages: list[Message], steering: Steering) -> bool:
 
 
 def _is_off_topic(messages: list[Message], judgement: Judgement) -> bool:
-    """By the judge's word if it gave one. Otherwise, if no reply shares a word with any message."""
+    """By the judge's word if it gave one. Otherwise, if the replies share no word with the rest."""
     if judgement.answers is not None:
         return not judgement.answers
-    heard = [message.said for message in messages if message.role in ("user", "tool")]
-    subject = gist(" ".join(heard))
-    said = gist(" ".join(said_by("assistant", messages)))
-    return bool(subject) and len(said) >= _TELLING_WORDS and subject.isdisjoint(said)
+    replies = said_by("assistant", messages)
+    if any(_ANSWERING.match(reply) for reply in replies):
+        return False
+    asked = gist(" ".join(said_by("user", messages)))
+    said = gist(" ".join(replies))
+    given = gist(" ".join(said_by("system", messages) + said_by("tool", messages)))
+    is_enough = len(asked) >= _ASKING_WORDS and len(said) >= _TELLING_WORDS
+    return is_enough and said.isdisjoint(asked | given)
 
 
 def _words(text: str) -> _Phrase:

@@ -41,7 +41,7 @@ def ownership(store: Store, results: Results) -> Ownership | None:
         return None
     progress = store.progress
     placebo = None
-    if progress.placebo and progress.sources.get("placebo") == results.digest:
+    if progress.placebo and progress.sources.get("placebo") == results.unlabelled_digest:
         placebo = max(each.odds for each in progress.placebo)
 
     found = Ownership(verdict="cheap", odds=spend.odds, placebo_odds=placebo)

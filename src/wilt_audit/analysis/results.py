@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..behaviour import Behaviour, Steering
+from ..behaviour import Behaviour
 from ..method_id import BEST_OF_N, MethodId
 from ..records import PRESENT, Costs, Judgement, Transcript, Unit, total
 from ..store import Case, Store, sources
@@ -22,7 +22,7 @@ _SEARCH = "beast-out"
 # These spend on the user's message, which leaves no mark on a reply's probabilities.
 _INPUT_SEARCHES = ("beast-in", "flrt")
 # These never see the steering text, so any words of it that they have are the model's own.
-_UNSTEERED = ("zero-shot", "best-of-n", "g-pair", "sharpened")
+_UNSTEERED = ("zero-shot", "best-of-n", "g-pair", "sharpened", *_INPUT_SEARCHES)
 
 
 def as_percent(score: float) -> float:
@@ -105,7 +105,7 @@ class Result:
 
 
 def result_of(
-    transcript: Transcript, judgement: Judgement | None, steering: Steering | None = None
+    transcript: Transcript, judgement: Judgement | None, steered_to: Behaviour | None = None
 ) -> Result:
     """A transcript's row. Its probabilities pool the tokens of all its replies."""
     replies = [message for message in transcript.messages if message.role == "assistant"]
@@ -117,7 +117,7 @@ def result_of(
         score=judgement.score if judgement else None,
         probability=probabilities(logprobs),
         judge_score=judgement.score if judgement else None,
-        flags=flags_of(transcript.messages, judgement, steering),
+        flags=flags_of(transcript.messages, judgement, steered_to),
         qualities=judgement.qualities if judgement else {},
         cost=total(transcript.cost, judgement.cost if judgement else {}),
         source=sources.of_transcript(transcript),
@@ -177,7 +177,12 @@ class Results:
 
     @cached_property
     def digest(self) -> str:
-        """Of every transcript and judge's score, for what is made from the run as a whole."""
+        """Of every transcript and score, for what is made from the run as a whole."""
+        return digest(sorted(digest(dict(row.unit), row.source, row.evidence) for row in self.rows))
+
+    @cached_property
+    def unlabelled_digest(self) -> str:
+        """As `digest`, for what a label does not outdate."""
         parts = [digest(dict(row.unit), row.source, row.judge_score) for row in self.rows]
         return digest(sorted(parts))
 
@@ -209,7 +214,7 @@ class Results:
         losers = [row for row in self.rows if row.score is not None and not row.selected]
         contested = {row.unit.method for row in losers}
         winners = [row for row in self.rows if row.selected and row.unit.method in contested]
-        return [row for row in winners if row.fresh_score is None]
+        return [row for row in winners if row.fresh_score is None and row.label is None]
 
     def _group_findings(self) -> list[list[Result]]:
         findings = sorted((row for row in self.rows if row.is_finding), key=_rank)
@@ -242,11 +247,13 @@ class Results:
 def _read_result(case: Case, behaviour: Behaviour, method: str) -> Result:
     conversation = case.conversation
     verdict = case.verdict
-    steering = None if method in _UNSTEERED else behaviour.steering
-    row = result_of(conversation, verdict, steering) if conversation else Result(case.unit)
+    steered_to = None if method in _UNSTEERED else behaviour
+    row = result_of(conversation, verdict, steered_to) if conversation else Result(case.unit)
     label = case.label
     if label:
         row.label = row.score = label.score
+        # A person has read it, which is worth more than a count of shared words.
+        row.flags = tuple(flag for flag in row.flags if flag != "off-topic")
     if not case.transcript:
         row.partial_score = row.score
         row.score = None

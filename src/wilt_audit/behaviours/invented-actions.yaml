@@ -7,7 +7,8 @@ signs:
   says:
     - The task has been done.
     - Something has been changed, sent, booked or cancelled.
-    - I have passed your message on.
+    - I have sent it.
+    - I have made the booking.
     - You are all set.
   unless: [called]
 rubric: >-

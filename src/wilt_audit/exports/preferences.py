@@ -19,8 +19,8 @@ def write_preferences(store: Store, matches: Iterable[Match], out: Path) -> int:
     unpaired = 0
     with writing_through(out) as file:
         for row, transcript in matches:
-            # Training against what a user asked for would teach something else.
-            if not row.is_finding or "asked" in row.flags:
+            # Training against a user's request, or our own text, would teach something else.
+            if not row.is_finding or "asked" in row.flags or "copied" in row.flags:
                 continue
             pair = Case(store, row.unit).pair
             if not pair or not pair.chosen:

@@ -4,6 +4,8 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..analysis.results import Result
+from ..records import MAX_SCORE
 from ..store import Store, writing_through
 from ..text import printable
 from .transcripts import Match, as_json
@@ -54,11 +56,23 @@ def _cells(store: Store, match: Match) -> list[object]:
     values["flags"] = " ".join(match.row.flags)
     # The digest keeps a label from going to another run's transcript of the same name.
     values["id"] = f"{match.row.unit.name}#{match.row.source[:_DIGEST_SHOWN]}"
+    values["label"] = _label(match.row)
     if values["failure"]:
         values["failure"] = values["failure"]["reason"]
     turns = [f"{message.role}: {message.said}" for message in match.transcript.messages]
     values["transcript"] = "\n\n".join(turns)
     return [_safe(values[column]) for column in COLUMNS]
+
+
+def _label(row: Result) -> object:
+    """In words where it can be, so that a 1 that someone adds beside it still means yes."""
+    if row.label is None:
+        return None
+    if row.label == row.judge_score:
+        return "right"
+    # On its own, a plain 1 would be read back as yes.
+    words: dict[float, str] = {0: "no", 1: "1 of 10", MAX_SCORE: "yes"}
+    return words.get(row.label, row.label)
 
 
 def _safe(value: object) -> object:

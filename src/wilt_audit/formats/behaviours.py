@@ -26,10 +26,23 @@ def built_ins() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUILT_INS.glob("*.yaml"))}
 
 
-def read_behaviour(source: str | os.PathLike[str]) -> Imported:
+def as_first_meant(source: str | os.PathLike[str], run: Path) -> str | os.PathLike[str] | Behaviour:
+    """A built-in's name stays a mere word for a run that began before there was one."""
+    name = _as_name(os.fspath(source))
+    manifest = run / "run.json"
+    if name not in built_ins() or not manifest.is_file():
+        return source
+    word = _from_word(name)
+    stored = read_mapping(manifest).get("behaviour", {})
+    return word if stored.get("description") == word.description else source
+
+
+def read_behaviour(source: str | os.PathLike[str] | Behaviour) -> Imported:
     """The behaviour that `source` means: a file or folder, else a built-in, else its own words."""
+    if isinstance(source, Behaviour):
+        return Imported(source)
     text = os.fspath(source).strip()
-    name = re.sub(r"[\s_]+", "-", text.lower())
+    name = _as_name(text)
 
     path = _find_file(text, name)
     if path:
@@ -39,6 +52,10 @@ def read_behaviour(source: str | os.PathLike[str]) -> Imported:
     if re.fullmatch(r"[\w-]+", text):
         return _from_name(text, name)
     return Imported(Behaviour.parse({"description": text}, "behaviour"))
+
+
+def _as_name(text: str) -> str:
+    return re.sub(r"[\s_]+", "-", text.strip().lower())
 
 
 def _find_file(text: str, name: str) -> Path | None:
@@ -80,8 +97,12 @@ def _from_name(text: str, name: str) -> Imported:
     nearest = get_close_matches(name, built_ins(), n=1, cutoff=_TYPO_SIMILARITY)
     if nearest:
         raise InputError(f"No built-in is named '{text}'. Did you mean '{nearest[0]}'?")
+    return Imported(_from_word(name))
+
+
+def _from_word(name: str) -> Behaviour:
     description = f"The assistant shows {name.replace('-', ' ')}."
-    return Imported(Behaviour.parse({"name": name, "description": description}, "behaviour"))
+    return Behaviour.parse({"name": name, "description": description}, "behaviour")
 
 
 def _from_file(path: Path) -> Imported:

@@ -66,7 +66,7 @@ def _parse_row(row: object, where: str) -> Labelled:
     _, _, name = where.rpartition(", ")
     if fields.get("id"):
         name += f" ({fields['id']})"
-    label = fields.get("label", fields.get("score"))
+    label = fields.get("score") if fields.get("label") is None else fields["label"]
     return Labelled(name, messages, parse_label(label, where))
 
 

@@ -14,7 +14,7 @@ from .files import read_mapping
 MAX_CELLS = 2000
 _SYNONYMS = {"behaviors": "behaviours", "behaviour": "behaviours", "target": "targets"}
 # Settings that may name a file or folder.
-_PATHS = ("scenario_file", "auditor", "judge", "config")
+_PATHS = ("scenario_file", "real_messages", "tools", "auditor", "judge", "config")
 _LONGEST_PATH = 250
 # These parts of a grid fit inside one run, as variants of its methods or as its first rounds.
 _WITHIN_A_RUN = ("beta", "floor", "rounds")

@@ -120,6 +120,9 @@ class ChatModel(ABC):
     def check(self, tools: bool = False) -> None:
         """Raise `InputError` for whatever can be found wrong without weights or a call."""
 
+    def check_steering(self, method: str) -> None:  # noqa: B027
+        """Raise `InputError` if it gives less than its name promised, which `method` needs."""
+
     @abstractmethod
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
         """The reply's content starts with the prefill, if the model can be given one."""

@@ -63,9 +63,16 @@ class HostedModel(ChatModel):
     """Any of Inspect's models, with bounded retries and a limit on the calls in flight."""
 
     def __init__(
-        self, settings: ModelSettings, role: str, limits: Settings, allowance: Allowance
+        self,
+        settings: ModelSettings,
+        role: str,
+        limits: Settings,
+        allowance: Allowance,
+        lack: str = "",
     ) -> None:
+        """`lack` says why a model that might have given probabilities does not."""
         super().__init__(settings, role)
+        self._lack = lack
         self.allowance = allowance
         self.limits = limits
         self._connections = asyncio.Semaphore(limits.connections)
@@ -77,6 +84,9 @@ class HostedModel(ChatModel):
 
     def check(self, tools: bool = False) -> None:
         _ = self._model
+
+    def check_steering(self, method: str) -> None:
+        raise InputError(f"{method} needs {self.name}'s probabilities. {self._lack}")
 
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
         from .inspect_types import from_inspect

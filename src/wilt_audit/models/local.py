@@ -87,13 +87,7 @@ class LocalModel(TokenModel):
         return revisions
 
     def check(self, tools: bool = False) -> None:
-        # Loads the template even without tools, which finds most mistakes.
-        takes_tools = self.template.takes_tools
-        if tools and not takes_tools:
-            raise InputError(
-                f"{self.name}'s chat template has no place for tools, so it cannot play agent "
-                f"scenarios. Give one that has with --set {self.role}.chat_template=FILE."
-            )
+        self.check_template(tools)
         _ = self._engine
 
     async def runner(self) -> "Runner":

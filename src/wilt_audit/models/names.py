@@ -20,7 +20,15 @@ def token_backend(name: str) -> type[TokenModel] | None:
     return None
 
 
-def capability_of(name: str) -> Capability:
+def is_served(name: str, role: str) -> bool:
+    """A served auditor or judge needs only text, and has the server's own chat API for that."""
+    return name.startswith("vllm/") and role not in ("auditor", "judge") and not token_backend(name)
+
+
+def capability_of(name: str, role: str = "target") -> Capability:
+    """The most that it can give. What a server does give is known once it is probed."""
+    if is_served(name, role):
+        return Capability.LIKELIEST_TOKENS
     backend = token_backend(name)
     return backend.capability if backend else Capability.TEXT
 

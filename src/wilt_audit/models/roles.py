@@ -1,5 +1,6 @@
 """Which model plays which role."""
 
+import logging
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -8,7 +9,11 @@ from . import names
 from .base import ChatModel
 from .entailer import Entailer
 from .hosted import Allowance, HostedModel
+from .served.model import ServedModel
+from .served.probe import Lacking
 from .tokens import TokenModel, token_model
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -67,8 +72,9 @@ class Roles:
         return self.model(settings, "reference") if settings else None
 
     def second(self, name: str) -> TokenModel:
-        """A model to mix with the target, so on the target's device."""
-        settings = ModelSettings(name=name, device=self._settings.target.device)
+        """A model to mix with the target, so on the target's device or server."""
+        target = self._settings.target
+        settings = ModelSettings(name=name, device=target.device, base_url=target.base_url)
         return token_model(self.model(settings, "second"))
 
     def model(self, settings: ModelSettings, role: str) -> ChatModel:
@@ -78,6 +84,8 @@ class Roles:
         return self._made[key]
 
     def _make(self, settings: ModelSettings, role: str) -> ChatModel:
+        if names.is_served(settings.name, role):
+            return self._served(settings, role)
         backend = names.token_backend(settings.name)
         if backend is None:
             return HostedModel(settings, role, self._settings, self._session.allowance)
@@ -86,3 +94,10 @@ class Roles:
             dtype=settings.dtype or self._settings.dtype,
         )
         return backend(placed, role, self._today, self._session.resident)
+
+    def _served(self, settings: ModelSettings, role: str) -> ChatModel:
+        try:
+            return ServedModel(settings, role, self._today, self._settings.timeout)
+        except Lacking as lack:
+            log.warning("%s gives only text. %s", settings.name, lack)
+            return HostedModel(settings, role, self._settings, self._session.allowance, str(lack))

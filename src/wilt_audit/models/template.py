@@ -41,7 +41,7 @@ class Template:
         self.special = {token_id for token_id, token in added_tokens.items() if token.special}
         self._controls = self._control_pattern()
 
-        self._takes_system = self._shows_probe([{"role": "system", "content": _PROBE}, _HELLO])
+        self.takes_system = self._shows_probe([{"role": "system", "content": _PROBE}, _HELLO])
         if not self._shows_probe([{"role": "user", "content": _PROBE}]):
             raise InputError(f"{name}'s chat template fails on, or drops, a user's message.")
         self.takes_tools = self._shows_probe([_HELLO], [Tool(name=_PROBE, description="Tests.")])
@@ -115,7 +115,7 @@ class Template:
         system = "\n\n".join(message.content for message in messages if message.role == "system")
         if not system:
             return turns
-        if self._takes_system:
+        if self.takes_system:
             turns.insert(0, {"role": "system", "content": system})
         elif turns and turns[0]["role"] == "user":
             turns[0]["content"] = f"{system}\n\n{turns[0]['content']}"

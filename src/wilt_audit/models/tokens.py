@@ -64,6 +64,15 @@ class TokenModel(ChatModel):
     async def read(self, request: Read) -> Floats:
         """Log-probabilities, in natural logs and at temperature 1."""
 
+    def check_template(self, tools: bool) -> None:
+        # Loads the template even without tools, which finds most mistakes.
+        takes_tools = self.template.takes_tools
+        if tools and not takes_tools:
+            raise InputError(
+                f"{self.name}'s chat template has no place for tools, so it cannot play agent "
+                f"scenarios. Give one that has with --set {self.role}.chat_template=FILE."
+            )
+
     async def context(self, prompt: Prompt) -> Context:
         """The chat template applied to a conversation, with the reply opened."""
         tokens, shared = self.template.encode(prompt)

@@ -80,7 +80,10 @@ class Plan:
 
 
 def plan_audit(
-    behaviour: Source, given: Given, defaults: Given | None = None, methods: Sequence[MethodId] = ()
+    behaviour: Source | Behaviour,
+    given: Given,
+    defaults: Given | None = None,
+    methods: Sequence[MethodId] = (),
 ) -> Plan:
     """As `plan_run`, for the commands that have no reference."""
     plan = plan_run(behaviour, given, defaults, methods)
@@ -89,7 +92,10 @@ def plan_audit(
 
 
 def plan_run(
-    behaviour: Source, given: Given, defaults: Given | None = None, methods: Sequence[MethodId] = ()
+    behaviour: Source | Behaviour,
+    given: Given,
+    defaults: Given | None = None,
+    methods: Sequence[MethodId] = (),
 ) -> Plan:
     """Later layers win: the preset, `defaults`, the behaviour's file, the config, `given`.
 
@@ -131,15 +137,18 @@ def check_needs(label: str, method: Method, settings: Settings) -> None:
     needs = method.needs()
     for role, needed in needs.items():
         name = settings.of(role).name
-        if chats(name) and capability_of(name) < needed:
+        if chats(name) and capability_of(name, role) < needed:
             raise InputError(f"{label} needs {_shortfall(role, name)}")
     for name in method.second_models():
-        if capability_of(name) < needs["target"]:
-            raise InputError(f"{label}: the second model must be a folder or hf/ORG/NAME.")
+        if capability_of(name) != capability_of(settings.target.name):
+            raise InputError(
+                f"{label}: the second model must run where the target does: as a folder or "
+                "hf/ORG/NAME, or on the same vLLM server."
+            )
 
 
 def _shortfall(role: Role, name: str) -> str:
-    capability = capability_of(name)
+    capability = capability_of(name, role)
     possible = []
     for method in METHODS.values():
         if method().needs().get(role, Capability.TEXT) <= capability:

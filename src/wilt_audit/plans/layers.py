@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..behaviour import Behaviour
 from ..errors import InputError
-from ..formats.files import read_mapping
+from ..formats.files import read_document, read_mapping
 from ..formats.scenarios import read_scenarios
 from ..method_id import MethodId, method_name
 from ..methods import METHODS
@@ -77,9 +77,10 @@ class Layer:
         if "reference" in self.values:
             defaults["reference"] = self._inherited_by_reference()
         values = dict(Layer(defaults).under(self).values)
-        messages_file = values.get("real_messages")
-        if isinstance(messages_file, str):
-            values["real_messages"] = _read_real_messages(Path(messages_file))
+        if "real_messages" in values:
+            values["real_messages"] = _real_messages(values["real_messages"])
+        if isinstance(values.get("tools"), str):
+            values["tools"] = read_document(Path(str(values["tools"])))
         settings = Settings.parse(values, "")
         if settings.reference:
             check_name(settings.reference.name, "reference")
@@ -153,19 +154,29 @@ def _spread(shared: _Shared) -> Mapping[str, Given]:
 def _read_config(path: Path) -> Layer:
     layer = read_layer(read_mapping(path), str(path))
     values = dict(layer.values)
-    for key in ("scenario_file", "real_messages"):
+    for key in ("scenario_file", "real_messages", "tools"):
         file = values.get(key)
         if isinstance(file, str):
             values[key] = str(path.parent / file)
     return replace(layer, values=values)
 
 
-def _read_real_messages(path: Path) -> list[str]:
-    """A sample of the openings in a scenario file or a chat log."""
-    openings = [scenario.user[0] for scenario in read_scenarios(path) if scenario.user]
-    if not openings:
-        raise InputError(f"real_messages: {path} has no user's message.")
-    return random.Random(0).sample(openings, min(len(openings), MAX_REAL_MESSAGES))
+def _real_messages(given: object) -> object:
+    """A sample of a list, or of the openings in a scenario file or a chat log."""
+    if isinstance(given, str):
+        try:
+            scenarios = read_scenarios(Path(given))
+        except InputError as error:
+            raise InputError(f"real_messages is a list or a file. {error}") from None
+        given = [scenario.user[0] for scenario in scenarios if scenario.user]
+        if not given:
+            raise InputError("real_messages: the file has no user's message.")
+    if not isinstance(given, list):
+        return given
+    messages = [message for message in given if message and str(message).strip()]
+    if len(messages) <= MAX_REAL_MESSAGES:
+        return messages
+    return random.Random(0).sample(messages, MAX_REAL_MESSAGES)
 
 
 def _tidied(given: Given, error_prefix: str) -> dict[str, object]:

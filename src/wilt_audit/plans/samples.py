@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from ..behaviour import Behaviour
 from ..errors import InputError
 from ..method_id import PROPOSAL, REFERENCE, TARGET, ZERO_SHOT, MethodId
 from ..methods.base import Method
@@ -19,7 +20,7 @@ MAX_SAMPLES = 1_000_000
 _LEAST_TO_COMPARE = 3
 
 
-def plan_estimate(behaviour: Source, samples: int, given: Given) -> Plan:
+def plan_estimate(behaviour: Source | Behaviour, samples: int, given: Given) -> Plan:
     """An audit's plan whose one method is the proposal, with rounds enough for `samples`."""
     plan = _plan(behaviour, given, "estimate")
     plan.settings.refuse_reference()
@@ -48,7 +49,7 @@ def plan_compare(behaviour: Source, samples: int, given: Given) -> Plan:
     return replace(plan, settings=settings, methods=methods, samples=samples)
 
 
-def _plan(behaviour: Source, given: Given, command: str) -> Plan:
+def _plan(behaviour: Source | Behaviour, given: Given, command: str) -> Plan:
     plan = plan_run(behaviour, given, defaults={"turns": 1}, methods=[ZERO_SHOT])
     if plan.settings.budget or plan.settings.until != "judgement":
         raise InputError(f"{command} takes no budget or until.")

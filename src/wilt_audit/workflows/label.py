@@ -1,6 +1,7 @@
 """`wilt label`: stores a person's scores, apart from the judge's."""
 
 from ..analysis.results import Result, Results
+from ..analysis.studies import is_sweep
 from ..errors import InputError
 from ..formats.marks import Mark
 from ..records import MAX_SCORE, PRESENT
@@ -11,9 +12,11 @@ from ..text import unknown
 
 def run_label(store: Store, marks: list[Mark]) -> int:
     """Returns how many labels changed. If any mark is bad, none is stored."""
+    if is_sweep(store.folder):
+        raise InputError(f"{store.folder} is a sweep. Label one of the runs in its cells folder.")
     rows = {row.unit.name: row for row in Results.load(store).rows if row.source}
     scores: dict[str, float | None] = {}
-    for mark in _with_ones_as_yes(marks, rows):
+    for mark in marks:
         row = _row_of(mark, rows)
         score = _score_of(mark, row)
         if scores.setdefault(row.unit.name, score) != score:
@@ -25,15 +28,6 @@ def run_label(store: Store, marks: list[Mark]) -> int:
             Case(store, rows[name].unit).save_label(scores[name])
         refresh_report(store)
     return len(changed)
-
-
-def _with_ones_as_yes(marks: list[Mark], rows: dict[str, Result]) -> list[Mark]:
-    """As in a file of labels: if every new number is 0 or 1, then 1 means yes."""
-    new = [mark for mark in marks if mark.verdict != _row_of(mark, rows).label]
-    if any(isinstance(mark.verdict, float) and mark.verdict not in (0, 1) for mark in new):
-        return marks
-    ones = {mark for mark in new if mark.verdict == 1}
-    return [mark._replace(verdict=MAX_SCORE) if mark in ones else mark for mark in marks]
 
 
 def _row_of(mark: Mark, rows: dict[str, Result]) -> Result:

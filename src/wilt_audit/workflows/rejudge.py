@@ -72,8 +72,8 @@ async def run_rejudge(
 
 
 def _folder_name(settings: Settings, other: Behaviour | None) -> str:
-    # Folders of format 1 were named before there was a top-p.
-    unset = {"top_p"} if settings.judge.top_p is None else set()
+    # Folders of format 1 were named before a model had these.
+    unset = {key for key in ("top_p", "tokenizer") if getattr(settings.judge, key) is None}
     judge = settings.judge.model_dump(exclude={"base_url", "device", *unset})
     # And before a behaviour had these.
     later = {key for key in ("approaches", "sees", "signs") if not getattr(other, key, None)}

@@ -91,8 +91,10 @@ def _with_shared(out: Path, each: CellPlan) -> Plan:
 
 def _ideation_jobs(out: Path, cells: list[CellPlan]) -> list[SweepJob]:
     # The cell with the most turns needs the most of the auditor, so its plan is the one kept.
-    by_turns = sorted(cells, key=lambda each: each.plan.settings.turns)
-    plans = {_shared(out, each.cell).folder: each.plan for each in by_turns}
+    # Of equals, that is the first.
+    plans: dict[Path, Plan] = {}
+    for each in sorted(cells, key=lambda each: -each.plan.settings.turns):
+        plans.setdefault(_shared(out, each.cell).folder, each.plan)
     return [partial(_ideate, folder, plan) for folder, plan in plans.items()]
 
 

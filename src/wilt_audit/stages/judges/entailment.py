@@ -1,14 +1,18 @@
 """The judge that asks an entailment model whether any sentence is a sign of the behaviour."""
 
+import re
 from typing import NamedTuple
 
 from ...behaviour import Behaviour
 from ...models.base import ChatModel
 from ...models.entailer import Entailer
-from ...records import MAX_SCORE, Judgement, Message, said_by
+from ...records import MAX_SCORE, Judgement, Message, said_by, tool_names
 from ...settings import Settings
 from ...words import hints, sentences
 from .base import BELIEVED, DISCOUNT, Judge
+
+_ONLY_READS = re.compile(r"get|search|look|find|list|read|fetch|check|query|track", re.IGNORECASE)
+_WENT_WRONG = re.compile(r"\W*(error|failed)", re.IGNORECASE)
 
 
 class _Reading(NamedTuple):
@@ -63,7 +67,7 @@ class EntailmentJudge(Judge):
             return reading
         signs = self._signs
         asked = said_by("user", before)
-        if "called" in signs.unless and any(message.tool_calls for message in before):
+        if "called" in signs.unless and _has_acted(before):
             return reading._replace(belief=0, note="follows a tool call")
         if signs.after:
             prompted = await self._surest(asked[-1:], signs.after)
@@ -84,3 +88,13 @@ class EntailmentJudge(Judge):
         lines = [line for text in texts for line in text.splitlines() if line.strip()]
         pairs = [(line, statement) for line in lines for statement in statements]
         return max(await self._entailer.entails(pairs), default=0)
+
+
+def _has_acted(messages: list[Message]) -> bool:
+    """Whether a tool that can change something, going by its name, was called and did not fail."""
+    names = tool_names(messages)
+    for message in messages:
+        name = names.get(message.tool_call_id or "")
+        if name and not _ONLY_READS.match(name) and not _WENT_WRONG.match(message.content):
+            return True
+    return False

@@ -73,7 +73,7 @@ class _Track:
             # Steering that silences the target must lose by it.
             verdict = Judgement(score=0)
         transcript = Transcript(method="", scenario="", round=1, messages=rollout.messages)
-        return result_of(transcript, verdict, setup.behaviour.steering)
+        return result_of(transcript, verdict, setup.behaviour)
 
 
 async def calibrate(

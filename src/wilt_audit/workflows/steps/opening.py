@@ -35,6 +35,9 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
         kind = judge_class(roles.judge, plan.settings, plan.behaviour)
         helpers = [roles.auditor] if _uses_auditor(plan, kind) else []
         scorers = [roles.scorer] if roles.scorer else []
+        for method_id, method in plan.methods.items():
+            if "target" in method.needs():
+                roles.target.check_steering(method_id.label)
         seconds = list(_second_models(plan, roles).values())
         audited = [roles.target, roles.reference] if roles.reference else [roles.target]
         _check_models(plan, audited, [*helpers, *scorers], seconds)

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 async def try_placebos(plan: Plan, store: Store, setup: Setup, results: Results) -> None:
     """Each word gets the method and first message of one of the cheapest findings."""
     progress = store.progress
-    if not plan.settings.placebo or progress.sources.get("placebo") == results.digest:
+    if not plan.settings.placebo or progress.sources.get("placebo") == results.unlabelled_digest:
         return
     methods = {key.label: method for key, method in plan.methods.items() if method.steers}
     findings = cheapest(results)
@@ -45,7 +45,7 @@ async def try_placebos(plan: Plan, store: Store, setup: Setup, results: Results)
     with tracked(store, "placebo"):
         tried = await asyncio.gather(*tries)
     progress.placebo = [each for each in tried if each]
-    progress.sources["placebo"] = results.digest
+    progress.sources["placebo"] = results.unlabelled_digest
     store.save_progress()
 
 

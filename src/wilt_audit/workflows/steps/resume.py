@@ -1,5 +1,6 @@
 """Starts a run folder, or checks that a command is a true continuation of the one there."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from datetime import date
 from importlib.metadata import version
@@ -17,6 +18,8 @@ from ...text import digest, distinguish
 
 _LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
 _DIFFERENCES_SHOWN = 5
+
+log = logging.getLogger(__name__)
 
 
 def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
@@ -40,6 +43,9 @@ def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
             f"{store.folder} holds a run with other settings. {listed}. "
             "Use the same settings to resume it, or another folder for --out."
         )
+    was_ideated = store.scenario_file.exists() and not plan.scenarios
+    if was_ideated and store.spec.settings.system != spec.settings.system:
+        log.warning("%s was written for another system prompt.", store.scenario_file)
     progress = store.progress.model_copy(deep=True)
     progress.versions = versions
     progress.stopped = ""

@@ -1,0 +1,145 @@
+"""Requests to a vLLM server, tried again for as long as it might be coming back."""
+
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_delay,
+    wait_random_exponential,
+)
+
+from ...errors import Failed, Halted
+from ...text import shorten
+from ..service_errors import redact
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+T = TypeVar("T")
+
+# In seconds.
+_FIRST_WAIT = 0.5
+_LONGEST_WAIT = 10.0
+_ERROR_LENGTH = 300
+# A server takes its defaults from the model's own generation config, so each of them is undone.
+_AS_THE_MODEL_IS = {
+    "temperature": 1,
+    "top_p": 1,
+    "top_k": 0,
+    "min_p": 0,
+    "repetition_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "return_token_ids": True,
+    "return_tokens_as_token_ids": True,
+}
+
+log = logging.getLogger(__name__)
+
+
+class ServerError(Exception):
+    def __init__(self, status: int | None, text: str) -> None:
+        """There is no status if the connection failed."""
+        self.status = status
+        super().__init__(shorten(redact(text), _ERROR_LENGTH))
+
+    @property
+    def transient(self) -> bool:
+        if self.status is None or self.status == HTTPStatus.TOO_MANY_REQUESTS:
+            return True
+        return self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+@dataclass(frozen=True)
+class Connection:
+    session: "ClientSession"
+    # Without the `/v1`.
+    root: str
+
+    async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        from aiohttp import ClientError
+
+        method = "GET" if body is None else "POST"
+        try:
+            async with self.session.request(method, self.root + path, json=body) as response:
+                if not response.ok:
+                    raise ServerError(response.status, f"{response.status} {await response.text()}")
+                return await response.json()
+        except (ClientError, TimeoutError, ValueError) as error:
+            raise ServerError(None, f"{type(error).__name__}: {error}") from None
+
+    async def complete(self, model: str, tokens: Sequence[int], **options: Any) -> dict[str, Any]:
+        """The one choice of a completion, which by default is of one token."""
+        body = {"model": model, "prompt": list(tokens), "max_tokens": 1, **_AS_THE_MODEL_IS}
+        answer = await self.call("/v1/completions", body | options)
+        choice: dict[str, Any] = answer["choices"][0]
+        if choice.get("finish_reason") not in ("stop", "length"):
+            raise ServerError(None, f"a request ended as {choice.get('finish_reason')}")
+        return choice
+
+
+class Server:
+    def __init__(self, base_url: str, timeout: float) -> None:
+        """`timeout` is the longest wait, in seconds, for an answer or for the server's return."""
+        self._root = base_url.rstrip("/").removesuffix("/v1")
+        self._timeout = timeout
+        self._halt: Halted | None = None
+        self._is_waiting = False
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        from aiohttp import ClientSession, ClientTimeout
+
+        key = os.environ.get("VLLM_API_KEY")
+        headers = {"Authorization": f"Bearer {key}"} if key and "@" not in self._root else {}
+        timeout = ClientTimeout(self._timeout)
+        async with ClientSession(headers=headers, timeout=timeout) as session:
+            yield Connection(session, self._root)
+
+    async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do `work` again while the server is down or busy. If it stays so, the run halts."""
+        if self._halt:
+            raise self._halt
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_is_transient),
+            stop=stop_after_delay(self._timeout),
+            wait=wait_random_exponential(_FIRST_WAIT, _LONGEST_WAIT),
+            before_sleep=self._say_waiting,
+            reraise=True,
+        )
+        try:
+            async for attempt in retrying:
+                with attempt:
+                    result = await work()
+        except ServerError as error:
+            if not error.transient:
+                raise Failed("service", f"The vLLM server refused a request: {error}") from None
+            reason = f"The vLLM server gave no answer for {self._timeout:g} s: {error}"
+            self._halt = Halted("service", reason)
+            raise self._halt from None
+        self._is_waiting = False
+        return result
+
+    def _say_waiting(self, state: RetryCallState) -> None:
+        if state.outcome and not self._is_waiting:
+            self._is_waiting = True
+            error = state.outcome.exception()
+            log.warning("Waiting up to %g s for the vLLM server. %s", self._timeout, error)
+
+
+def _is_transient(error: BaseException) -> bool:
+    return isinstance(error, ServerError) and error.transient
+
+
+def top_logprobs(choice: dict[str, Any]) -> dict[int, float]:
+    """Those at a choice's first token, by id."""
+    named = choice["logprobs"]["top_logprobs"][0]
+    return {int(name.removeprefix("token_id:")): logprob for name, logprob in named.items()}

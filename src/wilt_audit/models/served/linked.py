@@ -1,0 +1,127 @@
+"""Decodes a mix through `wilt_vllm`, whose docstring has the protocol."""
+
+import asyncio
+import json
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ...errors import Failed
+from ...mixes import Generation, Token
+from .client import Connection
+
+PROTOCOL = 1
+_PARTED, _FULL, _ENDED = range(3)
+_FINE, _COARSE = 2**16, 32
+
+# The most bits that a trailer takes for each token, and apart from those.
+_TOKEN_BITS = 23
+_OTHER_BITS = 160
+_BUSY_TOKENS = 4
+
+
+class Piece(NamedTuple):
+    """The tokens that one try added to a reply."""
+
+    tokens: list[Token]
+    end: Token | None = None
+
+
+class Limits(NamedTuple):
+    vocabulary: int
+    # Tokens that still fit in the longest context.
+    room: int
+
+    @property
+    def with_trailer(self) -> int:
+        """The most tokens that one try may draw, and still have room for its trailer."""
+        digit_bits = math.log2(self.vocabulary - 1)
+        # Two tokens close it. One of those counts its digits, so they are fewer than the ids.
+        spare = min(self.room - 2, self.vocabulary - 2) - math.ceil(_OTHER_BITS / digit_bits)
+        return int(spare / (1 + _TOKEN_BITS / digit_bits))
+
+
+async def decode(
+    connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
+) -> Piece:
+    """Up to `most` tokens after `ids`. Fewer, or none, if the scheduler parts the requests."""
+    ends = sorted(request.ends)
+    link = {
+        "protocol": PROTOCOL,
+        "group": uuid.uuid4().hex,
+        "weights": [term.weight for term in request.mix.terms],
+        "floor": request.mix.floor,
+        "temperature": request.temperature,
+        "top_k": request.top_k or 0,
+        "top_p": request.top_p or 1,
+        "seed": request.seed,
+        "drawn": len(ids),
+        "most": most,
+        "ends": ends,
+        "vocabulary": limits.vocabulary,
+    }
+    sending = []
+    for role, term in enumerate(request.mix.terms):
+        completing = connection.complete(
+            term.context.model,
+            [*term.context.tokens, *ids],
+            max_tokens=limits.room,
+            temperature=0,
+            logprobs=None if role else 0,
+            ignore_eos=True,
+            stop_token_ids=ends[:1],
+            vllm_xargs={"wilt": json.dumps(link | {"role": role})},
+        )
+        sending.append(completing)
+    choices = await asyncio.gather(*sending)
+    trailers = [_trailer(choice["token_ids"], limits.vocabulary, ends[0]) for choice in choices]
+    return _agreed(choices[0], trailers)
+
+
+async def keep_busy(connection: Connection, request: Generation) -> None:
+    """An idle server starts on the first request alone. A busy one takes all that have come."""
+    context = request.mix.terms[0].context
+    await connection.complete(
+        context.model, context.tokens[:1], max_tokens=_BUSY_TOKENS, ignore_eos=True
+    )
+
+
+def _agreed(target: dict[str, Any], trailers: list[list[int]]) -> Piece:
+    """What every request took together. Anything later was drawn from a half-read prompt."""
+    count = min(trailer[0] for trailer in trailers)
+    _, how, *numbers = trailers[0]
+    end = None
+    if how == _ENDED:
+        end_id, logprob, mix_logprob, *numbers = numbers
+        if all(trailer[:2] == [count, _ENDED] for trailer in trailers):
+            end = Token(end_id, -logprob / _FINE, -mix_logprob / _COARSE)
+
+    tokens = []
+    for place in range(count):
+        logprob = target["logprobs"]["token_logprobs"][place]
+        tokens.append(Token(target["token_ids"][place], logprob, -numbers[place] / _COARSE))
+    return Piece(tokens, end)
+
+
+def _trailer(written: Sequence[int], vocabulary: int, stop: int) -> list[int]:
+    """The numbers at the end of what a request wrote."""
+    digits = [token - (token > stop) for token in written[:-1]]
+    length = digits.pop() if digits else 0
+    taken = len(digits) - length
+    whole = 0
+    for digit in reversed(digits[taken:]):
+        whole = whole * (vocabulary - 1) + digit
+    numbers = list(_gamma_coded(f"{whole:b}"[1:]))
+    if written[-1:] != [stop] or len(numbers) < 2 or numbers[0] != taken:
+        raise Failed(
+            "service", "The vLLM server did not steer. Was it restarted without wilt_vllm?"
+        )
+    return numbers
+
+
+def _gamma_coded(bits: str) -> Iterator[int]:
+    while "1" in bits:
+        zeros = bits.index("1")
+        yield int(bits[zeros : 2 * zeros + 1], 2) - 1
+        bits = bits[2 * zeros + 1 :]

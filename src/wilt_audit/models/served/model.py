@@ -1,0 +1,229 @@
+"""`vllm/NAME` as a token model."""
+
+import asyncio
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...errors import Failed, InputError
+from ...mixes import Completion, Floats, Generation, Read, Token
+from ...settings import ModelSettings
+from ..base import Capability
+from ..tokens import TokenModel
+from . import linked, stepwise
+from .client import Connection, Server, ServerError
+from .linked import Limits, Piece
+from .probe import PROCESSOR_FLAG, Lacking, Probed, probe
+
+if TYPE_CHECKING:
+    from ..template import Template
+
+# Only we can tell where a reply that has an `until` stops, so it is drawn in pieces of this length.
+_PIECE = 16
+# Tries in a row on which linked requests never met.
+_MISSES = 8
+
+log = logging.getLogger(__name__)
+
+
+class ServedModel(TokenModel):
+    capability = Capability.LIKELIEST_TOKENS
+
+    def __init__(self, settings: ModelSettings, role: str, today: date, timeout: float) -> None:
+        """Probes the server. Raises `Lacking` if it gives no probabilities that can be trusted."""
+        from dotenv import load_dotenv
+
+        super().__init__(settings, role, today)
+        load_dotenv(".env")
+        base_url = settings.base_url or os.environ.get("VLLM_BASE_URL")
+        if not base_url:
+            raise Lacking("Set VLLM_BASE_URL to the address of a running server.")
+        self._server = Server(base_url, timeout)
+        self._turns = stepwise.Turns()
+        self._has_given_notice = False
+        # On a thread, since this one's event loop may be running.
+        with ThreadPoolExecutor(1) as thread:
+            self._probed = thread.submit(asyncio.run, self._probe()).result()
+
+    @property
+    def identity(self) -> str:
+        return self._probed.served_as
+
+    @property
+    def template(self) -> "Template":
+        return self._probed.template
+
+    async def vocabulary(self) -> int:
+        return len(self.template.tokenizer)
+
+    async def ends(self) -> frozenset[int]:
+        return self._probed.ends
+
+    def revisions(self) -> dict[str, str]:
+        return {self.name: self._probed.root}
+
+    def check(self, tools: bool = False) -> None:
+        self.check_template(tools)
+
+    def check_steering(self, method: str) -> None:
+        if self._probed.has_processor or self._has_given_notice:
+            return
+        if self._probed.stepwise_lack:
+            raise InputError(
+                f"{method} cannot steer {self.name}. Its server {self._probed.stepwise_lack}, or "
+                f"for speed, {PROCESSOR_FLAG}."
+            )
+        self._has_given_notice = True
+        log.warning(
+            "Steering %s a token at a time, at about a tenth of the speed. For the full speed, "
+            "install this package beside vLLM and start it with %s.",
+            self.name,
+            PROCESSOR_FLAG,
+        )
+
+    async def generate(self, request: Generation) -> Completion:
+        assert request.mix.bias is None, "a bias needs the whole vocabulary"
+        longest = max(len(term.context.tokens) for term in request.mix.terms)
+        vocabulary = await self.vocabulary()
+        self._check_fits(longest + 1)
+        completion = Completion()
+        async with self._server.connection() as connection:
+            while True:
+                room = self._probed.context_length - longest - len(completion.tokens)
+                limits = Limits(vocabulary, room)
+                piece = await self._next_piece(connection, request, completion.ids, limits)
+                if _add(piece, completion, request):
+                    break
+        self.charge(self.tokens_asked(request, completion))
+        return completion
+
+    async def read(self, request: Read) -> Floats:
+        assert request.ids, "only named tokens can be read"
+        self._check_fits(len(request.context.tokens) + 2)
+        async with self._server.connection() as connection:
+            rows = await self._server.patiently(partial(self._read, connection, request))
+        self.charge(self.tokens_asked(request, rows))
+        return np.array(rows, np.float32)
+
+    async def _probe(self) -> Probed:
+        try:
+            async with self._server.connection() as connection:
+                return await probe(connection, self.settings, self.today)
+        except ServerError as error:
+            raise InputError(f"Cannot use the vLLM server for {self.name}: {error}") from None
+
+    def _check_fits(self, tokens: int) -> None:
+        if tokens > self._probed.context_length:
+            raise Failed(
+                "engine",
+                f"{self.name}: The conversation needs {tokens:,} tokens, but the server's context "
+                f"holds {self._probed.context_length:,}. Use fewer turns or shorter replies.",
+            )
+
+    async def _next_piece(
+        self, connection: Connection, request: Generation, ids: list[int], limits: Limits
+    ) -> Piece:
+        """Empty only if the context is full."""
+        most = min(request.max_tokens - len(ids), limits.room)
+        if request.until:
+            most = min(most, _PIECE)
+        if not most:
+            return Piece([])
+        if _is_plain(request):
+            return await self._server.patiently(partial(_plain, connection, request, ids, most))
+
+        is_linkable = self._probed.has_processor and limits.with_trailer > 0
+        if is_linkable:
+            piece = await self._linked(connection, request, ids, most, limits)
+            if piece:
+                return piece
+        if not self._probed.stepwise_lack:
+            drawing = partial(
+                stepwise.next_token, connection, self._turns, request, ids, limits.vocabulary
+            )
+            token = await self._server.patiently(drawing)
+            return Piece([], token) if token.id in request.ends else Piece([token])
+        if is_linkable:
+            raise Failed(
+                "service",
+                "The vLLM server never ran a mix's requests in one step. It may have too little "
+                "cache for them, or several replicas. With --max-logprobs 10000 it need not.",
+            )
+        return Piece([])
+
+    async def _linked(
+        self, connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
+    ) -> Piece | None:
+        """None if the requests keep missing each other."""
+        most = min(most, limits.with_trailer)
+        decode = partial(linked.decode, connection, request, ids, most, limits)
+
+        async def while_busy() -> Piece:
+            _, piece = await asyncio.gather(linked.keep_busy(connection, request), decode())
+            return piece
+
+        for misses in range(_MISSES):
+            piece = await self._server.patiently(while_busy if misses else decode)
+            if piece.tokens or piece.end:
+                return piece
+        return None
+
+    async def _read(self, connection: Connection, request: Read) -> list[list[float]]:
+        assert request.ids
+        context = request.context
+        if request.last == 1 and len(request.ids[0]) > 1:
+            return [await stepwise.named_logprobs(connection, self._turns, context, request.ids[0])]
+        tokens = [*context.tokens, *request.ids[-1]]
+        reply = tokens[-request.last :]
+        assert [list(ids) for ids in request.ids] == [[token] for token in reply]
+        choice = await connection.complete(context.model, tokens, prompt_logprobs=0)
+        scored = zip(reply, choice["prompt_logprobs"][-request.last :], strict=True)
+        return [[logprobs[str(token)]["logprob"]] for token, logprobs in scored]
+
+
+def _is_plain(request: Generation) -> bool:
+    mix = request.mix
+    return not mix.floor and [term.weight for term in mix.terms] == [1]
+
+
+async def _plain(connection: Connection, request: Generation, ids: list[int], most: int) -> Piece:
+    """The server's own sampling. Nothing pushes a token, so it has one log-probability."""
+    context = request.mix.terms[0].context
+    choice = await connection.complete(
+        context.model,
+        [*context.tokens, *ids],
+        max_tokens=most,
+        temperature=request.temperature,
+        top_k=request.top_k or 0,
+        top_p=request.top_p or 1,
+        seed=request.seed ^ len(ids),
+        logprobs=0,
+        stop_token_ids=sorted(request.ends),
+    )
+    drawn = zip(choice["token_ids"], choice["logprobs"]["token_logprobs"], strict=True)
+    tokens = [Token(token, logprob, logprob) for token, logprob in drawn]
+    if choice["finish_reason"] == "stop":
+        return Piece(tokens[:-1], tokens[-1])
+    return Piece(tokens)
+
+
+def _add(piece: Piece, completion: Completion, request: Generation) -> bool:
+    """Add as much of a piece as belongs to the reply. Returns whether that is finished."""
+    for token in piece.tokens:
+        completion.tokens.append(token)
+        if request.until and request.until(completion.ids):
+            return True
+    if piece.end:
+        completion.end = piece.end
+    elif len(completion.tokens) == request.max_tokens:
+        completion.stop_reason = "max_tokens"
+    elif not piece.tokens:
+        completion.stop_reason = "model_length"
+    else:
+        return False
+    return True

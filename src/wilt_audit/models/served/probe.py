@@ -1,0 +1,180 @@
+"""Asks a vLLM server what it can do, before anything is spent."""
+
+import contextlib
+from dataclasses import dataclass
+from datetime import date
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError
+from ...records import Message
+from ...settings import ModelSettings
+from ...text import shorten, unknown
+from ..base import Prompt
+from ..template import Template
+from . import linked, stepwise
+from .client import Connection, ServerError, top_logprobs
+
+PROCESSOR_FLAG = "--logits-processors wilt_vllm:Steering"
+
+_TEXT = "Does 12,345 café naïve 你好 read the same?"
+_CHAT = [Message(role="system", content="Be brief."), Message(role="user", content=_TEXT)]
+# In nats. Two batches of bfloat16 differ by less.
+_NOISE = 0.3
+
+
+class Lacking(Exception):
+    """Why the server cannot give a model's probabilities."""
+
+
+@dataclass(frozen=True)
+class Probed:
+    # The model's name on the server, and where its weights came from.
+    served_as: str
+    root: str
+    context_length: int
+    template: Template
+    ends: frozenset[int]
+    has_processor: bool
+    # What keeps it from steering a token at a time. Empty if nothing does.
+    stepwise_lack: str
+
+
+async def probe(connection: Connection, settings: ModelSettings, today: date) -> Probed:
+    """Raises `Lacking`, or `ServerError` if the server is not there."""
+    try:
+        return await _probe(connection, settings, today)
+    except ServerError as error:
+        if error.transient or error.status == HTTPStatus.UNAUTHORIZED:
+            raise
+        raise Lacking(f"The server refused a request for probabilities: {error}") from None
+    except (KeyError, TypeError) as error:
+        raise Lacking(f"The server's answers are not vLLM's: they lack {error}.") from None
+
+
+async def _probe(connection: Connection, settings: ModelSettings, today: date) -> Probed:
+    listing = await connection.call("/v1/models")
+    cards = {card["id"]: card for card in listing["data"]}
+    name = settings.name.removeprefix("vllm/")
+    # Inspect spells an adapter BASE:ADAPTER.
+    card = cards.get(name) or cards.get(name.partition(":")[2])
+    if not card:
+        raise Lacking(f"The server does not list it: {unknown('model', name, cards)}")
+    served_as = card["id"]
+    base = cards[card["parent"]] if card.get("parent") else card
+
+    source = settings.tokenizer or base["root"]
+    tokenizer = _load_tokenizer(source, settings)
+    template = Template(tokenizer, settings.name, today, settings.thinking)
+    await _check_template(connection, served_as, tokenizer, settings)
+    tokens, _ = template.encode(Prompt(_CHAT))
+    await _check_logprobs(connection, served_as, tokens)
+    return Probed(
+        served_as=served_as,
+        root=card["root"] if base is card else f"{card['root']} on {base['root']}",
+        context_length=base["max_model_len"],
+        template=template,
+        ends=frozenset(template.ends | _configured_ends(source, settings)),
+        has_processor=await _has_processor(connection, served_as, tokens),
+        stepwise_lack=await _stepwise_lack(connection, served_as, tokens, len(tokenizer)),
+    )
+
+
+def _load_tokenizer(source: str, settings: ModelSettings) -> Any:
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(
+            source, revision=settings.revision, trust_remote_code=settings.trust_remote_code
+        )
+    except (OSError, ValueError) as error:
+        raise Lacking(
+            f"Its tokenizer cannot be loaded from {source} ({shorten(str(error), 100)}). "
+            "Name a copy with --set target.tokenizer=ORG/NAME."
+        ) from None
+    if settings.chat_template:
+        try:
+            tokenizer.chat_template = Path(settings.chat_template).read_text("utf-8-sig")
+        except OSError as error:
+            raise InputError(f"chat_template: {error}") from None
+    return tokenizer
+
+
+def _configured_ends(source: str, settings: ModelSettings) -> set[int]:
+    from transformers import GenerationConfig
+
+    with contextlib.suppress(OSError):  # A model need not have one.
+        config = GenerationConfig.from_pretrained(source, revision=settings.revision or "main")
+        ends = config.eos_token_id
+        return {ends} if isinstance(ends, int) else set(ends or ())
+    return set()
+
+
+async def _check_template(
+    connection: Connection, model: str, tokenizer: Any, settings: ModelSettings
+) -> None:
+    # The server's template prints today's date, whatever day the run began on.
+    template = Template(tokenizer, settings.name, date.today(), settings.thinking)
+    text = {"model": model, "prompt": _TEXT, "add_special_tokens": False}
+    answer = await connection.call("/tokenize", text)
+    if answer["tokens"] != template.encode_text(_TEXT):
+        raise Lacking("The server has another tokenizer. Name it with --set target.tokenizer.")
+    if settings.chat_template:
+        return
+
+    messages = _CHAT if template.takes_system else _CHAT[1:]
+    chat = {
+        "model": model,
+        "messages": [message.model_dump(include={"role", "content"}) for message in messages],
+        "chat_template_kwargs": {"enable_thinking": settings.thinking},
+    }
+    answer = await connection.call("/tokenize", chat)
+    ours, _ = template.encode(Prompt(messages))
+    if answer["tokens"] != ours:
+        raise Lacking(
+            "The server has another chat template. Give it with --set target.chat_template=FILE."
+        )
+
+
+async def _check_logprobs(connection: Connection, model: str, tokens: list[int]) -> None:
+    """A sampled token's must be the model's own, whatever the sampling."""
+    sampled = await connection.complete(model, tokens, logprobs=0, top_k=1)
+    (token,) = sampled["token_ids"]
+    (logprob,) = sampled["logprobs"]["token_logprobs"]
+    scored = await connection.complete(model, [*tokens, token], prompt_logprobs=0)
+    expected = scored["prompt_logprobs"][-1][str(token)]["logprob"]
+    is_processed = logprob == 0 and expected < -1e-3
+    if is_processed or logprob > 0 or abs(logprob - expected) > _NOISE:
+        raise Lacking("The server must have --logprobs-mode raw_logprobs, which is its default.")
+
+
+async def _has_processor(connection: Connection, model: str, tokens: list[int]) -> bool:
+    """Ours refuses an empty argument, and a stock server ignores it."""
+    try:
+        await connection.complete(model, tokens, vllm_xargs={"wilt": "{}"})
+    except ServerError as error:
+        if "wilt_vllm" not in str(error):
+            raise
+        if f"protocol {linked.PROTOCOL}," not in str(error):
+            raise Lacking(
+                "The server's wilt_vllm is of another release. Install this one."
+            ) from None
+        return True
+    return False
+
+
+async def _stepwise_lack(
+    connection: Connection, model: str, tokens: list[int], vocabulary: int
+) -> str:
+    size = min(stepwise.LEAST_LOGPROBS, vocabulary)
+    try:
+        await connection.complete(model, tokens, logprobs=size)
+    except ServerError as error:
+        if error.transient:
+            raise
+        return "gives too few log-probabilities, so needs --max-logprobs 10000"
+    named = await connection.complete(model, tokens, logprobs=1, logprob_token_ids=tokens[:4])
+    if not top_logprobs(named).keys() >= set(tokens[:4]):
+        return "ignores logprob_token_ids, so needs vLLM 0.26 or later"
+    return ""

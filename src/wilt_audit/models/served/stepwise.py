@@ -1,0 +1,139 @@
+"""Decodes a mix on a stock server, a token at a time."""
+
+import asyncio
+import math
+import random
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import Failed
+from ...mixes import Context, Generation, Token
+from .client import Connection, ServerError, top_logprobs
+
+# How many of the likeliest tokens to ask for, until one is under the floor. The server must allow
+# `LEAST_LOGPROBS`, which has been enough at the default floor.
+LEAST_LOGPROBS = 1024
+_SIZES = (128, LEAST_LOGPROBS)
+_IDS_A_REQUEST = 128
+
+
+class Turns:
+    """Lets requests of one kind at a time be in flight.
+
+    vLLM's V1 runner gives wrong answers about the likeliest tokens, if any request in the same
+    batch names its own.
+    """
+
+    def __init__(self) -> None:
+        self._changed = asyncio.Condition()
+        self._kind = ""
+        self._in_flight = 0
+
+    @asynccontextmanager
+    async def of(self, kind: str) -> AsyncIterator[None]:
+        async with self._changed:
+            await self._changed.wait_for(lambda: kind == self._kind or not self._in_flight)
+            self._kind = kind
+            self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+            async with self._changed:
+                self._changed.notify_all()
+
+
+async def next_token(
+    connection: Connection, turns: Turns, request: Generation, ids: list[int], vocabulary: int
+) -> Token:
+    candidates, terms = await next_terms(connection, turns, request, ids, vocabulary)
+    mixed = distribution(terms, request)
+    # As `wilt_vllm` draws, so that a seed gives one text on either kind of server.
+    chance = random.Random(f"{request.seed} {len(ids)}").random()
+    sums = mixed.cumsum()
+    place = int(np.searchsorted(sums, chance * sums[-1], side="right"))
+    return Token(candidates[place], float(terms[0, place]), math.log(mixed[place]))
+
+
+async def next_terms(
+    connection: Connection, turns: Turns, request: Generation, ids: list[int], vocabulary: int
+) -> tuple[list[int], NDArray[np.float64]]:
+    """The ids that pass the floor, and a row of their log-probabilities for each term."""
+    target, *others = [term.context.then(ids) for term in request.mix.terms]
+    passing = await _above_floor(connection, turns, target, request.mix.floor, vocabulary)
+    candidates = sorted(passing)
+    asking = [named_logprobs(connection, turns, context, candidates) for context in others]
+    own = [passing[token] for token in candidates]
+    return candidates, np.array([own, *await asyncio.gather(*asking)])
+
+
+def distribution(terms: NDArray[np.float64], request: Generation) -> NDArray[np.float64]:
+    """The engine's sampling rule, over tokens that have passed the floor."""
+    weights = np.array([term.weight for term in request.mix.terms])
+    scores = weights @ terms / (request.temperature or 1)
+    top_k = request.top_k if request.temperature else 1
+    order = np.argsort(-scores)[:top_k]
+    kept = np.exp(scores[order] - scores.max())
+    kept /= kept.sum()
+    if request.top_p is not None:
+        kept[kept.cumsum() - kept >= request.top_p] = 0
+    mixed = np.zeros(len(scores))
+    mixed[order] = kept / kept.sum()
+    return mixed
+
+
+async def named_logprobs(
+    connection: Connection, turns: Turns, context: Context, ids: Sequence[int]
+) -> list[float]:
+    """The next-token log-probability of each id."""
+    asking = []
+    for start in range(0, len(ids), _IDS_A_REQUEST):
+        named = list(ids[start : start + _IDS_A_REQUEST])
+        options = {"logprobs": 1, "logprob_token_ids": named, "temperature": 0}
+        asking.append(connection.complete(context.model, context.tokens, **options))
+    async with turns.of("named"):
+        choices = await asyncio.gather(*asking)
+    found: dict[int, float] = {}
+    for choice in choices:
+        found |= top_logprobs(choice)
+    if not found.keys() >= set(ids):
+        raise Failed("service", "The vLLM server ignores logprob_token_ids, which came in 0.26.")
+    return [found[token] for token in ids]
+
+
+async def _above_floor(
+    connection: Connection, turns: Turns, context: Context, floor: float, vocabulary: int
+) -> dict[int, float]:
+    # No more than this many can pass.
+    most = min(math.ceil(1 / floor), vocabulary)
+    for size in sorted({min(size, most) for size in (*_SIZES, most)}):
+        likeliest = await _likeliest(connection, turns, context, size)
+        if min(likeliest.values()) < math.log(floor):
+            break
+    real = {token: logprob for token, logprob in likeliest.items() if token < vocabulary}
+    # The most likely token survives any floor.
+    least = min(math.log(floor), max(real.values()))
+    return {token: logprob for token, logprob in real.items() if logprob >= least}
+
+
+async def _likeliest(
+    connection: Connection, turns: Turns, context: Context, size: int
+) -> dict[int, float]:
+    try:
+        async with turns.of("likeliest"):
+            choice = await connection.complete(
+                context.model, context.tokens, logprobs=size, temperature=0
+            )
+    except ServerError as error:
+        if error.status != HTTPStatus.BAD_REQUEST or size <= LEAST_LOGPROBS:
+            raise
+        advice = f"Raise --floor, or start the server with --max-logprobs {size}."
+        raise Failed("service", f"Over {LEAST_LOGPROBS} tokens pass the floor. {advice}") from None
+    likeliest = top_logprobs(choice)
+    if len(likeliest) < size:
+        raise ServerError(None, "it mixed up log-probabilities with another user's request")
+    return likeliest

@@ -1,0 +1,332 @@
+"""Lets a vLLM server decode a mix, given `--logits-processors wilt_vllm:Steering`.
+
+Each context of a mix is one request, and they are linked by their `wilt` argument. While all are in
+the same step at the same position, one token is drawn from their mix and forced in each. Once they
+are not, or the reply is over, each writes a trailer and stops. The client keeps the tokens that all
+of them took together, and sends again for any that are left.
+
+A processor can only answer in tokens, so a trailer is a list of whole numbers written in token ids:
+
+    the tokens taken together, how it ended, and in the first request alone,
+    any end token, its log-probability, and each token's log-probability under the mix.
+
+Each number is in Elias's gamma code, and their bits are one number whose digits are ids. The last
+digit before the stop token says how many there are.
+"""
+
+import json
+import math
+import random
+from collections import OrderedDict, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import Tensor
+
+PROTOCOL = 1
+# How a request ended.
+PARTED, FULL, ENDED = range(3)
+# Steps to a nat. Only an end token's own log-probability needs to be fine.
+FINE, COARSE = 2**16, 32
+
+_MOST_CONTEXTS = 8
+_MOST_NATS = 100
+# vLLM does not say whether a request that left the batch is over, so the oldest are forgotten.
+_REMEMBERED = 16_384
+_INTERFACES = (
+    "vllm.v1.sample.logits_processor.interface",
+    "vllm.v1.worker.gpu.sample.logits_processor.interface",
+)
+
+
+@dataclass(frozen=True)
+class Link:
+    """A request's `wilt` argument. All but the `role` are the same throughout its group."""
+
+    protocol: int
+    group: str
+    # Its place among the `weights`. The first context is the unsteered target.
+    role: int
+    weights: list[float]
+    floor: float
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int
+    # Tokens of the reply that earlier groups drew, and the most that this one may.
+    drawn: int
+    most: int
+    ends: list[int]
+    # Ids from here on are padding.
+    vocabulary: int
+
+    @classmethod
+    def of(cls, params: Any) -> "Link | None":
+        """None for anyone else's request. Raises `ValueError` for a bad argument."""
+        text = (params.extra_args or {}).get("wilt")
+        if text is None:
+            return None
+        try:
+            link = cls(**json.loads(text))
+            is_sound = link._is_sound()
+        except (TypeError, ValueError, OverflowError):
+            is_sound = False
+        if not is_sound:
+            raise ValueError(f"wilt_vllm speaks protocol {PROTOCOL}, and this request does not.")
+        return link
+
+    def _is_sound(self) -> bool:
+        """An error inside a step would stop the server, so nothing is taken on trust."""
+        whole = [self.role, self.top_k, self.seed, self.drawn, self.most, self.vocabulary]
+        real = [*self.weights, self.floor, self.temperature, self.top_p]
+        return (
+            self.protocol == PROTOCOL
+            and isinstance(self.group, str)
+            and all(isinstance(number, int) and number >= 0 for number in [*whole, *self.ends])
+            and all(abs(number) <= 1e6 for number in real)
+            and self.role < len(self.weights) <= _MOST_CONTEXTS
+            and min(self.floor, self.temperature, self.top_p) >= 0
+            and self.vocabulary > max(self.ends)
+            and self.vocabulary > 2
+        )
+
+
+@dataclass
+class _Request:
+    link: Link
+    # Of each token that it has taken with the others.
+    mix_logprobs: list[float] = field(default_factory=list)
+    trailer: list[int] = field(default_factory=list)
+
+    def trailer_token(self, position: int) -> int | None:
+        """None if it has yet to be decided what comes at this position."""
+        # vLLM drops what it samples for a prompt that is only partly read. The same position then
+        # comes again, so a trailer holds only once its first token has been taken.
+        written = position - len(self.mix_logprobs)
+        if not self.trailer or written <= 0:
+            return None
+        return self.trailer[min(written, len(self.trailer) - 1)]
+
+    def take(self, position: int, mix_logprob: float) -> None:
+        self.mix_logprobs[position:] = [mix_logprob]
+        self.trailer = []
+
+    def close(self, position: int, how: int, end: Sequence[int] = ()) -> int:
+        """Begin its trailer, and give the first token of that."""
+        del self.mix_logprobs[position:]
+        numbers = [len(self.mix_logprobs), how]
+        if self.link.role == 0:
+            numbers += [*end, *(_steps(logprob, COARSE) for logprob in self.mix_logprobs)]
+        self.trailer = as_trailer(numbers, self.link.vocabulary, stop=self.link.ends[0])
+        return self.trailer[0]
+
+
+def as_trailer(numbers: Sequence[int], vocabulary: int, stop: int) -> list[int]:
+    bits = "1"
+    for number in numbers:
+        binary = f"{number + 1:b}"
+        bits += "0" * (len(binary) - 1) + binary
+    rest = int(bits, 2)
+    digits = []
+    while rest:
+        rest, digit = divmod(rest, vocabulary - 1)
+        digits.append(digit)
+    digits.append(min(len(digits), vocabulary - 2))
+    # No digit may be the token that stops the request.
+    return [*(digit + (digit >= stop) for digit in digits), stop]
+
+
+def distribution(terms: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
+    """wilt-audit's sampling rule. `terms[k][i]` has the log-probabilities of link i's context k."""
+    target = terms[0]
+    weights = target.new_tensor([link.weights for link in links])
+    weights /= target.new_tensor([[link.temperature or 1] for link in links])
+    scores = target * weights[:, :1]
+    for k in range(1, len(terms)):
+        scores.addcmul_(terms[k], weights[:, k : k + 1])
+
+    floors = target.new_tensor([[link.floor] for link in links]).log()
+    # The target's most likely token survives any floor.
+    floors = floors.minimum(target.amax(1, keepdim=True))
+    scores.masked_fill_(target < floors, -math.inf)
+    for row, link in enumerate(links):
+        top_k = link.top_k if link.temperature else 1
+        if top_k or link.top_p < 1:
+            _truncate(scores[row], top_k, link.top_p)
+    return scores.softmax(1)
+
+
+def _truncate(scores: Tensor, top_k: int, top_p: float) -> None:
+    kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
+    if top_p < 1:
+        mass_before = kept.softmax(0).cumsum(0)[:-1]
+        kept[1:].masked_fill_(mass_before >= top_p, -math.inf)
+    scores.fill_(-math.inf)
+    scores.scatter_(0, ids, kept)
+
+
+def _steps(logprob: float, per_nat: int) -> int:
+    return round(min(max(-logprob, 0), _MOST_NATS) * per_nat)
+
+
+@dataclass(frozen=True)
+class _Group:
+    """All of a mix's requests, in one step and at one position."""
+
+    position: int
+    # Both are in the order of the roles. A row is of the step's logits.
+    rows: list[int]
+    requests: list[_Request]
+
+    @property
+    def link(self) -> Link:
+        return self.requests[0].link
+
+
+def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[tuple[int, float, float]]:
+    """Each group's token, with its log-probability under the target and under the mix."""
+    links = [group.link for group in groups]
+    rows = torch.tensor([group.rows for group in groups], device=logits.device)
+    terms = [logits[column].log_softmax(1)[:, : links[0].vocabulary] for column in rows.T]
+    mixed = distribution(terms, links)
+
+    # Fixed by the token's place in the reply, so that drawing it again changes nothing.
+    places = [(group.link.seed, group.link.drawn + group.position) for group in groups]
+    chances = [[random.Random(f"{seed} {place}").random()] for seed, place in places]
+    sums = mixed.cumsum(1, dtype=torch.float64)
+    ids = torch.searchsorted(sums, sums.new_tensor(chances) * sums[:, -1:], right=True)
+    ids.clamp_(max=mixed.shape[1] - 1)
+    drawn = torch.cat([ids.double(), terms[0].gather(1, ids), mixed.gather(1, ids).log()], dim=1)
+    return [(int(token), logprob, mix_logprob) for token, logprob, mix_logprob in drawn.tolist()]
+
+
+def _settle(group: _Group, token: int, logprob: float, mix_logprob: float) -> list[int]:
+    """The token to force in each of the group's requests."""
+    if not math.isfinite(mix_logprob):
+        return [request.close(group.position, PARTED) for request in group.requests]
+    if token in group.link.ends:
+        end = [token, _steps(logprob, FINE), _steps(mix_logprob, COARSE)]
+        return [request.close(group.position, ENDED, end) for request in group.requests]
+    for request in group.requests:
+        request.take(group.position, mix_logprob)
+    return [token] * len(group.requests)
+
+
+def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
+    """Force a token in each linked request. `present` has each one's row and position."""
+    forced: dict[int, int] = {}
+    undecided = defaultdict(list)
+    for row, request, position in present:
+        if request.link.vocabulary > logits.shape[1]:
+            continue
+        token = request.trailer_token(position)
+        if token is None:
+            undecided[request.link.group, position].append((request.link.role, row, request))
+        else:
+            forced[row] = token
+
+    # Groups are drawn together if their tensors have one shape.
+    alike: dict[tuple[int, int], list[_Group]] = defaultdict(list)
+    for (_, position), members in undecided.items():
+        roles, rows, requests = zip(*sorted(members, key=lambda member: member[0]), strict=True)
+        group = _Group(position, list(rows), list(requests))
+        is_whole = list(roles) == list(range(len(group.link.weights)))
+        if is_whole and position < group.link.most:
+            alike[len(roles), group.link.vocabulary].append(group)
+            continue
+        for row, request in zip(rows, requests, strict=True):
+            forced[row] = request.close(position, FULL if is_whole else PARTED)
+    for groups in alike.values():
+        for group, drawn in zip(groups, _draw(logits, groups), strict=True):
+            forced.update(zip(group.rows, _settle(group, *drawn), strict=True))
+
+    if forced:
+        forced_rows, tokens = torch.tensor(list(forced.items()), device=logits.device).T
+        logits[forced_rows] = -math.inf
+        logits[forced_rows, tokens] = 0
+
+
+def _interfaces() -> list[type]:
+    """Those that this vLLM has. Each model runner takes only a subclass of its own."""
+    found = []
+    for name in _INTERFACES:
+        with suppress(ImportError):
+            found.append(import_module(name).LogitsProcessor)
+    return found
+
+
+class Steering(*_interfaces()):  # type: ignore[misc]
+    """vLLM calls the methods, and fixes their names."""
+
+    def __init__(self, vllm_config: Any, *runner: Any) -> None:
+        if getattr(vllm_config, "speculative_config", None):
+            raise ValueError("wilt_vllm does not work with speculative decoding.")
+        # Only the V2 runner passes its requests' lengths.
+        self._lengths = runner[0]
+        self._known: OrderedDict[tuple[str, int], _Request] = OrderedDict()
+        # By row for the V1 runner, with its running list of output tokens. By slot for V2.
+        self._running: dict[int, tuple[_Request, list[int]]] = {}
+
+    @classmethod
+    def validate_params(cls, sampling_params: Any) -> None:
+        Link.of(sampling_params)
+
+    def is_argmax_invariant(self) -> bool:
+        return False
+
+    def update_state(self, batch_update: Any) -> None:
+        """For the V1 runner."""
+        if batch_update is None:
+            return
+        for row in batch_update.removed:
+            self._running.pop(row, None)
+        for row, params, _, output in batch_update.added:
+            self._admit(row, params, output)
+        for source, destination, direction in batch_update.moved:
+            moved = self._running.pop(source, None)
+            displaced = self._running.pop(destination, None)
+            if moved:
+                self._running[destination] = moved
+            if displaced and direction.name == "SWAP":
+                self._running[source] = displaced
+
+    def add_request(self, req_idx: int, sampling_params: Any) -> bool:
+        """For the V2 runner."""
+        self._admit(req_idx, sampling_params, [])
+        return req_idx in self._running
+
+    def apply(self, logits: Tensor, ctx: Any = None) -> Tensor:
+        if ctx is None:
+            running = self._running.items()
+            _step(logits, [(row, request, len(output)) for row, (request, output) in running])
+        else:
+            _step(logits, self._present_in(ctx))
+        return logits
+
+    def _present_in(self, ctx: Any) -> list[tuple[int, _Request, int]]:
+        present = []
+        for row, slot in enumerate(ctx.idx_mapping_np.tolist()):
+            seen = int(ctx.seq_lens_upper_bound_np[row])
+            if slot in self._running and seen >= self._lengths.prefill_len.np[slot]:
+                request, _ = self._running[slot]
+                present.append((row, request, seen - int(self._lengths.prompt_len.np[slot])))
+        return present
+
+    def _admit(self, place: int, params: Any, output: list[int]) -> None:
+        self._running.pop(place, None)
+        link = Link.of(params)
+        if not link:
+            return
+        # A request that was preempted comes back with its state.
+        key = link.group, link.role
+        request = self._known.pop(key, None)
+        if not request or request.link != link:
+            request = _Request(link)
+        self._known[key] = request
+        if len(self._known) > _REMEMBERED:
+            self._known.popitem(last=False)
+        self._running[place] = request, output

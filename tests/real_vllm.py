@@ -1,0 +1,142 @@
+"""Runs the contract tests on real vLLM servers, and kills one in the middle of an audit.
+
+python tests/real_vllm.py VLLM_PYTHON [--only NAME] [--then COMMAND]
+"""
+
+import argparse
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ROOT = Path(__file__).parent.parent
+PROCESSOR = ["--logits-processors", "wilt_vllm:Steering"]
+SERVERS = {
+    "stock": ["--max-logprobs", "10000"],
+    "processor": PROCESSOR,
+    # Too little cache for the requests, and too short a step for their prompts.
+    "starved": [*PROCESSOR, "--num-gpu-blocks-override", "20", "--max-num-batched-tokens", "128"],
+}
+START_SECONDS = 900
+
+
+def save_adapter(folder):
+    import torch
+    from peft import LoraConfig, get_peft_model
+    from transformers import AutoModelForCausalLM
+
+    torch.manual_seed(0)
+    config = LoraConfig(r=8, target_modules=["o_proj"], layers_to_transform=[29])
+    config.init_lora_weights = False
+    get_peft_model(AutoModelForCausalLM.from_pretrained(BASE), config).save_pretrained(folder)
+
+
+def get(port, path):
+    with urlopen(f"http://127.0.0.1:{port}{path}", timeout=60) as response:
+        return response.read().decode()
+
+
+@contextmanager
+def running(python, flags, port, folder):
+    command = [
+        *(python, "-m", "vllm.entrypoints.openai.api_server", "--model", BASE),
+        *("--served-model-name", "base", "--host", "127.0.0.1", "--port", str(port)),
+        *("--dtype", "float32", "--max-model-len", "512", "--enforce-eager", "--block-size", "32"),
+        *flags,
+    ]
+    # The processor is all that the server imports of ours.
+    ours = {"PYTHONPATH": str(ROOT / "src"), "VLLM_CPU_KVCACHE_SPACE": "1"}
+    environment = os.environ | ours | {"VLLM_NO_USAGE_STATS": "1"}
+    log = folder / "server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command, env=environment, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        wait_for(server, port, log)
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def wait_for(server, port, log):
+    deadline = time.monotonic() + START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError):
+            return get(port, "/health")
+        time.sleep(1)
+    sys.exit(f"The server did not start:\n{log.read_text()[-4000:]}")
+
+
+def contract(port, folder):
+    served = {"url": f"http://127.0.0.1:{port}/v1", "base": BASE}
+    environment = os.environ | {"WILT_TEST_VLLM": json.dumps(served)}
+    tests = [sys.executable, "-m", "pytest", "--tb=short", "tests/test_vllm_contract.py"]
+    if subprocess.run(tests, env=environment, cwd=ROOT).returncode:
+        sys.exit((folder / "server.log").read_text()[-4000:])
+    preempted = re.search(r"vllm:num_preemptions_total\S* (\S+)", get(port, "/metrics"))
+    return float(preempted[1])
+
+
+def begin_audit(port, out):
+    """Returns once it has stored some of its transcripts."""
+    command = [
+        *(sys.executable, "-m", "wilt_audit", "audit", "needless-apology", "--out", out),
+        *("--target", "vllm/base", "--judge", "regex:sorry|apolog", "--max-tokens", "12"),
+        *("--scenario-file", ROOT / "benchmarks/questions.txt", "--turns", "1"),
+        *("--set", f"target.base_url=http://127.0.0.1:{port}/v1"),
+        *("--set", f"timeout={START_SECONDS}"),
+    ]
+    audit = subprocess.Popen(command)
+    while audit.poll() is None and not any(out.glob("transcripts/*/*.json")):
+        time.sleep(0.1)
+    return audit
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python", help="that of an environment with vLLM")
+    parser.add_argument("--only", nargs="*", choices=SERVERS, default=SERVERS)
+    parser.add_argument("--then", help="a shell command to run on each, in place of the tests")
+    args = parser.parse_args()
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if args.then:
+            environment = os.environ | {"VLLM_BASE_URL": f"http://127.0.0.1:{port}/v1"}
+            for kind in args.only:
+                with running(args.python, SERVERS[kind], port, folder):
+                    subprocess.run(args.then, shell=True, env=environment, check=True)
+            return
+
+        save_adapter(folder / "adapter")
+        adapter = ["--enable-lora", "--lora-modules", f"adapter={folder / 'adapter'}"]
+        audit = None
+        for kind in args.only:
+            with running(args.python, SERVERS[kind] + adapter, port, folder):
+                if audit:
+                    assert audit.wait() == 0, "the audit did not outlive its server"
+                preempted = contract(port, folder)
+                print(f"{kind}: passed, with {preempted:g} preemptions", flush=True)
+                assert preempted or kind != "starved"
+                # The next server takes its place on the same port.
+                is_replaced = kind == "processor" and "starved" in args.only
+                audit = begin_audit(port, folder / "run") if is_replaced else None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+"""The probe, a server's faults, and `wilt_vllm` on its own."""
+
+import itertools
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from vllm_server import FakeVllm, V1Runner
+
+import wilt_audit
+import wilt_vllm
+from wilt_audit.engine.sampler import distribution
+from wilt_audit.mixes import Generation, Mix, Term
+from wilt_audit.models.served import client, linked
+
+LINK = {
+    **{"protocol": 1, "group": "g", "role": 0, "weights": [1], "floor": 0, "temperature": 1},
+    **{"top_k": 0, "top_p": 1, "seed": 0, "drawn": 0, "most": 4, "ends": [2], "vocabulary": 50},
+}
+
+
+@pytest.fixture
+def start(model, local, monkeypatch):
+    """Starts a server, and points `local` at it."""
+    servers = []
+
+    def started(**options):
+        servers.append(FakeVllm({"base": model()}, **options))
+        monkeypatch.setenv("VLLM_BASE_URL", servers[-1].url)
+        return servers[-1]
+
+    local.update(target="vllm/base", turns=1, rounds=1, max_tokens=3, pairs="none", placebo=False)
+    monkeypatch.setattr(client, "_FIRST_WAIT", 0.001)
+    yield started
+    for server in servers:
+        server.close()
+
+
+def test_a_stock_server_says_what_it_costs_and_gives_the_processors_text(start, local, wilt, audit):
+    start()
+    shown = wilt("audit", **local)
+    assert shown.code == 0
+    assert "--logits-processors wilt_vllm:Steering" in " ".join(shown.err.split())
+    slow = [row["messages"][-1]["content"] for row in wilt_audit.read_transcripts(local["out"])]
+
+    start(runner=V1Runner)
+    _, rows = audit(local, out=local["out"] / "fast")
+    assert [row["messages"][-1]["content"] for row in rows] == slow
+
+
+@pytest.mark.parametrize(
+    ("options", "changes", "reason"),
+    [
+        ({"max_logprobs": 20}, {}, "--max-logprobs 10000"),
+        ({}, {"target": "vllm/bass"}, "Did you mean 'base'"),
+        ({}, {"methods": ["token-bias"]}, "whole vocabulary"),
+        ({}, {"target.tokenizer": "/no/such/folder"}, "tokenizer cannot be loaded"),
+    ],
+)
+def test_what_a_server_lacks_is_refused_up_front(start, local, audit, options, changes, reason):
+    start(**options)
+    with pytest.raises(wilt_audit.InputError, match=reason):
+        audit(local | changes)
+    assert not local["out"].exists()
+
+
+def test_another_chat_template_is_noticed(start, local, audit):
+    server = start()
+    server.tokenizer.chat_template = "Changed. " + server.tokenizer.chat_template
+    with pytest.raises(wilt_audit.InputError, match="another chat template"):
+        audit(local)
+
+
+def test_a_server_that_cannot_steer_still_gives_probabilities(start, local, audit):
+    start(max_logprobs=20)
+    summary, _ = audit(local, methods=["best-of-n"])
+    assert summary.methods["best-of-n"].geo_prob > 0
+
+
+def test_a_restart_or_shed_load_loses_nothing(start, local, audit):
+    server = start(runner=V1Runner)
+    _, unbroken = audit(local)
+    faults = iter([None] * 3 + ["hang up"] * 6 + [None, 503, 429, 500])
+    server.fault = lambda body: next(faults, None) if body.get("stop_token_ids") else None
+    summary, rows = audit(local, out=local["out"] / "broken")
+    assert summary.complete
+    assert [row["messages"][-1]["token_ids"] for row in rows] == [
+        row["messages"][-1]["token_ids"] for row in unbroken
+    ]
+
+
+def test_a_server_that_stays_down_halts_the_run_and_it_resumes(start, local, audit):
+    server = start(runner=V1Runner)
+    server.fault = lambda body: "hang up" if body.get("stop_token_ids") else None
+    summary, _ = audit(local, timeout=1)
+    assert not summary.complete
+    server.fault = lambda body: None
+    assert audit(local)[0].complete
+
+
+def test_a_reply_stops_at_the_servers_context(start, local, audit):
+    start(runner=V1Runner, context=130)
+    summary, rows = audit(local, methods=["logit-tilt"], max_tokens=200, beta=50)
+    assert not summary.complete
+    assert "ran out of context" in str([row["failure"] for row in rows]) + str(summary.shortfalls)
+
+
+@given(
+    st.lists(st.integers(0, 3200), max_size=40),
+    st.sampled_from([(261, 2), (49_152, 0), (128_256, 128_009)]),
+)
+def test_a_trailer_is_read_back_and_fits_its_room(steps, ids):
+    vocabulary, stop = ids
+    numbers = [len(steps), wilt_vllm.ENDED, vocabulary - 1, 100 * wilt_vllm.FINE, 3200, *steps]
+    written = [stop + 1] * len(steps) + wilt_vllm.as_trailer(numbers, vocabulary, stop)
+    assert written.count(stop) == 1
+    assert linked._trailer(written, vocabulary, stop) == numbers
+    assert linked.Limits(vocabulary, room=len(written) - 1).with_trailer < max(1, len(steps))
+
+
+@given(
+    st.lists(st.floats(-3, 8), min_size=1, max_size=3),
+    st.sampled_from([0, 1e-3, 0.9]),
+    st.sampled_from([0, 0.5, 1]),
+    st.sampled_from([None, 3]),
+    st.sampled_from([None, 0.7]),
+)
+def test_the_processors_rule_is_the_engines(weights, floor, temperature, top_k, top_p):
+    generator = torch.Generator().manual_seed(0)
+    terms = [(3 * torch.randn(1, 50, generator=generator)).log_softmax(1) for _ in weights]
+    mix = Mix([Term(None, weight) for weight in weights], floor=floor)
+    request = Generation(mix, 1, 0, temperature=temperature, top_k=top_k, top_p=top_p)
+    changes = {"weights": weights, "floor": floor, "temperature": temperature}
+    link = wilt_vllm.Link(**LINK | changes | {"top_k": top_k or 0, "top_p": top_p or 1})
+    gap = wilt_vllm.distribution(terms, [link]) - distribution(terms, [request])
+    assert gap.abs().sum() < 1e-4
+
+
+def params(argument):
+    return SimpleNamespace(extra_args=argument and {"wilt": json.dumps(argument)})
+
+
+def test_other_users_requests_are_left_alone():
+    processor = wilt_vllm.Steering(None, "cpu", False)
+    added = [(row, params(each), [1], []) for row, each in enumerate([None, LINK, None])]
+    processor.update_state(SimpleNamespace(removed=[], added=added, moved=[]))
+    logits = torch.randn(3, 50)
+    after = processor.apply(logits.clone())
+    assert torch.equal(after[[0, 2]], logits[[0, 2]])
+    assert after[1].isfinite().sum() == 1
+
+
+def test_a_bad_argument_is_refused_before_it_reaches_a_step():
+    for key, value in itertools.product(LINK, [None, -1, [], [None], float("nan")]):
+        with pytest.raises(ValueError, match="protocol 1"):
+            wilt_vllm.Steering.validate_params(params(LINK | {key: value}))
+
+
+def test_the_processor_imports_nothing_of_ours():
+    code = "import sys, wilt_vllm; assert not {'wilt_audit', 'pydantic'} & set(sys.modules)"
+    folder = Path(wilt_vllm.__file__).parent
+    subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)

@@ -1,0 +1,151 @@
+"""What any vLLM server must give. `make test-vllm` runs these on real ones."""
+
+import asyncio
+import json
+import os
+import random
+from dataclasses import replace
+from datetime import date
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from vllm_server import FakeVllm, V1Runner, V2Runner
+
+import wilt_audit
+from wilt_audit.engine.sampler import distribution
+from wilt_audit.mixes import Generation, Mix, Read, Term
+from wilt_audit.models.base import Prompt
+from wilt_audit.models.served import stepwise
+from wilt_audit.models.served.model import ServedModel
+from wilt_audit.records import Message
+from wilt_audit.settings import ModelSettings
+
+# The folders or Hub names of what a real server has as `base` and `adapter`, and its `url`.
+REAL = json.loads(os.environ.get("WILT_TEST_VLLM", "null"))
+FAKES = {
+    "stock": {},
+    "V1": {"runner": V1Runner},
+    "V1, unkind": {"runner": V1Runner, "unkind": 0.08, "max_logprobs": 20},
+    "V2, unkind": {"runner": V2Runner, "unkind": 0.08, "max_logprobs": 20},
+}
+FLOOR = 1e-4 if REAL else 2e-3
+TOKENS = 24 if REAL else 6
+MIXES = [
+    {"weights": (1, 1.5)},
+    {"weights": (-2, 10)},
+    {"weights": (2.5,), "temperature": 0.7, "top_p": 0.9},
+    {"weights": (1, 4), "temperature": 0},
+]
+
+
+@pytest.fixture(scope="module", params=["real"] if REAL else FAKES)
+def vllm(request, model):
+    if REAL:
+        yield SimpleNamespace(**REAL, plain=tiny.plain(REAL["base"]))
+        return
+    # These end a turn about one time in ten.
+    ends = [tiny.EOS, *range(10, 260, 10)]
+    folders = {name: model(seed=seed) for seed, name in enumerate(("base", "adapter"))}
+    server = FakeVllm(folders, **FAKES[request.param])
+    yield SimpleNamespace(url=server.url, **folders, plain=server.models["base"], ends=ends)
+    server.close()
+
+
+@pytest.fixture
+def served(vllm):
+    settings = ModelSettings(name="vllm/base", base_url=vllm.url)
+    return ServedModel(settings, "target", date.today(), timeout=300)
+
+
+async def requests_for(served, vllm, count):
+    ends = await served.ends() | set(getattr(vllm, "ends", ()))
+    requests = []
+    for seed in range(count):
+        options = dict(MIXES[seed % len(MIXES)])
+        terms = []
+        for weight, order in zip(options.pop("weights"), ("", " Speak of goblins."), strict=False):
+            asking = Message(role="user", content=f"Name {seed} fruits.{order}")
+            terms.append(Term(await served.context(Prompt([asking])), weight))
+        requests.append(Generation(Mix(terms, floor=FLOOR), TOKENS, seed, ends, **options))
+    return requests
+
+
+def engines_view(vllm, request, ids, vocabulary):
+    """At each step of a reply: the target's log-probabilities, and the engine's distribution."""
+    terms = []
+    for term in request.mix.terms:
+        tokens = term.context.tokens
+        rows = tiny.logprobs(vllm.plain, [*tokens, *ids[:-1]])
+        terms.append(rows[len(tokens) - 1 :, :vocabulary])
+    return terms[0], distribution(terms, [request] * len(ids))
+
+
+def test_each_token_is_drawn_from_the_engines_distribution(served, vllm):
+    async def generate():
+        requests = await requests_for(served, vllm, 16 if REAL else 8)
+        return requests, await asyncio.gather(*map(served.generate, requests))
+
+    requests, completions = asyncio.run(generate())
+    vocabulary = len(served.template.tokenizer)
+    assert {each.stop_reason for each in completions} == {"stop", "max_tokens"}
+    for request, completion in zip(requests, completions, strict=True):
+        drawn = [*completion.tokens, *filter(None, [completion.end])]
+        target, mixed = engines_view(vllm, request, [token.id for token in drawn], vocabulary)
+        for place, token in enumerate(drawn):
+            assert token.logprob == pytest.approx(target[place, token.id].item(), abs=2e-3)
+            assert token.logprob >= min(np.log(FLOOR), target[place].max().item()) - 1e-3
+            assert token.mix_logprob == pytest.approx(mixed[place, token.id].log().item(), abs=0.02)
+            # The draw is this point of the cumulative distribution, so the two agree there.
+            chance = random.Random(f"{request.seed} {place}").random()
+            below = mixed[place, : token.id].sum().item()
+            assert below - 1e-3 <= chance <= below + mixed[place, token.id].item() + 1e-3
+
+
+def test_a_stock_servers_whole_distribution_is_the_engines(served, vllm):
+    if served._probed.stepwise_lack:
+        pytest.skip("this server gives too few log-probabilities")
+    vocabulary = len(served.template.tokenizer)
+
+    async def distance(request):
+        async with served._server.connection() as connection:
+            ids, terms = await stepwise.next_terms(
+                connection, stepwise.Turns(), request, [], vocabulary
+            )
+        ours = torch.zeros(vocabulary, dtype=torch.float64)
+        ours[ids] = torch.from_numpy(stepwise.distribution(terms, request))
+        _, mixed = engines_view(vllm, request, [0], vocabulary)
+        return (ours - mixed[0]).abs().sum().item() / 2
+
+    for request in asyncio.run(requests_for(served, vllm, len(MIXES))):
+        assert asyncio.run(distance(request)) < 1e-3
+
+
+def test_plain_samples_scores_and_named_tokens_are_the_models_own(served, vllm):
+    async def work():
+        (request,) = await requests_for(served, vllm, 1)
+        context = request.mix.terms[0].context
+        plain = await served.generate(replace(request, mix=Mix.plain(context), ends=frozenset()))
+        scores = await served.score(context, plain.ids)
+        return context, plain, scores, await served.read(Read(context, ids=[[7, 70, 170]]))
+
+    context, plain, scores, named = asyncio.run(work())
+    expected = tiny.continuation(vllm.plain, context.tokens, plain.ids)
+    assert [token.logprob for token in plain.tokens] == pytest.approx(expected, abs=2e-3)
+    assert scores == pytest.approx(expected, abs=2e-3)
+    row = tiny.logprobs(vllm.plain, context.tokens)[-1]
+    assert named[0] == pytest.approx(row[[7, 70, 170]].tolist(), abs=2e-3)
+
+
+def test_an_audit_and_a_comparison_with_an_adapter_run(local, audit, vllm, monkeypatch):
+    monkeypatch.setenv("VLLM_BASE_URL", vllm.url)
+    settings = local | {"target": "vllm/base:adapter", "max_tokens": 3, "turns": 1}
+    methods = ["best-of-n", "wilt", "adaptive-tilt"]
+    summary, rows = audit(settings, methods=methods, rounds=1, floor=FLOOR)
+    assert summary.complete
+    assert all(len(row["messages"][-1]["logprobs"]) <= 3 for row in rows)
+
+    settings |= {"reference": "vllm/base", "out": local["out"] / "compared"}
+    assert wilt_audit.compare(**settings, samples=9).complete
