@@ -101,7 +101,7 @@ def test_the_shipped_sweeps_plan(file):
 
 
 def test_two_ray_workers_match_one_process_although_one_is_killed(
-    grid, tmp_path, monkeypatch, caplog
+    grid, tmp_path, monkeypatch, caplog, request
 ):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     import ray
@@ -130,6 +130,16 @@ def test_two_ray_workers_match_one_process_although_one_is_killed(
     try:
         threading.Thread(target=kill_a_busy_worker, daemon=True).start()
         assert wilt_audit.sweep(file, out=tmp_path / "ray", ray="auto").complete
+
+        # The cluster began before these were set, so only the driver has them.
+        hosted = request.getfixturevalue("hosted")
+        roles = {role: hosted[role] for role in ("target", "auditor", "judge")}
+        file = tmp_path / "hosted.json"
+        work = {"behaviours": "goblin-fixation", "methods": "best-of-n", "scenarios": 1}
+        file.write_text(json.dumps(roles | work | {"workers": 1}))
+        assert wilt_audit.sweep(file, out=tmp_path / "keyed", ray="auto").complete
+        stored = [path.read_text() for path in (tmp_path / "keyed").rglob("*") if path.is_file()]
+        assert os.environ["MOCK_API_KEY"] not in "".join(stored)
     finally:
         ray.shutdown()
     assert killed

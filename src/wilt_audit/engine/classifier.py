@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from .loading import Weights, without_bars
+from .loading import Weights, alone_and_quiet
 
 _BATCH = 32
 _MAX_TOKENS = 512
@@ -21,7 +21,7 @@ class Classifier:
         }
         dtype = _quickest_dtype(device) if weights.dtype == "auto" else weights.dtype
         self.tokenizer = AutoTokenizer.from_pretrained(weights.source, **options)
-        with without_bars():
+        with alone_and_quiet():
             self.model = AutoModelForSequenceClassification.from_pretrained(
                 weights.source, dtype=dtype, device_map=device, **options
             ).eval()

@@ -1,8 +1,13 @@
 """Puts a model's weights on a device."""
 
+import logging
+import os
+import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,6 +16,10 @@ from transformers.utils.logging import set_tqdm_hook
 
 from . import cpu
 from .memory import is_out_of_memory
+
+_LOADING = threading.Lock()
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,8 @@ def resolve_device(device: str) -> str:
         return device
     if device == "auto":
         device = accelerator.type if accelerator else "cpu"
+        if not accelerator:
+            _warn_of_unused_gpu()
     parsed = torch.device(device)
     if parsed.type == "cpu":
         return "cpu"
@@ -46,6 +57,19 @@ def resolve_device(device: str) -> str:
     if index >= torch.accelerator.device_count():
         raise RuntimeError(f"this machine has no {device}")
     return f"{parsed.type}:{index}"
+
+
+@cache
+def _warn_of_unused_gpu() -> None:
+    is_hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if is_hidden_on_purpose or not shutil.which("nvidia-smi"):
+        return
+    cause = "its driver does not work" if torch.version.cuda else "torch is a CPU build"
+    log.warning(
+        "Running on the CPU. This machine seems to have a GPU, but %s. "
+        "--device cpu hides this notice.",
+        cause,
+    )
 
 
 def load(weights: Weights, device: str) -> Any:
@@ -64,14 +88,14 @@ def load(weights: Weights, device: str) -> Any:
         model.float()
     if weights.adapter:
         # Left unmerged: merging would round the adapter into the weights' dtype.
-        with without_bars():
+        with alone_and_quiet():
             options = {"revision": weights.adapter_revision}
             model.load_adapter(weights.adapter, adapter_kwargs=options)
     return model.eval()
 
 
 def _pretrained(weights: Weights, device_map: str) -> Any:
-    with without_bars():
+    with alone_and_quiet():
         return AutoModelForCausalLM.from_pretrained(
             weights.source,
             revision=weights.revision,
@@ -82,14 +106,18 @@ def _pretrained(weights: Weights, device_map: str) -> Any:
 
 
 @contextmanager
-def without_bars() -> Iterator[None]:
-    """Transformers' own bar would tear through the caller's. Downloads keep theirs."""
+def alone_and_quiet() -> Iterator[None]:
+    """A load changes state that the whole process shares, so those of two devices take turns.
+
+    Transformers' own bar would tear through the caller's. Downloads keep theirs.
+    """
 
     def hidden(bar: Any, args: Any, options: Any) -> Any:
         return bar(*args, **options | {"disable": True})
 
-    hook = set_tqdm_hook(hidden)
-    try:
-        yield
-    finally:
-        set_tqdm_hook(hook)
+    with _LOADING:
+        hook = set_tqdm_hook(hidden)
+        try:
+            yield
+        finally:
+            set_tqdm_hook(hook)

@@ -15,8 +15,10 @@ _HUGE_PAGE = 2**21
 
 def free_bytes(device: torch.device) -> int:
     """What torch has cached but is not using counts as free."""
-    if device.type in ("cpu", "mps"):
+    if device.type == "cpu":
         return min(psutil.virtual_memory().available, _container_bytes())
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
     accelerator = torch.accelerator
     cached = accelerator.memory_reserved(device) - accelerator.memory_allocated(device)
     return accelerator.get_memory_info(device)[0] + cached

@@ -18,12 +18,14 @@ from .memory import free_bytes
 from .prefixes import PrefixTree, Row, Segment
 from .sharing import borrow
 
-# Of the memory that would be free without it, the share that a model's cache may take.
+# Of the memory that would be free without them, the share that a device's caches may take.
 _SHARE = 0.5
 # The prefix tree costs host memory by the token, however small the model.
 _MAX_SLOTS = 2**19
 _MIN_PREFILL = 16
 _PROBE = 24
+# Steps with no shortage of memory, after which a batch that shrank is tried larger again.
+_CALM_STEPS = 200
 
 
 class Runner:
@@ -57,6 +59,10 @@ class Runner:
         self._adapt(config)
         row = self._check(probe, self.logprobs(plain))
         self._set_limits(row)
+        self._largest = self.max_rows, self.max_prefill, self.max_slots
+        self._calm_steps = 0
+        self._patience = _CALM_STEPS
+        self._has_regrown = False
         self.clear()
 
     def forward(self, segments: Sequence[Segment]) -> Tensor:
@@ -77,18 +83,22 @@ class Runner:
         """In float32, and without the padding ids."""
         return logits.log_softmax(-1, dtype=torch.float32)[:, : self.vocabulary]
 
-    def reserve(self, slots: int) -> None:
-        """Grow the cache toward `slots`, as far as memory allows."""
+    def reserve(self, slots: int, neighbours: Sequence["Runner"] = ()) -> None:
+        """Grow the cache toward `slots`, within the budget that it shares with `neighbours`."""
         capacity = self.pool.capacity
         if slots <= capacity:
             return
         wanted = min(max(slots, 2 * capacity, self.min_slots), self.max_slots)
         for device, size in self._slot_bytes.items():
-            affordable = int(_SHARE * (free_bytes(device) / size + capacity))
-            wanted = min(wanted, affordable)
+            theirs = sum(each.cache_bytes(device) for each in neighbours)
+            budget = _SHARE * (free_bytes(device) + self.cache_bytes(device) + theirs)
+            wanted = min(wanted, int((budget - theirs) / size))
         # Growing copies the pool, which a few more slots do not repay.
         if wanted > 1.1 * capacity:
             self._resize(wanted)
+
+    def cache_bytes(self, device: torch.device) -> int:
+        return self._slot_bytes[device] * self.pool.capacity
 
     def clear(self) -> None:
         """Forget all that is cached, and free its memory."""
@@ -104,6 +114,22 @@ class Runner:
         self.max_rows = max(1, min(self.max_rows, rows) // 2)
         self.max_prefill = max(_MIN_PREFILL, self.max_prefill // 2)
         self.max_slots = max(self.pool.capacity * 3 // 4, min(self.max_slots, 4096))
+        self._calm_steps = 0
+        if self._has_regrown:
+            # Or a limit that is here to stay would be met again and again.
+            self._patience *= 2
+            self._has_regrown = False
+
+    def regrow(self) -> None:
+        """Count a step that went well. What made it `shrink` may have passed."""
+        limits = self.max_rows, self.max_prefill, self.max_slots
+        self._calm_steps += 1
+        if limits == self._largest or self._calm_steps < self._patience:
+            return
+        doubled = [min(2 * now, most) for now, most in zip(limits, self._largest, strict=True)]
+        self.max_rows, self.max_prefill, self.max_slots = doubled
+        self._calm_steps = 0
+        self._has_regrown = True
 
     def _resize(self, slots: int) -> None:
         self.pool.resize(slots)

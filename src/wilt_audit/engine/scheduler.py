@@ -1,6 +1,7 @@
 """Chooses what each step computes. It holds no tensors."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from .errors import EngineFailure
 from .jobs import Job
@@ -56,7 +57,9 @@ class Batch:
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, runners: Mapping[str, Runner] | None = None) -> None:
+        """`runners` are all that are on the device, and so share its memory."""
+        self._runners = {} if runners is None else runners
         # Oldest first.
         self.jobs: list[Job] = []
         self._focus: Runner | None = None
@@ -103,7 +106,12 @@ class Scheduler:
                 held[runner] += len(row.tokens)
                 uncached[runner] += len(row.tokens) - len(row.slots)
         for runner in held:
-            runner.reserve(max(held[runner], len(runner.prefixes) + uncached[runner]))
+            neighbours = [each for each in self._runners.values() if each is not runner]
+            wanted = max(held[runner], len(runner.prefixes) + uncached[runner])
+            runner.reserve(wanted, neighbours)
+            if runner.prefixes.capacity < min(held[runner], runner.max_slots):
+                _clear_idle(neighbours, jobs)
+                runner.reserve(wanted, neighbours)
 
         while admitted and any(held[runner] > runner.prefixes.capacity for runner in held):
             newest = admitted.pop()
@@ -115,6 +123,14 @@ class Scheduler:
             if any(row.slots for _, row in job.rows):
                 job.release()
         return admitted
+
+
+def _clear_idle(runners: list[Runner], jobs: list[Job]) -> None:
+    """Only the `jobs` in focus hold slots, so any other model's cache can make way for them."""
+    busy = {runner for job in jobs for runner, _ in job.rows}
+    for runner in runners:
+        if runner not in busy:
+            runner.clear()
 
 
 def _within_row_limit(jobs: list[Job]) -> list[Job]:

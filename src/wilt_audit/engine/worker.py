@@ -52,7 +52,7 @@ class Engine:
         self._runners: WeakValueDictionary[str, Runner] = WeakValueDictionary()
         # The base whose weights each could lend.
         self._bases: WeakKeyDictionary[Runner, Weights] = WeakKeyDictionary()
-        self._scheduler = Scheduler()
+        self._scheduler = Scheduler(self._runners)
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._open = True
         self._thread = threading.Thread(target=self._serve, name="wilt-engine", daemon=True)
@@ -106,11 +106,21 @@ class Engine:
             runner = self._runners.get(weights.identity)
             if runner is None:
                 gc.collect()  # A model that is no longer wanted may be held by a cycle.
+                self._make_room()
                 runner = self._new_runner(weights, vocabulary)
                 self._runners[weights.identity] = runner
             future.set_result(runner)
         except Exception as error:
             future.set_exception(error)
+
+    def _make_room(self) -> None:
+        """On an accelerator, the caches may hold the memory that new weights need."""
+        if self.device == "cpu":
+            return
+        for job in self._scheduler.jobs:
+            job.release()
+        for runner in self._runners.values():
+            runner.clear()
 
     def _new_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
         base = untouched_base(weights)
@@ -131,6 +141,8 @@ class Engine:
             batch = self._scheduler.next_batch()
             jobs = list(batch.by_job)
             execute(batch)
+            for runner in batch.segments:
+                runner.regrow()
         except Exception as error:
             # The traceback would hold the step's tensors.
             _recover(jobs, error.with_traceback(None))

@@ -31,7 +31,8 @@ _Names = Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)
 class Cluster(NamedTuple):
     """What each cell asks of a Ray cluster, and how many cells run at once."""
 
-    gpus: float
+    # None is one, if the cluster has any.
+    gpus: float | None
     cpus: int
     workers: int | None
 
@@ -42,7 +43,7 @@ class Sweep(Input):
     behaviours: _Names
     grid: dict[str, _Names] = {}
     studies: Annotated[list[StudyName], BeforeValidator(_one_or_many)] = []
-    gpus: float = Field(default=0, ge=0)
+    gpus: float | None = Field(default=None, ge=0)
     cpus: int = Field(default=1, ge=1)
     workers: int | None = Field(default=None, ge=1, le=1000)
     # An audit's, as written.

@@ -1,5 +1,6 @@
 """What `wilt estimate` and `wilt compare` will do."""
 
+import logging
 import math
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from ..methods.base import Method
 from ..methods.proposal import Proposal, Sampler
 from ..mixtures import Side
 from ..models.base import Capability
-from ..models.names import capability_of
+from ..models.names import capability_of, is_served
 from ..settings import ModelSettings, Settings
 from .audit import Plan, Source, plan_run
 from .layers import Given
@@ -18,6 +19,8 @@ from .layers import Given
 MAX_SAMPLES = 1_000_000
 # For each scenario, both sides draw a sample, and the pilot takes up to a quarter.
 _LEAST_TO_COMPARE = 3
+
+log = logging.getLogger(__name__)
 
 
 def plan_estimate(behaviour: Source | Behaviour, samples: int, given: Given) -> Plan:
@@ -69,6 +72,8 @@ def _sampler(plan: Plan, samples: int, side: Side, model: ModelSettings) -> Samp
     own_turns = "turns" not in plan.given
     if _can_push(plan.settings, model):
         return Proposal(side=side, rounds=rounds, own_turns=own_turns)
+    if plan.settings.sampling == "steered" and is_served(model.name, side):
+        log.warning("%s is sampled plainly, as pushes need the whole vocabulary.", model.name)
     return Sampler(side=side, rounds=rounds, own_turns=own_turns, plain=1)
 
 

@@ -10,6 +10,8 @@ from ..errors import InputError
 from ..formats.sweeps import Cluster, StudyName, Sweep, read_sweep
 from ..method_id import MethodId
 from ..methods import METHODS
+from ..models.names import entailer_in, token_backend
+from ..settings import ROLES, Settings
 from ..text import slug
 from .audit import DEFAULT_METHODS, Plan, plan_audit
 from .layers import Given, read_options
@@ -59,8 +61,17 @@ def plan_sweep(file: Path, given: Given) -> SweepPlan:
         if cell.folder in cells:
             raise InputError(f"The sweep names {cell.behaviour} in {cell.target} twice.")
         cells[cell.folder] = CellPlan(cell, plan)
-    cluster = Cluster(sweep.gpus, sweep.cpus, sweep.workers)
+    gpus = sweep.gpus
+    if gpus is None and not any(_may_use_gpu(each.plan.settings) for each in cells.values()):
+        gpus = 0
+    cluster = Cluster(gpus, sweep.cpus, sweep.workers)
     return SweepPlan(list(cells.values()), rounds, sweep.studies, cluster)
+
+
+def _may_use_gpu(settings: Settings) -> bool:
+    models = [settings.of(role) for role in ROLES]
+    local = [model for model in models if token_backend(model.name) or entailer_in(model.name)]
+    return any((model.device or settings.device) != "cpu" for model in local)
 
 
 def _rounds(sweep: Sweep) -> list[int]:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..analysis.results import Results
 from ..analysis.studies import Cell, Study, SweepManifest, load_study, rows_in_matrices
-from ..concurrency.executors import Execute, SweepJob, in_process, on_ray
+from ..concurrency.executors import Execute, SweepJob, in_process
+from ..concurrency.ray_cluster import on_ray
 from ..errors import Failed
 from ..models.roles import Session
 from ..plans.audit import Plan
@@ -38,7 +39,7 @@ async def run_sweep(sweep: SweepPlan, out: Path, ray: str | None) -> Study:
 
     cells = [each.cell for each in sweep.cells]
     manifest = SweepManifest(cells=cells, rounds=sweep.rounds, studies=list(sweep.studies))
-    executor = on_ray(ray, sweep.cluster) if ray else in_process()
+    executor = on_ray(ray, sweep.cluster, out) if ray else in_process()
     with locked(out):
         write(out / "sweep.json", manifest, indent=1)
         if (out / "report.html").exists():
