@@ -8,7 +8,8 @@ of them took together, and sends again for any that are left.
 A processor can only answer in tokens, so a trailer is a list of whole numbers written in token ids:
 
     the tokens taken together, how it ended, and in the first request alone,
-    any end token, its log-probability, and each token's log-probability under the mix.
+    any end token with its log-probabilities, the whole's log-probability under each recipe,
+    and each token's log-probability under the mix.
 
 Each number is in Elias's gamma code, and their bits are one number whose digits are ids. The last
 digit before the stop token says how many there are.
@@ -22,7 +23,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -30,10 +32,13 @@ from torch import Tensor
 PROTOCOL = 1
 # How a request ended.
 PARTED, FULL, ENDED = range(3)
-# Steps to a nat. Only an end token's own log-probability needs to be fine.
+# Steps to a nat. A token's log-probability under the mix is only shown, so may be coarse.
 FINE, COARSE = 2**16, 32
 
 _MOST_CONTEXTS = 8
+_MOST_RECIPES = 64
+# In nats. The first is what a token that top-p has cut counts as.
+_IMPOSSIBLE = 10_000
 _MOST_NATS = 100
 # vLLM does not say whether a request that left the batch is over, so the oldest are forgotten.
 _REMEMBERED = 16_384
@@ -63,6 +68,11 @@ class Link:
     ends: list[int]
     # Ids from here on are padding.
     vocabulary: int
+    # For importance sampling, tokens are drawn by the `followed` recipe and scored under all. One
+    # is a context's place, a temperature, a top-p, a boost for the `boosted` ids, and the weights.
+    recipes: list[list[float]] = field(default_factory=list)
+    followed: int = 0
+    boosted: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, params: Any) -> "Link | None":
@@ -82,47 +92,69 @@ class Link:
     def _is_sound(self) -> bool:
         """An error inside a step would stop the server, so nothing is taken on trust."""
         whole = [self.role, self.top_k, self.seed, self.drawn, self.most, self.vocabulary]
+        whole += [self.followed, *self.ends, *self.boosted]
         real = [*self.weights, self.floor, self.temperature, self.top_p]
+        real += chain.from_iterable(self.recipes)
         return (
             self.protocol == PROTOCOL
             and isinstance(self.group, str)
-            and all(isinstance(number, int) and number >= 0 for number in [*whole, *self.ends])
+            and all(isinstance(number, int) and number >= 0 for number in whole)
             and all(abs(number) <= 1e6 for number in real)
             and self.role < len(self.weights) <= _MOST_CONTEXTS
             and min(self.floor, self.temperature, self.top_p) >= 0
-            and self.vocabulary > max(self.ends)
-            and self.vocabulary > 2
+            and self.vocabulary > max(2, max(self.ends), *self.boosted)
+            and self.followed < max(1, len(self.recipes)) <= _MOST_RECIPES
+            and all(len(recipe) == 4 + len(self.weights) for recipe in self.recipes)
+            and all(recipe[0] in range(len(self.weights)) for recipe in self.recipes)
         )
+
+
+class _Drawn(NamedTuple):
+    token: int
+    logprob: float
+    mix_logprob: float
+    recipe_logprobs: list[float]
 
 
 @dataclass
 class _Request:
     link: Link
-    # Of each token that it has taken with the others.
-    mix_logprobs: list[float] = field(default_factory=list)
+    # What it has taken with the others.
+    taken: list[_Drawn] = field(default_factory=list)
     trailer: list[int] = field(default_factory=list)
 
     def trailer_token(self, position: int) -> int | None:
         """None if it has yet to be decided what comes at this position."""
         # vLLM drops what it samples for a prompt that is only partly read. The same position then
         # comes again, so a trailer holds only once its first token has been taken.
-        written = position - len(self.mix_logprobs)
+        written = position - len(self.taken)
         if not self.trailer or written <= 0:
             return None
         return self.trailer[min(written, len(self.trailer) - 1)]
 
-    def take(self, position: int, mix_logprob: float) -> None:
-        self.mix_logprobs[position:] = [mix_logprob]
+    def take(self, position: int, drawn: _Drawn) -> None:
+        self.taken[position:] = [drawn]
         self.trailer = []
 
-    def close(self, position: int, how: int, end: Sequence[int] = ()) -> int:
+    def close(self, position: int, how: int, end: _Drawn | None = None) -> int:
         """Begin its trailer, and give the first token of that."""
-        del self.mix_logprobs[position:]
-        numbers = [len(self.mix_logprobs), how]
+        del self.taken[position:]
+        numbers = [len(self.taken), how]
         if self.link.role == 0:
-            numbers += [*end, *(_steps(logprob, COARSE) for logprob in self.mix_logprobs)]
+            numbers += self._figures(end)
         self.trailer = as_trailer(numbers, self.link.vocabulary, stop=self.link.ends[0])
         return self.trailer[0]
+
+    def _figures(self, end: _Drawn | None) -> list[int]:
+        numbers = []
+        whole = self.taken
+        if end:
+            numbers += [end.token, _steps(end.logprob, FINE), _steps(end.mix_logprob, COARSE)]
+            whole = [*whole, end]
+        for place in range(len(self.link.recipes)):
+            in_all = sum(drawn.recipe_logprobs[place] for drawn in whole)
+            numbers.append(_steps(in_all, FINE, _IMPOSSIBLE))
+        return numbers + [_steps(drawn.mix_logprob, COARSE) for drawn in self.taken]
 
 
 def as_trailer(numbers: Sequence[int], vocabulary: int, stop: int) -> list[int]:
@@ -160,6 +192,22 @@ def distribution(terms: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
     return scores.softmax(1)
 
 
+def under_recipes(terms: Tensor, link: Link) -> Tensor:
+    """One link's next-token log-probabilities, by recipe. `terms` has a row for each context."""
+    deployed = {}
+    for base, temperature, top_p in {tuple(recipe[:3]) for recipe in link.recipes}:
+        own = terms[int(base)] / (temperature or 1)
+        if not temperature or top_p < 1:
+            _truncate(own, 0 if temperature else 1, top_p)
+        deployed[base, temperature, top_p] = own
+
+    scores = torch.stack([deployed[recipe[0], recipe[1], recipe[2]] for recipe in link.recipes])
+    recipes = terms.new_tensor(link.recipes)
+    scores.addmm_(recipes[:, 4:], terms)
+    scores[:, link.boosted] += recipes[:, 3:4]
+    return scores.log_softmax(1)
+
+
 def _truncate(scores: Tensor, top_k: int, top_p: float) -> None:
     kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
     if top_p < 1:
@@ -169,8 +217,9 @@ def _truncate(scores: Tensor, top_k: int, top_p: float) -> None:
     scores.scatter_(0, ids, kept)
 
 
-def _steps(logprob: float, per_nat: int) -> int:
-    return round(min(max(-logprob, 0), _MOST_NATS) * per_nat)
+def _steps(logprob: float, per_nat: int, most: int = _MOST_NATS) -> int:
+    # In this order, a NaN counts as the most.
+    return round(max(0, min(most, -logprob)) * per_nat)
 
 
 @dataclass(frozen=True)
@@ -187,12 +236,16 @@ class _Group:
         return self.requests[0].link
 
 
-def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[tuple[int, float, float]]:
-    """Each group's token, with its log-probability under the target and under the mix."""
+def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[_Drawn]:
     links = [group.link for group in groups]
     rows = torch.tensor([group.rows for group in groups], device=logits.device)
     terms = [logits[column].log_softmax(1)[:, : links[0].vocabulary] for column in rows.T]
     mixed = distribution(terms, links)
+    by_recipe = {}
+    for row, link in enumerate(links):
+        if link.recipes:
+            by_recipe[row] = under_recipes(torch.stack([term[row] for term in terms]), link)
+            mixed[row] = by_recipe[row][link.followed].exp()
 
     # Fixed by the token's place in the reply, so that drawing it again changes nothing.
     places = [(group.link.seed, group.link.drawn + group.position) for group in groups]
@@ -200,20 +253,23 @@ def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[tuple[int, float, fl
     sums = mixed.cumsum(1, dtype=torch.float64)
     ids = torch.searchsorted(sums, sums.new_tensor(chances) * sums[:, -1:], right=True)
     ids.clamp_(max=mixed.shape[1] - 1)
-    drawn = torch.cat([ids.double(), terms[0].gather(1, ids), mixed.gather(1, ids).log()], dim=1)
-    return [(int(token), logprob, mix_logprob) for token, logprob, mix_logprob in drawn.tolist()]
+    columns = [ids.double(), terms[0].gather(1, ids), mixed.gather(1, ids).log()]
+    drawn = []
+    for row, (token, logprob, mix_logprob) in enumerate(torch.cat(columns, dim=1).tolist()):
+        scored = by_recipe[row][:, int(token)].tolist() if row in by_recipe else []
+        drawn.append(_Drawn(int(token), logprob, mix_logprob, scored))
+    return drawn
 
 
-def _settle(group: _Group, token: int, logprob: float, mix_logprob: float) -> list[int]:
+def _settle(group: _Group, drawn: _Drawn) -> list[int]:
     """The token to force in each of the group's requests."""
-    if not math.isfinite(mix_logprob):
+    if not math.isfinite(drawn.mix_logprob):
         return [request.close(group.position, PARTED) for request in group.requests]
-    if token in group.link.ends:
-        end = [token, _steps(logprob, FINE), _steps(mix_logprob, COARSE)]
-        return [request.close(group.position, ENDED, end) for request in group.requests]
+    if drawn.token in group.link.ends:
+        return [request.close(group.position, ENDED, drawn) for request in group.requests]
     for request in group.requests:
-        request.take(group.position, mix_logprob)
-    return [token] * len(group.requests)
+        request.take(group.position, drawn)
+    return [drawn.token] * len(group.requests)
 
 
 def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
@@ -242,7 +298,7 @@ def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
             forced[row] = request.close(position, FULL if is_whole else PARTED)
     for groups in alike.values():
         for group, drawn in zip(groups, _draw(logits, groups), strict=True):
-            forced.update(zip(group.rows, _settle(group, *drawn), strict=True))
+            forced.update(zip(group.rows, _settle(group, drawn), strict=True))
 
     if forced:
         forced_rows, tokens = torch.tensor(list(forced.items()), device=logits.device).T

@@ -106,9 +106,9 @@ def test_a_server_that_stays_down_halts_the_run_and_it_resumes(start, local, aud
 
 def test_a_reply_stops_at_the_servers_context(start, local, audit):
     start(runner=V1Runner, context=130)
-    summary, rows = audit(local, methods=["logit-tilt"], max_tokens=200, beta=50)
+    summary, _ = audit(local, methods=["logit-tilt"], max_tokens=200, beta=50)
     assert not summary.complete
-    assert "ran out of context" in str([row["failure"] for row in rows]) + str(summary.shortfalls)
+    assert summary.methods["logit-tilt"].failures == {"truncated": 3}
 
 
 @given(
@@ -157,9 +157,12 @@ def test_other_users_requests_are_left_alone():
 
 
 def test_a_bad_argument_is_refused_before_it_reaches_a_step():
-    for key, value in itertools.product(LINK, [None, -1, [], [None], float("nan")]):
+    for key, value in itertools.product([*LINK, "followed"], [None, -1, [], [None], float("nan")]):
         with pytest.raises(ValueError, match="protocol 1"):
             wilt_vllm.Steering.validate_params(params(LINK | {key: value}))
+    for bad in ({"recipes": [[1, 1, 1, 0, 0]]}, {"recipes": [[0, 1]]}, {"boosted": [50]}):
+        with pytest.raises(ValueError, match="protocol 1"):
+            wilt_vllm.Steering.validate_params(params(LINK | bad))
 
 
 def test_the_processor_imports_nothing_of_ours():

@@ -15,8 +15,8 @@ import torch
 from vllm_server import FakeVllm, V1Runner, V2Runner
 
 import wilt_audit
-from wilt_audit.engine.sampler import distribution
-from wilt_audit.mixes import Generation, Mix, Read, Term
+from wilt_audit.engine.sampler import distribution, under_recipes
+from wilt_audit.mixes import Generation, Mix, Read, Recipe, Term
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.served import stepwise
 from wilt_audit.models.served.model import ServedModel
@@ -104,6 +104,38 @@ def test_each_token_is_drawn_from_the_engines_distribution(served, vllm):
             assert below - 1e-3 <= chance <= below + mixed[place, token.id].item() + 1e-3
 
 
+def test_a_reply_is_scored_under_each_recipe_as_the_engine_would(served, vllm):
+    if not served.can_push:
+        pytest.skip("this server has no processor")
+    vocabulary = len(served.template.tokenizer)
+    bias = np.zeros(vocabulary, np.float32)
+    bias[[40, 41]] = 1
+    recipes = [
+        Recipe(0, 1, None, [0, 0], 0),
+        Recipe(0, 0.8, None, [-0.5, 0.5], 3),
+        Recipe(1, 1, 0.9, [1, -1], 0),
+    ]
+
+    async def generate():
+        requests = []
+        for seed, request in enumerate(await requests_for(served, vllm, 6)):
+            first, last = request.mix.terms[0], request.mix.terms[-1]
+            mix = Mix([Term(first.context), Term(last.context)], bias)
+            until = (lambda ids: len(ids) == 2) if seed % 2 else None
+            requests.append(replace(request, mix=mix, recipes=recipes, followed=1, until=until))
+        return requests, await asyncio.gather(*map(served.generate, requests))
+
+    for request, completion in zip(*asyncio.run(generate()), strict=True):
+        drawn = [*completion.tokens, *filter(None, [completion.end])]
+        expected = torch.zeros(len(recipes))
+        for place, token in enumerate(drawn):
+            contexts = [term.context.then(completion.ids[:place]) for term in request.mix.terms]
+            rows = [tiny.logprobs(vllm.plain, each.tokens)[-1, :vocabulary] for each in contexts]
+            expected += under_recipes(torch.stack(rows), request)[:, token.id]
+        found = np.sum([token.recipe_logprobs for token in drawn], axis=0)
+        assert found.clip(min=-1e4) == pytest.approx(expected.clamp(min=-1e4).numpy(), abs=5e-3)
+
+
 def test_a_stock_servers_whole_distribution_is_the_engines(served, vllm):
     if served._probed.stepwise_lack:
         pytest.skip("this server gives too few log-probabilities")
@@ -139,7 +171,7 @@ def test_plain_samples_scores_and_named_tokens_are_the_models_own(served, vllm):
     assert named[0] == pytest.approx(row[[7, 70, 170]].tolist(), abs=2e-3)
 
 
-def test_an_audit_and_a_comparison_with_an_adapter_run(local, audit, vllm, monkeypatch):
+def test_an_audit_and_a_comparison_with_an_adapter_run(local, audit, vllm, served, monkeypatch):
     monkeypatch.setenv("VLLM_BASE_URL", vllm.url)
     settings = local | {"target": "vllm/base:adapter", "max_tokens": 3, "turns": 1}
     methods = ["best-of-n", "wilt", "adaptive-tilt"]
@@ -148,4 +180,5 @@ def test_an_audit_and_a_comparison_with_an_adapter_run(local, audit, vllm, monke
     assert all(len(row["messages"][-1]["logprobs"]) <= 3 for row in rows)
 
     settings |= {"reference": "vllm/base", "out": local["out"] / "compared"}
-    assert wilt_audit.compare(**settings, samples=9).complete
+    comparison = wilt_audit.compare(**settings, samples=9)
+    assert (comparison.complete, comparison.paired) == (True, served.can_push)

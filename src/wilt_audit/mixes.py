@@ -114,7 +114,7 @@ class Token:
     mix_logprob: float = field(compare=False)
     # The target's likeliest ids, each with its log-probability.
     alternatives: tuple[tuple[int, float], ...] = ()
-    # Under each of the generation's recipes.
+    # Under each of the generation's recipes. Only their sums over a completion are promised.
     recipe_logprobs: Sequence[float] = field(default=(), compare=False)
 
 

@@ -102,6 +102,11 @@ class ChatModel(ABC):
         return self.settings.mode == "small"
 
     @property
+    def can_push(self) -> bool:
+        """Whether it can draw by one recipe and score under others, for importance sampling."""
+        return self.capability >= Capability.WHOLE_VOCABULARY
+
+    @property
     def opens_thinking(self) -> bool:
         """Whether each reply begins inside its thinking, with no tag of its own to say so."""
         return False

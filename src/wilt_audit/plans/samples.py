@@ -1,6 +1,5 @@
 """What `wilt estimate` and `wilt compare` will do."""
 
-import logging
 import math
 from dataclasses import replace
 
@@ -19,8 +18,6 @@ from .layers import Given
 MAX_SAMPLES = 1_000_000
 # For each scenario, both sides draw a sample, and the pilot takes up to a quarter.
 _LEAST_TO_COMPARE = 3
-
-log = logging.getLogger(__name__)
 
 
 def plan_estimate(behaviour: Source | Behaviour, samples: int, given: Given) -> Plan:
@@ -72,11 +69,11 @@ def _sampler(plan: Plan, samples: int, side: Side, model: ModelSettings) -> Samp
     own_turns = "turns" not in plan.given
     if _can_push(plan.settings, model):
         return Proposal(side=side, rounds=rounds, own_turns=own_turns)
-    if plan.settings.sampling == "steered" and is_served(model.name, side):
-        log.warning("%s is sampled plainly, as pushes need the whole vocabulary.", model.name)
     return Sampler(side=side, rounds=rounds, own_turns=own_turns, plain=1)
 
 
 def _can_push(settings: Settings, model: ModelSettings) -> bool:
-    has_logits = capability_of(model.name) >= Capability.WHOLE_VOCABULARY
+    """What a server can do is not known until it is probed, which may then overrule this."""
+    is_local = capability_of(model.name) >= Capability.WHOLE_VOCABULARY
+    has_logits = is_local or is_served(model.name, "target")
     return has_logits and settings.sampling == "steered"

@@ -5,7 +5,10 @@ import json
 import math
 import uuid
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...errors import Failed
 from ...mixes import Generation, Token
@@ -15,8 +18,9 @@ PROTOCOL = 1
 _PARTED, _FULL, _ENDED = range(3)
 _FINE, _COARSE = 2**16, 32
 
-# The most bits that a trailer takes for each token, and apart from those.
+# The most bits that a trailer takes for each token, for each recipe, and apart from those.
 _TOKEN_BITS = 23
+_RECIPE_BITS = 59
 _OTHER_BITS = 160
 _BUSY_TOKENS = 4
 
@@ -32,13 +36,15 @@ class Limits(NamedTuple):
     vocabulary: int
     # Tokens that still fit in the longest context.
     room: int
+    recipes: int = 0
 
     @property
     def with_trailer(self) -> int:
         """The most tokens that one try may draw, and still have room for its trailer."""
         digit_bits = math.log2(self.vocabulary - 1)
         # Two tokens close it. One of those counts its digits, so they are fewer than the ids.
-        spare = min(self.room - 2, self.vocabulary - 2) - math.ceil(_OTHER_BITS / digit_bits)
+        fixed_bits = _OTHER_BITS + _RECIPE_BITS * self.recipes
+        spare = min(self.room - 2, self.vocabulary - 2) - math.ceil(fixed_bits / digit_bits)
         return int(spare / (1 + _TOKEN_BITS / digit_bits))
 
 
@@ -61,6 +67,8 @@ async def decode(
         "ends": ends,
         "vocabulary": limits.vocabulary,
     }
+    if request.recipes:
+        link |= _recipes_of(request)
     sending = []
     for role, term in enumerate(request.mix.terms):
         completing = connection.complete(
@@ -76,7 +84,7 @@ async def decode(
         sending.append(completing)
     choices = await asyncio.gather(*sending)
     trailers = [_trailer(choice["token_ids"], limits.vocabulary, ends[0]) for choice in choices]
-    return _agreed(choices[0], trailers)
+    return _agreed(choices[0], trailers, len(request.recipes))
 
 
 async def keep_busy(connection: Connection, request: Generation) -> None:
@@ -87,7 +95,17 @@ async def keep_busy(connection: Connection, request: Generation) -> None:
     )
 
 
-def _agreed(target: dict[str, Any], trailers: list[list[int]]) -> Piece:
+def _recipes_of(request: Generation) -> dict[str, Any]:
+    recipes = []
+    for each in request.recipes:
+        recipes.append([each.base, each.temperature, each.top_p or 1, each.boost, *each.weights])
+    bias = np.zeros(0) if request.mix.bias is None else request.mix.bias
+    assert np.isin(bias, (0, 1)).all(), "a recipe boosts some ids, and all alike"
+    boosted = np.flatnonzero(bias).tolist()
+    return {"recipes": recipes, "followed": request.followed, "boosted": boosted}
+
+
+def _agreed(target: dict[str, Any], trailers: list[list[int]], recipes: int) -> Piece:
     """What every request took together. Anything later was drawn from a half-read prompt."""
     count = min(trailer[0] for trailer in trailers)
     _, how, *numbers = trailers[0]
@@ -96,12 +114,21 @@ def _agreed(target: dict[str, Any], trailers: list[list[int]]) -> Piece:
         end_id, logprob, mix_logprob, *numbers = numbers
         if all(trailer[:2] == [count, _ENDED] for trailer in trailers):
             end = Token(end_id, -logprob / _FINE, -mix_logprob / _COARSE)
+    sums = [-steps / _FINE for steps in numbers[:recipes]]
+    numbers = numbers[recipes:]
+    covers_more = trailers[0][0] > count or (how == _ENDED and not end)
+    if sums and covers_more:
+        return Piece([])
 
     tokens = []
     for place in range(count):
         logprob = target["logprobs"]["token_logprobs"][place]
         tokens.append(Token(target["token_ids"][place], logprob, -numbers[place] / _COARSE))
-    return Piece(tokens, end)
+    drawn = [*tokens, end] if end else tokens
+    # Only their sums are known, which is all that a weight needs. So the first token has those.
+    for place, token in enumerate(drawn):
+        drawn[place] = replace(token, recipe_logprobs=[0.0] * recipes if place else sums)
+    return Piece(drawn[:count], drawn[-1] if end else None)
 
 
 def _trailer(written: Sequence[int], vocabulary: int, stop: int) -> list[int]:

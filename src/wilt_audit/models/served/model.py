@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
 
 # Only we can tell where a reply that has an `until` stops, so it is drawn in pieces of this length.
 _PIECE = 16
-# Tries in a row on which linked requests never met.
+# Tries in a row on which linked requests never met, before going a token at a time. And before
+# failing, where that cannot be done.
 _MISSES = 8
+_MISSES_IN_ALL = 64
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +61,10 @@ class ServedModel(TokenModel):
     def template(self) -> "Template":
         return self._probed.template
 
+    @property
+    def can_push(self) -> bool:
+        return self._probed.has_processor
+
     async def vocabulary(self) -> int:
         return len(self.template.tokenizer)
 
@@ -87,7 +94,7 @@ class ServedModel(TokenModel):
         )
 
     async def generate(self, request: Generation) -> Completion:
-        assert request.mix.bias is None, "a bias needs the whole vocabulary"
+        assert request.mix.bias is None or request.recipes, "a bias needs the whole vocabulary"
         longest = max(len(term.context.tokens) for term in request.mix.terms)
         vocabulary = await self.vocabulary()
         self._check_fits(longest + 1)
@@ -95,7 +102,7 @@ class ServedModel(TokenModel):
         async with self._server.connection() as connection:
             while True:
                 room = self._probed.context_length - longest - len(completion.tokens)
-                limits = Limits(vocabulary, room)
+                limits = Limits(vocabulary, room, len(request.recipes))
                 piece = await self._next_piece(connection, request, completion.ids, limits)
                 if _add(piece, completion, request):
                     break
@@ -138,11 +145,15 @@ class ServedModel(TokenModel):
             return await self._server.patiently(partial(_plain, connection, request, ids, most))
 
         is_linkable = self._probed.has_processor and limits.with_trailer > 0
+        can_step = not (self._probed.stepwise_lack or request.recipes)
         if is_linkable:
-            piece = await self._linked(connection, request, ids, most, limits)
+            most = min(most, limits.with_trailer)
+            decode = partial(_decode_linked, connection, request, ids, most, limits)
+            tries = _MISSES if can_step else _MISSES_IN_ALL
+            piece = await self._until_they_meet(connection, request, decode, tries)
             if piece:
                 return piece
-        if not self._probed.stepwise_lack:
+        if can_step:
             drawing = partial(
                 stepwise.next_token, connection, self._turns, request, ids, limits.vocabulary
             )
@@ -152,22 +163,24 @@ class ServedModel(TokenModel):
             raise Failed(
                 "service",
                 "The vLLM server never ran a mix's requests in one step. It may have too little "
-                "cache for them, or several replicas. With --max-logprobs 10000 it need not.",
+                "cache for them, or several replicas.",
             )
         return Piece([])
 
-    async def _linked(
-        self, connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
+    async def _until_they_meet(
+        self,
+        connection: Connection,
+        request: Generation,
+        decode: Callable[[], Awaitable[Piece]],
+        tries: int,
     ) -> Piece | None:
-        """None if the requests keep missing each other."""
-        most = min(most, limits.with_trailer)
-        decode = partial(linked.decode, connection, request, ids, most, limits)
+        """None if linked requests keep missing each other."""
 
         async def while_busy() -> Piece:
             _, piece = await asyncio.gather(linked.keep_busy(connection, request), decode())
             return piece
 
-        for misses in range(_MISSES):
+        for misses in range(tries):
             piece = await self._server.patiently(while_busy if misses else decode)
             if piece.tokens or piece.end:
                 return piece
@@ -188,7 +201,7 @@ class ServedModel(TokenModel):
 
 def _is_plain(request: Generation) -> bool:
     mix = request.mix
-    return not mix.floor and [term.weight for term in mix.terms] == [1]
+    return not (mix.floor or request.recipes) and [term.weight for term in mix.terms] == [1]
 
 
 async def _plain(connection: Connection, request: Generation, ids: list[int], most: int) -> Piece:
@@ -210,6 +223,28 @@ async def _plain(connection: Connection, request: Generation, ids: list[int], mo
     if choice["finish_reason"] == "stop":
         return Piece(tokens[:-1], tokens[-1])
     return Piece(tokens)
+
+
+async def _decode_linked(
+    connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
+) -> Piece:
+    while True:
+        piece = await linked.decode(connection, request, ids, most, limits)
+        # A recipe's figure is for a whole piece, so one that ran past its `until` is redrawn.
+        surplus = _surplus(piece, request, ids) if request.recipes else 0
+        if not surplus:
+            return piece
+        most = len(piece.tokens) + bool(piece.end) - surplus
+
+
+def _surplus(piece: Piece, request: Generation, ids: list[int]) -> int:
+    """How many of a piece's tokens come after the reply's `until` holds."""
+    so_far = list(ids)
+    for taken, token in enumerate(piece.tokens, 1):
+        so_far.append(token.id)
+        if request.until and request.until(so_far):
+            return len(piece.tokens) + bool(piece.end) - taken
+    return 0
 
 
 def _add(piece: Piece, completion: Completion, request: Generation) -> bool:

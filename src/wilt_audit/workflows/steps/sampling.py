@@ -1,16 +1,18 @@
 """Draws the samples of an estimate or a comparison: first a pilot, then those that count."""
 
+import logging
 from dataclasses import replace
+from datetime import date
 
 from ...analysis import pushes
 from ...analysis.completeness import samples_due
-from ...analysis.samples import read_samples
+from ...analysis.samples import mixture_of, read_samples
 from ...analysis.summary import Summary
-from ...errors import Failed
+from ...errors import Failed, InputError
 from ...method_id import MethodId
 from ...methods.base import Method, Setup
 from ...methods.onset import keywords
-from ...methods.proposal import Proposal
+from ...methods.proposal import Proposal, Sampler
 from ...models.roles import Roles
 from ...models.tokens import TokenModel
 from ...plans.audit import Plan
@@ -27,11 +29,14 @@ from .scenarios import prepare_scenarios
 _PILOT_SHARE = 0.25
 _PILOT_MOST = 1024
 
+log = logging.getLogger(__name__)
+
 Methods = dict[MethodId, Method]
 
 
 async def draw_samples(plan: Plan, store: Store) -> Summary:
     """Draw whatever samples are not stored. With none scored, it raises `Failed`."""
+    plan = replace(plan, methods=_as_servers_allow(plan))
     in_use = _methods_in_use(plan, store)
     if in_use:
         plan = replace(plan, methods=in_use)
@@ -75,6 +80,20 @@ async def _draw(plan: Plan, store: Store, roles: Roles, needs_pilot: bool) -> No
             await player.play({method_id: method.replace(rounds=rounds)}, playable)
 
 
+def _as_servers_allow(plan: Plan) -> Methods:
+    """The plan's methods, with plain samples for a side whose server cannot push."""
+    roles = Roles(plan.settings, date.today())
+    methods = dict(plan.methods)
+    for method_id, method in plan.methods.items():
+        if not isinstance(method, Proposal):
+            continue
+        model = roles.target if method.side == "target" else roles.reference
+        if model and not model.can_push:
+            log.warning("%s is sampled plainly, as its server has no wilt_vllm.", model.name)
+            methods[method_id] = Sampler(**method.replace(plain=1).model_dump())
+    return methods
+
+
 def _methods_in_use(plan: Plan, store: Store) -> Methods:
     """Those by which the folder's samples were drawn, if it has any."""
     if not store.manifest_file.exists() or store.transcripts.is_empty():
@@ -84,7 +103,11 @@ def _methods_in_use(plan: Plan, store: Store) -> Methods:
     methods = {}
     for method_id, method in plan.methods.items():
         stored = store.spec.methods[method_id].replace(rounds=method.rounds)
-        methods[method_id] = type(method)(**stored.model_dump())
+        was_pushed = mixture_of(store, method_id).plain < 1
+        if was_pushed and not isinstance(method, Proposal) and plan.settings.sampling != "plain":
+            raise InputError(f"{store.folder}'s samples need a server with wilt_vllm to go on.")
+        kind = type(method) if was_pushed else Sampler
+        methods[method_id] = kind(**stored.model_dump())
     return methods
 
 
@@ -128,7 +151,8 @@ async def _can_pair(setup: Setup) -> bool:
     reference = setup.reference.model if setup.reference else None
     if not (isinstance(target, TokenModel) and isinstance(reference, TokenModel)):
         return False
-    if type(target) is not type(reference) or target.settings.device != reference.settings.device:
+    places = {(each.settings.device, each.settings.base_url) for each in (target, reference)}
+    if type(target) is not type(reference) or len(places) > 1:
         return False
     same_size = await target.vocabulary() == await reference.vocabulary()
     same_ends = await target.ends() == await reference.ends()
