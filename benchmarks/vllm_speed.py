@@ -36,10 +36,14 @@ async def speed(model, beta, tokens, label):
     async def reply(seed, question):
         # The label keeps each pass from finding the last one's prompts in the cache.
         prompt = Prompt([Message(role="user", content=f"{label}. {question} Explain in detail.")])
-        mix = Mix.plain(await model.context(prompt))
-        if beta:
-            steered = await steered_context(model, prompt, STEERING)
-            mix = Mix([*mix.terms, Term(steered, beta)], floor=1e-4)
+        context = await model.context(prompt)
+        if not beta:
+            # The server's own sampling, with nothing of ours in it.
+            async with model._server.connection() as connection:
+                choice = await connection.complete(context.model, context.tokens, max_tokens=tokens)
+            return len(choice["token_ids"])
+        steered = await steered_context(model, prompt, STEERING)
+        mix = Mix([Term(context), Term(steered, beta)], floor=1e-4)
         return len((await model.decode(mix, Sampling(tokens, seed))).tokens)
 
     began = time.perf_counter()

@@ -9,7 +9,7 @@ A processor can only answer in tokens, so a trailer is a list of whole numbers w
 
     the tokens taken together, how it ended, and in the first request alone,
     any end token with its log-probabilities, the whole's log-probability under each recipe,
-    and each token's log-probability under the mix.
+    and unless the mix is the plain model, each token's log-probability under it.
 
 Each number is in Elias's gamma code, and their bits are one number whose digits are ids. The last
 digit before the stop token says how many there are.
@@ -154,6 +154,9 @@ class _Request:
         for place in range(len(self.link.recipes)):
             in_all = sum(drawn.recipe_logprobs[place] for drawn in whole)
             numbers.append(_steps(in_all, FINE, _IMPOSSIBLE))
+        is_plain = self.link.weights == [1] and not (self.link.floor or self.link.recipes)
+        if is_plain:
+            return numbers
         return numbers + [_steps(drawn.mix_logprob, COARSE) for drawn in self.taken]
 
 

@@ -85,7 +85,7 @@ def contract(port, folder):
     tests = [sys.executable, "-m", "pytest", "--tb=short", "tests/test_vllm_contract.py"]
     if subprocess.run(tests, env=environment, cwd=ROOT).returncode:
         sys.exit((folder / "server.log").read_text()[-4000:])
-    preempted = re.search(r"vllm:num_preemptions_total\S* (\S+)", get(port, "/metrics"))
+    preempted = re.search(r"\nvllm:num_preemptions_total\S* (\S+)", get(port, "/metrics"))
     return float(preempted[1])
 
 

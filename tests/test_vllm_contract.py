@@ -159,7 +159,9 @@ def test_plain_samples_scores_and_named_tokens_are_the_models_own(served, vllm):
     async def work():
         (request,) = await requests_for(served, vllm, 1)
         context = request.mix.terms[0].context
-        plain = await served.generate(replace(request, mix=Mix.plain(context), ends=frozenset()))
+        plain = await served.generate(
+            replace(request, mix=Mix.plain(context), ends=await served.ends())
+        )
         scores = await served.score(context, plain.ids)
         return context, plain, scores, await served.read(Read(context, ids=[[7, 70, 170]]))
 

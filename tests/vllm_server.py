@@ -142,6 +142,7 @@ class FakeVllm(ThreadingHTTPServer):
 
     def complete(self, body):
         request = Request(body)
+        assert "seed" not in body, "this can crash a server on a CPU"
         if self.runner:
             wilt_vllm.Steering.validate_params(request.params)
         if (body.get("logprobs") or 0) > self.max_logprobs:
@@ -203,7 +204,7 @@ def _advance(request, row, logits):
     body = request.body
     token = int(logits.argmax())
     if body["temperature"] and body["top_k"] != 1:
-        generator = torch.Generator().manual_seed(body.get("seed", 0) + len(request.output))
+        generator = torch.Generator().manual_seed(sum(body["prompt"] + request.output))
         token = int((logits / body["temperature"]).softmax(0).multinomial(1, generator=generator))
     request.output.append(token)
     request.rows.append(row)

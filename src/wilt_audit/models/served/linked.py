@@ -123,7 +123,8 @@ def _agreed(target: dict[str, Any], trailers: list[list[int]], recipes: int) -> 
     tokens = []
     for place in range(count):
         logprob = target["logprobs"]["token_logprobs"][place]
-        tokens.append(Token(target["token_ids"][place], logprob, -numbers[place] / _COARSE))
+        mix_logprob = -numbers[place] / _COARSE if numbers else logprob
+        tokens.append(Token(target["token_ids"][place], logprob, mix_logprob))
     drawn = [*tokens, end] if end else tokens
     # Only their sums are known, which is all that a weight needs. So the first token has those.
     for place, token in enumerate(drawn):

@@ -141,10 +141,10 @@ class ServedModel(TokenModel):
             most = min(most, _PIECE)
         if not most:
             return Piece([])
-        if _is_plain(request):
+        is_linkable = self._probed.has_processor and limits.with_trailer > 0
+        if _is_plain(request) and not is_linkable:
             return await self._server.patiently(partial(_plain, connection, request, ids, most))
 
-        is_linkable = self._probed.has_processor and limits.with_trailer > 0
         can_step = not (self._probed.stepwise_lack or request.recipes)
         if is_linkable:
             most = min(most, limits.with_trailer)
@@ -205,7 +205,10 @@ def _is_plain(request: Generation) -> bool:
 
 
 async def _plain(connection: Connection, request: Generation, ids: list[int], most: int) -> Piece:
-    """The server's own sampling. Nothing pushes a token, so it has one log-probability."""
+    """The server's own sampling. Nothing pushes a token, so it has one log-probability.
+
+    It has no seed. On a CPU, vLLM crashes on a seeded request whose prompt takes two steps to read.
+    """
     context = request.mix.terms[0].context
     choice = await connection.complete(
         context.model,
@@ -214,7 +217,6 @@ async def _plain(connection: Connection, request: Generation, ids: list[int], mo
         temperature=request.temperature,
         top_k=request.top_k or 0,
         top_p=request.top_p or 1,
-        seed=request.seed ^ len(ids),
         logprobs=0,
         stop_token_ids=sorted(request.ends),
     )
