@@ -111,9 +111,9 @@ def _agreed(target: dict[str, Any], trailers: list[list[int]], recipes: int) -> 
     _, how, *numbers = trailers[0]
     end = None
     if how == _ENDED:
-        end_id, logprob, mix_logprob, *numbers = numbers
+        end_id, fine_steps, coarse_steps, *numbers = numbers
         if all(trailer[:2] == [count, _ENDED] for trailer in trailers):
-            end = Token(end_id, -logprob / _FINE, -mix_logprob / _COARSE)
+            end = Token(end_id, -fine_steps / _FINE, -coarse_steps / _COARSE)
     sums = [-steps / _FINE for steps in numbers[:recipes]]
     numbers = numbers[recipes:]
     covers_more = trailers[0][0] > count or (how == _ENDED and not end)
