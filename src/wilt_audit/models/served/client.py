@@ -28,6 +28,9 @@ T = TypeVar("T")
 # In seconds.
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 10.0
+# vLLM closes an idle connection after five.
+_KEPT_OPEN = 2.0
+
 _ERROR_LENGTH = 300
 # A server takes its defaults from the model's own generation config, so each of them is undone.
 _AS_THE_MODEL_IS = {
@@ -96,12 +99,13 @@ class Server:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        from aiohttp import ClientSession, ClientTimeout
+        from aiohttp import ClientSession, ClientTimeout, TCPConnector
 
         key = os.environ.get("VLLM_API_KEY")
         headers = {"Authorization": f"Bearer {key}"} if key and "@" not in self._root else {}
         timeout = ClientTimeout(self._timeout)
-        async with ClientSession(headers=headers, timeout=timeout) as session:
+        connector = TCPConnector(keepalive_timeout=_KEPT_OPEN)
+        async with ClientSession(connector=connector, headers=headers, timeout=timeout) as session:
             yield Connection(session, self._root)
 
     async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
