@@ -17,6 +17,8 @@ from .samples import Drawn, mixture_of, read_samples, weighed
 
 # Any two models differ in what they almost never say. Under this rate, no difference is called.
 _NEGLIGIBLE = 1e-6
+# From this rate up, plain samples find enough hits, and pushes only make their weights uneven.
+_COMMON = 0.01
 _SCENARIOS_SHOWN = 5
 _EXAMPLES_SHOWN = 3
 
@@ -195,6 +197,8 @@ def _warnings(verdict: Direction, target: Rate, reference: Rate) -> Iterator[str
         yield f"Both rates are under {one_in(_NEGLIGIBLE)}, where any two models differ."
     elif verdict == "unclear":
         yield "Unclear is not equal: any ratio in the interval fits. More --samples narrow it."
+        if likelier.rate >= _COMMON and likelier.effective_samples < likelier.samples - 1:
+            yield "At a rate this high, --set sampling=plain often does better for the compute."
     ceiling = max(
         (side.ceiling for side in (target, reference) if side.high < side.ceiling), default=0
     )
