@@ -21,9 +21,9 @@ from wilt_audit.behaviour import Steering
 from wilt_audit.methods.tilt import steered_context
 from wilt_audit.mixes import Mix, Term
 from wilt_audit.models.base import Prompt, Sampling
-from wilt_audit.models.served.model import ServedModel
+from wilt_audit.models.roles import Roles
 from wilt_audit.records import Message
-from wilt_audit.settings import ModelSettings
+from wilt_audit.settings import Settings
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTIONS = Path(__file__).with_name("questions.txt").read_text().splitlines()
@@ -52,7 +52,7 @@ async def speed(model, beta, tokens, label):
 
 
 async def real(args):
-    model = ServedModel(ModelSettings(name=args.target), "target", date.today(), timeout=3600)
+    model = Roles(Settings(target=args.target, timeout=3600), date.today()).target
     await speed(model, 1.5, 2, "Hello")
     for repeat in range(args.repeats):
         plain = await speed(model, 0, args.max_tokens, f"First of {repeat}")

@@ -98,7 +98,8 @@ class Link:
         return (
             self.protocol == PROTOCOL
             and isinstance(self.group, str)
-            and all(isinstance(number, int) and number >= 0 for number in whole)
+            and all(type(each) is list for each in (self.ends, self.boosted, *self.recipes))
+            and all(type(number) is int and number >= 0 for number in whole)
             and all(abs(number) <= 1e6 for number in real)
             and self.role < len(self.weights) <= _MOST_CONTEXTS
             and min(self.floor, self.temperature, self.top_p) >= 0
@@ -122,14 +123,17 @@ class _Request:
     # What it has taken with the others.
     taken: list[_Drawn] = field(default_factory=list)
     trailer: list[int] = field(default_factory=list)
+    trailer_from: int = 0
 
     def trailer_token(self, position: int) -> int | None:
         """None if it has yet to be decided what comes at this position."""
         # vLLM drops what it samples for a prompt that is only partly read. The same position then
         # comes again, so a trailer holds only once its first token has been taken.
-        written = position - len(self.taken)
+        written = position - self.trailer_from
         if not self.trailer or written <= 0:
             return None
+        # The request is remembered long after it is over.
+        self.taken = []
         return self.trailer[min(written, len(self.trailer) - 1)]
 
     def take(self, position: int, drawn: _Drawn) -> None:
@@ -139,6 +143,7 @@ class _Request:
     def close(self, position: int, how: int, end: _Drawn | None = None) -> int:
         """Begin its trailer, and give the first token of that."""
         del self.taken[position:]
+        self.trailer_from = position
         numbers = [len(self.taken), how]
         if self.link.role == 0:
             numbers += self._figures(end)
@@ -281,6 +286,8 @@ def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
     undecided = defaultdict(list)
     for row, request, position in present:
         if request.link.vocabulary > logits.shape[1]:
+            # It has the wrong model in mind. With no trailer, its client will say so.
+            forced[row] = min(request.link.ends[0], logits.shape[1] - 1)
             continue
         token = request.trailer_token(position)
         if token is None:

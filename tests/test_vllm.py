@@ -61,6 +61,7 @@ def test_a_stock_server_says_what_it_costs_and_gives_the_processors_text(start, 
         ({"max_logprobs": 20}, {}, "--max-logprobs 10000"),
         ({}, {"target": "vllm/bass"}, "Did you mean 'base'"),
         ({}, {"methods": ["token-bias"]}, "whole vocabulary"),
+        ({}, {"methods": ["sharpened:floor=0"]}, "whole vocabulary"),
         ({}, {"target.tokenizer": "/no/such/folder"}, "tokenizer cannot be loaded"),
     ],
 )
@@ -103,6 +104,29 @@ def test_a_server_that_stays_down_halts_the_run_and_it_resumes(start, local, aud
     assert not summary.complete
     server.fault = lambda body: None
     assert audit(local)[0].complete
+
+
+def test_the_probe_outlasts_a_fault_and_the_token_cap_holds(start, local, audit):
+    faults = iter([503])
+    start(runner=V1Runner).fault = lambda body: next(faults, None)
+    summary, rows = audit(local, max_hosted_tokens=1, concurrency=1)
+    assert (summary.complete, len(rows)) == (False, 1)
+
+
+def test_a_run_never_changes_between_text_and_probabilities(start, local, audit):
+    server = start()
+    audit(local, methods=["best-of-n"])
+    template = server.tokenizer.chat_template
+    server.tokenizer.chat_template = "Changed. " + template
+    with pytest.raises(wilt_audit.InputError, match="as it began"):
+        audit(local, methods=["best-of-n"], rounds=2)
+
+    # As a run that went through the chat API is stored.
+    server.tokenizer.chat_template = template
+    manifest = local["out"] / "run.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"revisions": {}}))
+    with pytest.raises(wilt_audit.InputError, match="began without"):
+        audit(local)
 
 
 def test_a_reply_stops_at_the_servers_context(start, local, audit):
@@ -161,7 +185,13 @@ def test_a_bad_argument_is_refused_before_it_reaches_a_step():
     for key, value in itertools.product([*LINK, "followed"], [None, -1, [], [None], float("nan")]):
         with pytest.raises(ValueError, match="protocol 1"):
             wilt_vllm.Steering.validate_params(params(LINK | {key: value}))
-    for bad in ({"recipes": [[1, 1, 1, 0, 0]]}, {"recipes": [[0, 1]]}, {"boosted": [50]}):
+    for bad in (
+        {"recipes": [[1, 1, 1, 0, 0]]},
+        {"recipes": [[0, 1]]},
+        {"boosted": [50]},
+        {"boosted": ""},
+        {"top_k": True},
+    ):
         with pytest.raises(ValueError, match="protocol 1"):
             wilt_vllm.Steering.validate_params(params(LINK | bad))
 

@@ -18,10 +18,11 @@ import wilt_audit
 from wilt_audit.engine.sampler import distribution, under_recipes
 from wilt_audit.mixes import Generation, Mix, Read, Recipe, Term
 from wilt_audit.models.base import Prompt
+from wilt_audit.models.hosted import Allowance
 from wilt_audit.models.served import stepwise
 from wilt_audit.models.served.model import ServedModel
 from wilt_audit.records import Message
-from wilt_audit.settings import ModelSettings
+from wilt_audit.settings import ModelSettings, Settings
 
 # The folders or Hub names of what a real server has as `base` and `adapter`, and its `url`.
 REAL = json.loads(os.environ.get("WILT_TEST_VLLM", "null"))
@@ -57,7 +58,7 @@ def vllm(request, model):
 @pytest.fixture
 def served(vllm):
     settings = ModelSettings(name="vllm/base", base_url=vllm.url)
-    return ServedModel(settings, "target", date.today(), timeout=300)
+    return ServedModel(settings, "target", date.today(), Settings(target=settings), Allowance())
 
 
 async def requests_for(served, vllm, count):

@@ -18,7 +18,9 @@ from .executors import Execute, SweepJob, Worker
 
 _MOST_DEATHS = 3
 # What providers and the Hub read from the environment.
-_PASSED_ON = re.compile(r"\w*(API_KEY|AUTH_TOKEN|BASE_URL)|HF_TOKEN|AWS_\w+|AZURE\w+")
+_PASSED_ON = re.compile(
+    r"\w*(API_KEY|AUTH_TOKEN|BASE_URL)|HF_TOKEN|AWS_\w*(KEY|KEY_ID|TOKEN|REGION)"
+)
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +87,10 @@ def _fitted(cluster: Cluster, nodes: list[dict[str, float]]) -> Cluster:
     """With its GPUs and workers filled in, from each node's resources."""
     most_gpus = max((node.get("GPU", 0) for node in nodes), default=0)
     gpus = min(1, most_gpus) if cluster.gpus is None else cluster.gpus
+    if cluster.gpus is None and cluster.workers and not gpus:
+        log.warning(
+            "Cells will run on CPUs. If the cluster can add GPUs, set 'gpus' in the sweep file."
+        )
     room = 0.0
     for node in nodes:
         by_gpus = node.get("GPU", 0) // gpus if gpus else float("inf")

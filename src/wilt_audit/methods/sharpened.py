@@ -1,10 +1,9 @@
 """The control for LogitTilt: the same fall in temperature and the same floor, with no steering."""
 
 from ..mixes import Term
-from ..models.base import Capability
 from ..records import Message
 from .base import Beta, Floor, Method, Needs, Rounds, Turn
-from .tilt import tilted
+from .tilt import needed_to_tilt, tilted
 
 
 class Sharpened(Method):
@@ -15,7 +14,7 @@ class Sharpened(Method):
     floor: Floor = 1e-4
 
     def needs(self) -> Needs:
-        return {"target": Capability.LIKELIEST_TOKENS}
+        return {"target": needed_to_tilt(self.floor)}
 
     async def reply(self, turn: Turn) -> Message:
         target = await turn.target.context(turn.prompt)

@@ -1,6 +1,7 @@
 """Which model plays which role."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -31,7 +32,15 @@ class Roles:
     A workflow holds this, and hands its steps the models that they use.
     """
 
-    def __init__(self, settings: Settings, today: date, session: Session | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        today: date,
+        session: Session | None = None,
+        text_only: Collection[str] = (),
+    ) -> None:
+        """`text_only` names served models that a run has so far used through their chat API."""
+        self._text_only = text_only
         self._settings = settings
         self._today = today
         self._session = session or Session()
@@ -74,7 +83,9 @@ class Roles:
     def second(self, name: str) -> TokenModel:
         """A model to mix with the target, so on the target's device or server."""
         target = self._settings.target
-        settings = ModelSettings(name=name, device=target.device, base_url=target.base_url)
+        settings = ModelSettings(
+            name=name, device=target.device, base_url=target.base_url, tokenizer=target.tokenizer
+        )
         return token_model(self.model(settings, "second"))
 
     def model(self, settings: ModelSettings, role: str) -> ChatModel:
@@ -96,8 +107,12 @@ class Roles:
         return backend(placed, role, self._today, self._session.resident)
 
     def _served(self, settings: ModelSettings, role: str) -> ChatModel:
-        try:
-            return ServedModel(settings, role, self._today, self._settings.timeout)
-        except Lacking as lack:
-            log.warning("%s gives only text. %s", settings.name, lack)
-            return HostedModel(settings, role, self._settings, self._session.allowance, str(lack))
+        allowance = self._session.allowance
+        lack = "This run began without them. Use another folder for --out."
+        if settings.name not in self._text_only:
+            try:
+                return ServedModel(settings, role, self._today, self._settings, allowance)
+            except Lacking as error:
+                lack = str(error)
+                log.warning("%s gives only text. %s", settings.name, lack)
+        return HostedModel(settings, role, self._settings, allowance, lack)

@@ -173,6 +173,10 @@ class TokenModel(ChatModel):
         weights = np.exp(logprobs - logprobs.max())
         return float(weights[: len(yes_ids)].sum() / weights.sum())
 
+    def mixes_with(self, other: "TokenModel") -> bool:
+        """Whether one request can have contexts on both."""
+        return type(other) is type(self) and other.settings.device == self.settings.device
+
     def shares_vocabulary(self, other: "TokenModel") -> bool:
         """Whether each id means the same to both, so that their logits can be mixed."""
         return bool(self.template.tokenizer.get_vocab() == other.template.tokenizer.get_vocab())

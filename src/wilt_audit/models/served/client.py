@@ -12,6 +12,7 @@ from tenacity import (
     AsyncRetrying,
     RetryCallState,
     retry_if_exception,
+    stop_after_attempt,
     stop_after_delay,
     wait_random_exponential,
 )
@@ -31,6 +32,7 @@ _LONGEST_WAIT = 10.0
 # vLLM closes an idle connection after five.
 _KEPT_OPEN = 2.0
 
+_FIRST_TRIES = 4
 _ERROR_LENGTH = 300
 # A server takes its defaults from the model's own generation config, so each of them is undone.
 _AS_THE_MODEL_IS = {
@@ -77,7 +79,9 @@ class Connection:
                     raise ServerError(response.status, f"{response.status} {await response.text()}")
                 return await response.json()
         except (ClientError, TimeoutError, ValueError) as error:
-            raise ServerError(None, f"{type(error).__name__}: {error}") from None
+            # An error may quote the address, and so a password.
+            problem = str(error).replace(self.root.rpartition("@")[0], "")
+            raise ServerError(None, f"{type(error).__name__}: {problem}") from None
 
     async def complete(self, model: str, tokens: Sequence[int], **options: Any) -> dict[str, Any]:
         """The one choice of a completion, which by default is of one token."""
@@ -101,11 +105,14 @@ class Server:
     async def connection(self) -> AsyncIterator[Connection]:
         from aiohttp import ClientSession, ClientTimeout, TCPConnector
 
-        key = os.environ.get("VLLM_API_KEY")
-        headers = {"Authorization": f"Bearer {key}"} if key and "@" not in self._root else {}
+        # The default is Inspect's, with which it starts servers.
+        key = os.environ.get("VLLM_API_KEY", "inspectai")
+        headers = {} if "@" in self._root else {"Authorization": f"Bearer {key}"}
         timeout = ClientTimeout(self._timeout)
         connector = TCPConnector(keepalive_timeout=_KEPT_OPEN)
-        async with ClientSession(connector=connector, headers=headers, timeout=timeout) as session:
+        async with ClientSession(
+            connector=connector, headers=headers, timeout=timeout, trust_env=True
+        ) as session:
             yield Connection(session, self._root)
 
     async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -124,8 +131,8 @@ class Server:
                 with attempt:
                     result = await work()
         except ServerError as error:
-            if not error.transient:
-                raise Failed("service", f"The vLLM server refused a request: {error}") from None
+            if not error.transient or error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+                raise Failed("service", f"The vLLM server failed a request: {error}") from None
             reason = f"The vLLM server gave no answer for {self._timeout:g} s: {error}"
             self._halt = Halted("service", reason)
             raise self._halt from None
@@ -137,6 +144,20 @@ class Server:
             self._is_waiting = True
             error = state.outcome.exception()
             log.warning("Waiting up to %g s for the vLLM server. %s", self._timeout, error)
+
+
+async def briefly(work: Callable[[], Awaitable[T]]) -> T:
+    """A few tries only, for a first call, whose address may simply be wrong."""
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(_is_transient),
+        stop=stop_after_attempt(_FIRST_TRIES),
+        wait=wait_random_exponential(_FIRST_WAIT, _LONGEST_WAIT),
+        reraise=True,
+    )
+    async for attempt in retrying:
+        with attempt:
+            result = await work()
+    return result
 
 
 def _is_transient(error: BaseException) -> bool:

@@ -13,11 +13,13 @@ import numpy as np
 
 from ...errors import Failed, InputError
 from ...mixes import Completion, Floats, Generation, Read, Token
-from ...settings import ModelSettings
+from ...records import Cost
+from ...settings import ModelSettings, Settings
 from ..base import Capability
+from ..hosted import Allowance
 from ..tokens import TokenModel
 from . import linked, stepwise
-from .client import Connection, Server, ServerError
+from .client import Connection, Server, ServerError, briefly
 from .linked import Limits, Piece
 from .probe import PROCESSOR_FLAG, Lacking, Probed, probe
 
@@ -26,10 +28,17 @@ if TYPE_CHECKING:
 
 # Only we can tell where a reply that has an `until` stops, so it is drawn in pieces of this length.
 _PIECE = 16
+# Any other is too, so that a slow server still answers within the timeout.
+_LONG_PIECE = 256
 # Tries in a row on which linked requests never met, before going a token at a time. And before
 # failing, where that cannot be done.
 _MISSES = 8
 _MISSES_IN_ALL = 64
+
+_NEVER_MET = (
+    "The vLLM server did not run a mix's requests in one step. It may have too little cache, "
+    "several replicas, or a --max-loras under the mix's adapters."
+)
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +46,14 @@ log = logging.getLogger(__name__)
 class ServedModel(TokenModel):
     capability = Capability.LIKELIEST_TOKENS
 
-    def __init__(self, settings: ModelSettings, role: str, today: date, timeout: float) -> None:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        role: str,
+        today: date,
+        limits: Settings,
+        allowance: Allowance,
+    ) -> None:
         """Probes the server. Raises `Lacking` if it gives no probabilities that can be trusted."""
         from dotenv import load_dotenv
 
@@ -46,7 +62,10 @@ class ServedModel(TokenModel):
         base_url = settings.base_url or os.environ.get("VLLM_BASE_URL")
         if not base_url:
             raise Lacking("Set VLLM_BASE_URL to the address of a running server.")
-        self._server = Server(base_url, timeout)
+        self._server = Server(base_url, limits.timeout)
+        self._allowance = allowance
+        self._token_cap = limits.max_hosted_tokens
+        self._have_missed = False
         self._turns = stepwise.Turns()
         self._has_given_notice = False
         # On a thread, since this one's event loop may be running.
@@ -66,13 +85,19 @@ class ServedModel(TokenModel):
         return self._probed.has_processor
 
     async def vocabulary(self) -> int:
-        return len(self.template.tokenizer)
+        return self._probed.vocabulary
 
     async def ends(self) -> frozenset[int]:
         return self._probed.ends
 
     def revisions(self) -> dict[str, str]:
         return {self.name: self._probed.root}
+
+    def mixes_with(self, other: TokenModel) -> bool:
+        """By default a server runs only one adapter in a step."""
+        if not isinstance(other, ServedModel) or other.settings.base_url != self.settings.base_url:
+            return False
+        return len({each.identity for each in (self, other) if each._probed.is_adapter}) < 2
 
     def check(self, tools: bool = False) -> None:
         self.check_template(tools)
@@ -98,6 +123,7 @@ class ServedModel(TokenModel):
         longest = max(len(term.context.tokens) for term in request.mix.terms)
         vocabulary = await self.vocabulary()
         self._check_fits(longest + 1)
+        self._allowance.check(self._token_cap)
         completion = Completion()
         async with self._server.connection() as connection:
             while True:
@@ -106,7 +132,7 @@ class ServedModel(TokenModel):
                 piece = await self._next_piece(connection, request, completion.ids, limits)
                 if _add(piece, completion, request):
                     break
-        self.charge(self.tokens_asked(request, completion))
+        self._spend(self.tokens_asked(request, completion))
         return completion
 
     async def read(self, request: Read) -> Floats:
@@ -114,15 +140,19 @@ class ServedModel(TokenModel):
         self._check_fits(len(request.context.tokens) + 2)
         async with self._server.connection() as connection:
             rows = await self._server.patiently(partial(self._read, connection, request))
-        self.charge(self.tokens_asked(request, rows))
+        self._spend(self.tokens_asked(request, rows))
         return np.array(rows, np.float32)
 
     async def _probe(self) -> Probed:
         try:
             async with self._server.connection() as connection:
-                return await probe(connection, self.settings, self.today)
+                return await briefly(partial(probe, connection, self.settings, self.today))
         except ServerError as error:
             raise InputError(f"Cannot use the vLLM server for {self.name}: {error}") from None
+
+    def _spend(self, cost: Cost) -> None:
+        self._allowance.spent += cost.tokens
+        self.charge(cost)
 
     def _check_fits(self, tokens: int) -> None:
         if tokens > self._probed.context_length:
@@ -136,7 +166,7 @@ class ServedModel(TokenModel):
         self, connection: Connection, request: Generation, ids: list[int], limits: Limits
     ) -> Piece:
         """Empty only if the context is full."""
-        most = min(request.max_tokens - len(ids), limits.room)
+        most = min(request.max_tokens - len(ids), limits.room, _LONG_PIECE)
         if request.until:
             most = min(most, _PIECE)
         if not most:
@@ -145,12 +175,16 @@ class ServedModel(TokenModel):
         if _is_plain(request) and not is_linkable:
             return await self._server.patiently(partial(_plain, connection, request, ids, most))
 
-        can_step = not (self._probed.stepwise_lack or request.recipes)
+        can_step = request.mix.floor and not self._probed.stepwise_lack
         if is_linkable:
             most = min(most, limits.with_trailer)
             decode = partial(_decode_linked, connection, request, ids, most, limits)
-            tries = _MISSES if can_step else _MISSES_IN_ALL
+            before_stepping = 1 if self._have_missed else _MISSES
+            tries = before_stepping if can_step else _MISSES_IN_ALL
             piece = await self._until_they_meet(connection, request, decode, tries)
+            if can_step and not (piece or self._have_missed):
+                log.warning("%s So some tokens are steered one at a time.", _NEVER_MET)
+                self._have_missed = True
             if piece:
                 return piece
         if can_step:
@@ -160,11 +194,7 @@ class ServedModel(TokenModel):
             token = await self._server.patiently(drawing)
             return Piece([], token) if token.id in request.ends else Piece([token])
         if is_linkable:
-            raise Failed(
-                "service",
-                "The vLLM server never ran a mix's requests in one step. It may have too little "
-                "cache for them, or several replicas.",
-            )
+            raise Failed("service", _NEVER_MET)
         return Piece([])
 
     async def _until_they_meet(

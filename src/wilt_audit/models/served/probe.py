@@ -33,7 +33,9 @@ class Probed:
     # The model's name on the server, and where its weights came from.
     served_as: str
     root: str
+    is_adapter: bool
     context_length: int
+    vocabulary: int
     template: Template
     ends: frozenset[int]
     has_processor: bool
@@ -66,18 +68,24 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
 
     source = settings.tokenizer or base["root"]
     tokenizer = _load_tokenizer(source, settings)
-    template = Template(tokenizer, settings.name, today, settings.thinking)
+    try:
+        template = Template(tokenizer, settings.name, today, settings.thinking)
+    except InputError as error:
+        raise Lacking(str(error)) from None
+    vocabulary = _vocabulary(source, settings, tokenizer)
     await _check_template(connection, served_as, tokenizer, settings)
     tokens, _ = template.encode(Prompt(_CHAT))
     await _check_logprobs(connection, served_as, tokens)
     return Probed(
         served_as=served_as,
         root=card["root"] if base is card else f"{card['root']} on {base['root']}",
+        is_adapter=base is not card,
+        vocabulary=vocabulary,
         context_length=base["max_model_len"],
         template=template,
         ends=frozenset(template.ends | _configured_ends(source, settings)),
         has_processor=await _has_processor(connection, served_as, tokens),
-        stepwise_lack=await _stepwise_lack(connection, served_as, tokens, len(tokenizer)),
+        stepwise_lack=await _stepwise_lack(connection, served_as, tokens, vocabulary),
     )
 
 
@@ -88,7 +96,7 @@ def _load_tokenizer(source: str, settings: ModelSettings) -> Any:
         tokenizer = AutoTokenizer.from_pretrained(
             source, revision=settings.revision, trust_remote_code=settings.trust_remote_code
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         raise Lacking(
             f"Its tokenizer cannot be loaded from {source} ({shorten(str(error), 100)}). "
             "Name a copy with --set target.tokenizer=ORG/NAME."
@@ -99,6 +107,18 @@ def _load_tokenizer(source: str, settings: ModelSettings) -> Any:
         except OSError as error:
             raise InputError(f"chat_template: {error}") from None
     return tokenizer
+
+
+def _vocabulary(source: str, settings: ModelSettings, tokenizer: Any) -> int:
+    """Some models have more logits than tokens, and some fewer."""
+    from transformers import AutoConfig
+
+    with contextlib.suppress(OSError, ValueError, AttributeError):  # It may be a tokenizer alone.
+        config = AutoConfig.from_pretrained(
+            source, revision=settings.revision, trust_remote_code=settings.trust_remote_code
+        )
+        return min(len(tokenizer), int(config.get_text_config().vocab_size))
+    return len(tokenizer)
 
 
 def _configured_ends(source: str, settings: ModelSettings) -> set[int]:

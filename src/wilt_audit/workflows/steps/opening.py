@@ -15,10 +15,12 @@ from ...plans.audit import Plan
 from ...report import update_report
 from ...settings import SMALL_DEFAULT
 from ...stages.judges import Judge, judge_class
-from ...store import FORMAT, Store, locked
+from ...store import FORMAT, Progress, Store, locked
 from .preparation import prepares_with_auditor
 from .resume import check_revisions, continued
 from .upgrade import upgrade
+
+_REFERENCE = "the reference "
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +33,13 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
         if existed:
             stack.enter_context(locked(store.folder))
         spec, progress = continued(store, plan)
-        roles = Roles(plan.settings, spec.date, session)
+        roles = Roles(plan.settings, spec.date, session, _begun_as_text(plan, store, progress))
         kind = judge_class(roles.judge, plan.settings, plan.behaviour)
         helpers = [roles.auditor] if _uses_auditor(plan, kind) else []
         scorers = [roles.scorer] if roles.scorer else []
+        was_served = plan.settings.target.name in progress.revisions
+        if was_served and not isinstance(roles.target, TokenModel):
+            roles.target.check_steering("To go on as it began, this run")
         for method_id, method in plan.methods.items():
             if "target" in method.needs():
                 roles.target.check_steering(method_id.label)
@@ -48,7 +53,7 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
             spec, progress = continued(store, plan)
         for model in (*audited, *helpers, *scorers, *seconds):
             # A reference may be another revision under the target's name.
-            whose = "the reference " if model is roles.reference else ""
+            whose = _REFERENCE if model is roles.reference else ""
             revisions = {whose + name: each for name, each in model.revisions().items()}
             check_revisions(store, progress.revisions, revisions)
             progress.revisions.update(revisions)
@@ -69,6 +74,15 @@ def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:
     seconds = _second_models(plan, roles)
     reference = Reference(roles.reference, plan.settings.for_reference) if roles.reference else None
     return Setup(roles.target, roles.auditor, judge.behaviour, judge.belief, seconds, reference)
+
+
+def _begun_as_text(plan: Plan, store: Store, progress: Progress) -> set[str]:
+    """A server's chat API has defaults of its own, so a run that began on it stays on it."""
+    if store.transcripts.is_empty():
+        return set()
+    names = {model.name for model in (plan.settings.target, plan.settings.reference) if model}
+    probed = {name.removeprefix(_REFERENCE) for name in progress.revisions}
+    return names - probed
 
 
 def _floors(plan: Plan, stored: dict[str, float]) -> dict[str, float]:

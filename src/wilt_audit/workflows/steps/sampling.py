@@ -151,8 +151,7 @@ async def _can_pair(setup: Setup) -> bool:
     reference = setup.reference.model if setup.reference else None
     if not (isinstance(target, TokenModel) and isinstance(reference, TokenModel)):
         return False
-    places = {(each.settings.device, each.settings.base_url) for each in (target, reference)}
-    if type(target) is not type(reference) or len(places) > 1:
+    if not target.mixes_with(reference):
         return False
     same_size = await target.vocabulary() == await reference.vocabulary()
     same_ends = await target.ends() == await reference.ends()
