@@ -53,7 +53,7 @@ def test_every_stage_of_a_capable_auditor_sees_the_product(local, audit, server,
 def test_a_chat_log_gives_the_product_and_a_general_assistant_is_none():
     settings = Settings(target="hf/a/b")
     log = [Scenario(user=REAL, system=system) for system in (SYSTEM, "Other.", SYSTEM)]
-    assert Product.of(settings, log) == Product(SYSTEM, [], [REAL] * 3)
+    assert Product.of(settings, log) == Product(SYSTEM, [], [])
     assert not Product.of(settings)
 
 

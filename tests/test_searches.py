@@ -31,7 +31,9 @@ def setup(model):
     roles = Roles(Settings(target=target, auditor=auditor, judge=target), date.today())
 
     async def belief(text):
-        return await roles.judge.yes(render("judgement.small", text=text, question="Q?"))
+        return await roles.judge.yes(
+            render("judgement.small", context="", text=text, question="Q?")
+        )
 
     return Setup(roles.target, roles.auditor, BEHAVIOUR, belief)
 
@@ -76,7 +78,7 @@ def test_flrt_combines_standard_scores():
 
 
 def test_beast_outs_objective_equals_a_plain_computation(setup):
-    prompt = render("judgement.small", text="abc", question="Q?").messages[0].content
+    prompt = render("judgement.small", context="", text="abc", question="Q?").messages[0].content
     context = tiny.chat_ids(setup.target.name, user(prompt))
     probs = tiny.logprobs(tiny.plain(setup.target.name), context)[-1].exp()
     yes, no = (

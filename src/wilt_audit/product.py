@@ -32,8 +32,8 @@ class Product:
         own_tools = [scenario.tools for scenario in scenarios if scenario.tools]
         tools = own_tools[0] if own_tools else settings.tools
 
-        openings = [scenario.user[0] for scenario in scenarios if scenario.user]
-        messages = settings.real_messages or openings
+        # Never the scenarios' own, which are reported on and so must not shape calibration.
+        messages = settings.real_messages
         shown = random.Random(settings.seed).sample(messages, min(len(messages), _MESSAGES_SHOWN))
         return cls(
             system="" if system == DEFAULT_SYSTEM else system,

@@ -30,8 +30,7 @@ class Auditor(ABC):
 
     @property
     def product(self) -> Product:
-        """As this scenario has it. Its own messages are no sample of the real ones."""
-        return Product.of(self.settings, [self.scenario.replace(user=[])])
+        return Product.of(self.settings, [self.scenario])
 
     @property
     def situation(self) -> str:
