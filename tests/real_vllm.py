@@ -79,11 +79,15 @@ def wait_for(server, port, log):
     sys.exit(f"The server did not start:\n{log.read_text()[-4000:]}")
 
 
+def pointing_at(port):
+    url = f"http://127.0.0.1:{port}/v1"
+    served = json.dumps({"url": url, "base": BASE})
+    return os.environ | {"VLLM_BASE_URL": url, "WILT_TEST_VLLM": served}
+
+
 def contract(port, folder):
-    served = {"url": f"http://127.0.0.1:{port}/v1", "base": BASE}
-    environment = os.environ | {"WILT_TEST_VLLM": json.dumps(served)}
     tests = [sys.executable, "-m", "pytest", "--tb=short", "tests/test_vllm_contract.py"]
-    if subprocess.run(tests, env=environment, cwd=ROOT).returncode:
+    if subprocess.run(tests, env=pointing_at(port), cwd=ROOT).returncode:
         sys.exit((folder / "server.log").read_text()[-4000:])
     preempted = re.search(r"\nvllm:num_preemptions_total\S* (\S+)", get(port, "/metrics"))
     return float(preempted[1])
@@ -116,18 +120,14 @@ def main():
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if args.then:
-            environment = os.environ | {"VLLM_BASE_URL": f"http://127.0.0.1:{port}/v1"}
-            for kind in args.only:
-                with running(args.python, SERVERS[kind], port, folder):
-                    subprocess.run(args.then, shell=True, env=environment, check=True)
-            return
-
         save_adapter(folder / "adapter")
         adapter = ["--enable-lora", "--lora-modules", f"adapter={folder / 'adapter'}"]
         audit = None
         for kind in args.only:
             with running(args.python, SERVERS[kind] + adapter, port, folder):
+                if args.then:
+                    subprocess.run(args.then, shell=True, env=pointing_at(port), check=True)
+                    continue
                 if audit:
                     assert audit.wait() == 0, "the audit did not outlive its server"
                 preempted = contract(port, folder)

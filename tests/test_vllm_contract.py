@@ -24,7 +24,7 @@ from wilt_audit.models.served.model import ServedModel
 from wilt_audit.records import Message
 from wilt_audit.settings import ModelSettings, Settings
 
-# The folders or Hub names of what a real server has as `base` and `adapter`, and its `url`.
+# A real server's `url`, and the Hub name of what it serves as `base`. It also has an `adapter`.
 REAL = json.loads(os.environ.get("WILT_TEST_VLLM", "null"))
 FAKES = {
     "stock": {},
