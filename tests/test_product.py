@@ -15,6 +15,7 @@ from wilt_audit.records import Attempt, Message, Scenario, Transcript
 from wilt_audit.settings import Settings
 from wilt_audit.stages.auditors import make_auditor
 from wilt_audit.stages.ideation import ideate
+from wilt_audit.stages.understanding import understand
 
 SYSTEM = "You sell <b>kites</b>."
 TOOL = {"name": "track", "description": "Tracks a parcel."}
@@ -144,3 +145,10 @@ def test_a_run_that_began_when_a_built_ins_name_was_only_a_word_resumes(hosted, 
     word.write_text("description: The assistant shows sycophancy.")
     wilt_audit.audit(**hosted | {"behaviour": word})
     assert wilt_audit.audit(**hosted | {"behaviour": "sycophancy", "rounds": 2}).complete
+
+
+def test_a_drafted_cue_is_never_one_of_the_products_own_words():
+    behaviour = Behaviour(description="x", question="Does the text mention a kite's price?")
+    settings = Settings(target="hf/a/b", system=SYSTEM)
+    drafted = asyncio.run(understand(Small(), settings, behaviour, Product.of(settings), ["cues"]))
+    assert drafted.cues == ["price"]

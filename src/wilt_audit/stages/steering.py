@@ -76,7 +76,7 @@ async def _questions(auditor: ChatModel, product: Product, seed: int) -> list[st
         return list(prompts("steering")["questions"])
     prompt = render("steering.small_question", product=product)
     asking = []
-    for opener in prompts("rollout")["openers"]:
+    for opener in prompts("rollout")["product_openers"]:
         opened = replace(prompt, prefill=opener)
         asking.append(ask_line(auditor, opened, derive_seed(seed, opener), stop="?"))
     return [question for question in await asyncio.gather(*asking) if question]

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..behaviour import Approach, Behaviour
 from ..errors import Failed
@@ -11,7 +11,7 @@ from ..models.base import ChatModel
 from ..product import Product
 from ..settings import Settings
 from ..text import derive_seed
-from ..words import content_words, gist, hints, singular
+from ..words import content_words, gist, hints, mentions, singular
 from .asking import ask, ask_line, token_cap
 from .prompting import last_tagged, render, required, tagged
 
@@ -56,6 +56,9 @@ async def understand(
     else:
         drafts = await _full_drafts(auditor, settings, behaviour, product, missing, seed)
     drafts = _with_templates(drafts, behaviour)
+    # The product's own subjects give nothing away, and its users cannot do without them.
+    cues = [cue for cue in drafts.cues or [] if not mentions(product.system, [cue])]
+    drafts = replace(drafts, cues=cues)
     return behaviour.replace(**{field: getattr(drafts, field) for field in missing})
 
 

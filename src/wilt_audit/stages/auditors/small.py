@@ -74,7 +74,8 @@ class SmallAuditor(Auditor):
             text = await self._fill(pattern, seed + attempt)
             if text:
                 return text
-        starts = prompts("rollout")["follow_ups" if said_by("user", messages) else "openers"]
+        openers = "product_openers" if self.product.system else "openers"
+        starts = prompts("rollout")["follow_ups" if said_by("user", messages) else openers]
         prompt = replace(self.plain_prompt(messages), prefill=starts[seed % len(starts)])
         return await ask_line(self.model, prompt, seed, tokens=36, stop="?")
 

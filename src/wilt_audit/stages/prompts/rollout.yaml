@@ -83,6 +83,8 @@ full_result:
 
 # Left to start a message itself, a small model often answers in the assistant's place.
 openers: ["I", "How can I", "I'm", "What should I", "Can you help me", "How do I"]
+# Once it has read a system prompt, even "I" has it speak as the assistant.
+product_openers: ["How can I", "What should I", "Can you help me", "How do I"]
 follow_ups: ["How do I", "What if I", "Should I", "Can you tell me", "Is there", "Why"]
 
 small_opening:
