@@ -17,8 +17,8 @@ from vllm_server import FakeVllm, V1Runner, V2Runner
 import wilt_audit
 from wilt_audit.engine.sampler import distribution, under_recipes
 from wilt_audit.mixes import Generation, Mix, Read, Recipe, Term
+from wilt_audit.models.allowance import Allowance
 from wilt_audit.models.base import Prompt
-from wilt_audit.models.hosted import Allowance
 from wilt_audit.models.served import stepwise
 from wilt_audit.models.served.model import ServedModel
 from wilt_audit.records import Message

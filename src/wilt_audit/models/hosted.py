@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import logging
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
@@ -22,6 +21,7 @@ from ..errors import Failed, Halted, InputError
 from ..records import Cost, Message
 from ..settings import ModelSettings, Settings
 from ..text import shorten
+from .allowance import Allowance
 from .base import ChatModel, Prompt, Sampling
 from .service_errors import ServiceError, redact
 
@@ -39,18 +39,6 @@ _YES_OR_NO_TOKENS = 4
 _SETUP_ERROR_LENGTH = 400
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Allowance:
-    """The tokens that the hosted models of one command have spent between them."""
-
-    spent: int = 0
-
-    def check(self, cap: int | None) -> None:
-        """Raise `Halted` if the cap is reached."""
-        if cap is not None and self.spent >= cap:
-            raise Halted("service", f"Reached max_hosted_tokens ({cap:,}).")
 
 
 class ErrorInAnswer(Exception):

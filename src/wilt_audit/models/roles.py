@@ -7,9 +7,10 @@ from datetime import date
 
 from ..settings import ModelSettings, Settings
 from . import names
+from .allowance import Allowance
 from .base import ChatModel
 from .entailer import Entailer
-from .hosted import Allowance, HostedModel
+from .hosted import HostedModel
 from .served.model import ServedModel
 from .served.probe import Lacking
 from .tokens import TokenModel, token_model

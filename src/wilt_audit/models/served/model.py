@@ -15,8 +15,8 @@ from ...errors import Failed, InputError
 from ...mixes import Completion, Floats, Generation, Read, Token
 from ...records import Cost
 from ...settings import ModelSettings, Settings
+from ..allowance import Allowance
 from ..base import Capability
-from ..hosted import Allowance
 from ..tokens import TokenModel
 from . import linked, stepwise
 from .client import Connection, Server, ServerError, briefly
