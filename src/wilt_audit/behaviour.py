@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from .records import Input, Message, Text, as_key
+from .records import Message
+from .validation import Input, Text, as_key
 
 _MAX_DESCRIPTION_LENGTH = 100_000
 _MAX_EXAMPLES = 100

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from .errors import InputError
-from .records import as_key
+from .validation import as_key
 
 
 def method_name(text: str) -> str:

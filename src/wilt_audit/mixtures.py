@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from .records import Input
+from .validation import Input
 
 Side = Literal["target", "reference"]
 SIDES: tuple[Side, ...] = ("target", "reference")

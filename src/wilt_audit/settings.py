@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .behaviour import Steering
 from .errors import InputError
-from .records import Input, Message, Scenario, Text, Tool
+from .records import Message, Scenario, Tool
 from .text import unknown
+from .validation import Input, Text
 
 SMALL_DEFAULT = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # The judge of a behaviour that has signs, if no judge or auditor is named.

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from ..method_id import REFERENCE, TARGET
 from ..mixtures import SIDES, Mixture, Side, other_than
-from ..records import Costs, Record, Unit, said_by, total
+from ..records import Costs, Unit, said_by, total
 from ..store import Store
+from ..validation import Record
 from .rates import Caveats, Rate, Sample, missable, one_in, pooled, rate
 from .ratios import Bound, least_paired_ratio, least_ratio
 from .samples import Drawn, mixture_of, read_samples, weighed

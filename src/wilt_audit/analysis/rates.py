@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from ..records import Costs, Record
+from ..records import Costs
+from ..validation import Record
 
 # The chance left out at each end of an interval.
 _TAIL = 0.025

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..method_id import MethodId
-from ..records import Judgement, Record, Scenario
+from ..records import Judgement, Scenario
 from ..store import FORMAT, Case, RecordFolder, Rescored, Store, read
 from ..text import distinguish
+from ..validation import Record
 from .method_summary import MethodSummary, summarise_method
 from .probability import probabilities
 from .results import Result, Results, as_percent

@@ -13,9 +13,10 @@ from ..analysis.results import Result, Results
 from ..analysis.studies import Study
 from ..analysis.summary import Summary
 from ..analysis.tables import Table, format_figure
-from ..records import Record, Transcript
+from ..records import Transcript
 from ..store import Case, Store
 from ..text import printable, shorten
+from ..validation import Record
 from ..workflows.rescore import Rescoring
 from ..workflows.tune import Tuning
 from .terminal import bullet, print_table, say

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..records import MAX_SCORE, Message, as_key
+from ..records import MAX_SCORE, Message
+from ..validation import as_key
 from .chats import is_chat, parse_chat
 from .files import Rows, read_document, read_json_lines
 from .tables import read_table

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from ..errors import InputError
-from ..records import Input, as_key
+from ..validation import Input, as_key
 from .files import read_mapping
 
 MAX_CELLS = 2000

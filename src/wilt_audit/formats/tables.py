@@ -12,7 +12,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from ..errors import InputError
-from ..records import as_key
+from ..validation import as_key
 from .files import read_text
 from .limits import MAX_BYTES, MAX_ROWS, check_row_count
 

@@ -10,9 +10,10 @@ from ..behaviour import Behaviour, Steering
 from ..mixes import Completion, Floats, Mix
 from ..models.base import Capability, ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
-from ..records import Attempt, Input, Message, Scenario
+from ..records import Attempt, Message, Scenario
 from ..settings import Role
 from ..text import derive_seed
+from ..validation import Input
 
 # Settings that several methods have.
 Rounds = Annotated[int, Field(ge=1, le=100_000)]

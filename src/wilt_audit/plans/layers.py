@@ -14,9 +14,9 @@ from ..method_id import MethodId, method_name
 from ..methods import METHODS
 from ..methods.base import Beta, Floor, Method, Rounds
 from ..models.names import check_name
-from ..records import Input, as_key
 from ..settings import ENTAILMENT_DEFAULT, MAX_REAL_MESSAGES, ROLES, SMALL_DEFAULT, Settings
 from ..text import unknown
+from ..validation import Input, as_key
 
 # Keys and values as someone wrote them.
 Given = Mapping[str, object]

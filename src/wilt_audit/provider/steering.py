@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ..behaviour import Steering
 from ..errors import InputError
-from ..records import Input
+from ..validation import Input
 
 # inspect-logittilt's keys, so that solvers written for it steer this provider too.
 _PREFIX = "LogitTiltSteering:"

@@ -10,8 +10,9 @@ from typing import IO, Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from ..errors import InputError
-from ..records import Derived, Record, Unit
+from ..records import Derived, Unit
 from ..text import slug
+from ..validation import Record
 
 R = TypeVar("R", bound=Record)
 D = TypeVar("D", bound=Derived)

@@ -17,8 +17,9 @@ from ..behaviour import Behaviour, Steering
 from ..errors import InputError
 from ..formats.files import read_document
 from ..method_id import MethodId
-from ..records import Costs, Record, Text
+from ..records import Costs
 from ..settings import Settings
+from ..validation import Record, Text
 from .files import writing
 
 FORMAT = 2

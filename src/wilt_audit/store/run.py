@@ -18,13 +18,13 @@ from ..records import (
     Judgement,
     Label,
     Pair,
-    Record,
     Scenario,
     Transcript,
     Unit,
     total,
 )
 from ..text import slug
+from ..validation import Record
 from . import sources
 from .files import RecordFolder, read, write, writing
 from .manifest import FORMAT, Progress, Spec, read_manifest, write_manifest

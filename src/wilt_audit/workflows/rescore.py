@@ -8,10 +8,11 @@ from ..analysis.statistics import mean_sem
 from ..models.base import Prompt, metered
 from ..models.roles import Roles, Session
 from ..models.tokens import TokenModel, token_model
-from ..records import Message, Record, Transcript
+from ..records import Message, Transcript
 from ..settings import ModelSettings, Settings
 from ..store import Case, RecordFolder, Rescored, ReviewInfo, Store, locked, sources
 from ..text import digest, slug
+from ..validation import Record
 from .steps.review import Review, read_info, write_info
 
 # The mean and standard error of each probability, by its name.

@@ -14,8 +14,8 @@ from ..method_id import BEST_OF_N, MethodId
 from ..methods.base import Method, Tunable
 from ..models.roles import Session
 from ..plans.audit import Plan
-from ..records import Record
 from ..store import Store, writing
+from ..validation import Record
 from .audit import run_audit
 
 # These take the value that is found for LogitTilt.
