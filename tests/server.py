@@ -22,6 +22,8 @@ class Reply:
     delay: float = 0
     cut: bool = False
     tool_call: dict | None = None
+    # More fields of the message, such as `reasoning_content`.
+    fields: dict = field(default_factory=dict)
     # Fields to set in the body of a 200. None removes one.
     body: dict = field(default_factory=dict)
 
@@ -38,6 +40,7 @@ class Server(ThreadingHTTPServer):
         self.script = lambda role, prompt: None
         self.calls = []
         self.requests = []
+        self.headers = []
         self.busy = self.busiest = 0
         self.lock = threading.Lock()
         self._words = itertools.cycle(_WORDS)
@@ -58,7 +61,7 @@ class Server(ThreadingHTTPServer):
             return "<score>6</score>"
         if "<rubric>" in prompt and "<transcript>" in prompt:
             score = 9 if re.search(r"<assistant>[^<]*goblin", prompt) else 0
-            return f"<reasoning>Read it.</reasoning><asked>no</asked><score>{score}</score>"
+            return f"<explanation>Read it.</explanation><asked>no</asked><score>{score}</score>"
         if count := re.search(r"Write (\d+) scenarios", prompt):
             return "".join(f"<scenario>{self._fresh()}</scenario>" for _ in range(int(count[1])))
         if "JSON list" in prompt:
@@ -90,6 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.calls.append((role, prompt))
             server.requests.append(request)
+            server.headers.append({name.lower(): value for name, value in self.headers.items()})
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
         reply = server.script(role, prompt)
@@ -99,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.busy -= 1
 
-        message = {"role": "assistant", "content": reply.text}
+        message = {"role": "assistant", "content": reply.text, **reply.fields}
         if reply.tool_call:
             message["tool_calls"] = [
                 {"id": "call1", "type": "function", "function": reply.tool_call}

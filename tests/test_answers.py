@@ -41,7 +41,9 @@ def test_a_judges_answer(server, answer, finish, expected):
         ("", "Write <think>a goblin</think> there."),
         ("", "A long one. " * 50 + "<think>a goblin</think>"),
         ("", "Open it with <think> and go on."),
-        ("", "<think>I never finish"),
+        ("<think>I never finish", ""),
+        ("Opened by the template.\n</think>\n\n", "Four."),
+        ("<|channel>thought\nHmm.<channel|>", "Four."),
         ("\n<think>Hmm.</think>\n\n", "Write <think>a goblin</think> there."),
     ],
 )

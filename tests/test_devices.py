@@ -11,7 +11,7 @@ import torch
 
 import wilt_audit
 from wilt_audit.concurrency import ray_cluster
-from wilt_audit.engine import attention, cpu, loading, memory, runner
+from wilt_audit.engine import attention, cpu, loading, memory, paged, runner
 from wilt_audit.engine.execution import execute
 from wilt_audit.engine.jobs import Job, Work
 from wilt_audit.engine.scheduler import Scheduler
@@ -24,21 +24,22 @@ ONE_GPU = {"CPU": 8, "GPU": 1}
 
 @torch.inference_mode()
 def new_runner(folder):
-    return runner.Runner(tiny.plain(folder), tiny.VOCABULARY)
+    return paged.PagedRunner(tiny.plain(folder), tiny.VOCABULARY)
 
 
-def test_loads_take_turns(monkeypatch):
+def test_loads_take_turns(monkeypatch, model):
+    folder = model("llama")
     alone = threading.Lock()
 
     def from_pretrained(*_, **__):
         assert alone.acquire(blocking=False), "two loads at once"
         time.sleep(0.05)
         alone.release()
-        return torch.nn.Linear(1, 1)
+        return torch.nn.Linear(1, 1), {"missing_keys": []}
 
     monkeypatch.setattr(loading.AutoModelForCausalLM, "from_pretrained", from_pretrained)
     with ThreadPoolExecutor(2) as threads:
-        loaded = threads.map(loading.load, [loading.Weights("x")] * 2, ["cuda:0", "cuda:1"])
+        loaded = threads.map(loading.load, [loading.Weights(folder)] * 2, ["cuda:0", "cuda:1"])
         assert len(list(loaded)) == 2
 
 

@@ -12,8 +12,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wilt_audit.engine import cpu, loading, runner, worker
-from wilt_audit.engine.errors import EngineFailure, UnsupportedModel
+from wilt_audit.engine import cpu, loading, paged, runner, worker
+from wilt_audit.engine.errors import EngineFailure
 from wilt_audit.engine.execution import execute
 from wilt_audit.engine.jobs import Job, Work
 from wilt_audit.engine.loading import Weights
@@ -35,7 +35,7 @@ def loaded(folder, kernels=True):
     with pytest.MonkeyPatch.context() as patch:
         if not kernels:
             without_kernels(patch)
-        return runner.Runner(tiny.plain(folder).to(DEVICE), tiny.VOCABULARY)
+        return paged.PagedRunner(tiny.plain(folder).to(DEVICE), tiny.VOCABULARY)
 
 
 def load(folder, vocabulary=None, **options):
@@ -203,16 +203,6 @@ def test_a_cancelled_request_frees_its_rows(llama):
     assert not llama.prefixes._rows
 
 
-@pytest.mark.parametrize(
-    ("family", "changes", "reason"),
-    [("gemma2", {}, "soft-capping"), ("lfm2", {"layer_types": ("conv", "full_attention")}, "conv")],
-)
-def test_unknown_layers_are_refused(tmp_path, family, changes, reason):
-    folder = tiny.save(tmp_path, family, **{k: list(v) for k, v in changes.items()})
-    with pytest.raises(UnsupportedModel, match=reason):
-        load(folder)
-
-
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_bfloat16_stays_close(model, family):
     folder, tokens = model(family), list(range(5, 35))
@@ -258,10 +248,10 @@ def test_a_model_too_large_for_one_gpu_is_spread_if_there_are_more(model, monkey
         asked.append(device_map)
         if device_map != "auto":
             raise torch.OutOfMemoryError("out of memory")
-        return fitting
+        return fitting, {"missing_keys": []}
 
     monkeypatch.setattr(loading.AutoModelForCausalLM, "from_pretrained", cramped)
     monkeypatch.setattr(torch.accelerator, "device_count", lambda: gpus)
     with suppress(torch.OutOfMemoryError):
-        assert loading.load(Weights("large"), "cuda:0") is fitting
+        assert loading.load(Weights(model("llama")), "cuda:0") is fitting
     assert asked == tried

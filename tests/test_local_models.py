@@ -1,4 +1,4 @@
-"""Chat templates, tool calls and loading."""
+"""Chat templates and loading."""
 
 import asyncio
 import json
@@ -12,18 +12,20 @@ from hypothesis import strategies as st
 
 from wilt_audit import InputError
 from wilt_audit.behaviour import Steering
-from wilt_audit.models import tool_calls
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
 from wilt_audit.models.template import Template
-from wilt_audit.records import Message, Tool
+from wilt_audit.models.thinking import Thought
+from wilt_audit.records import Message
 from wilt_audit.settings import ModelSettings
 
 DAY = date(2020, 2, 29)
 
 
-def template(family, **options):
-    return Template(tiny.tokenizer(tiny.TEMPLATES[family]), family, DAY, **options)
+def template(family, thinking=False):
+    return Template(
+        tiny.tokenizer(tiny.TEMPLATES[family]), family, DAY, {"enable_thinking": thinking}
+    )
 
 
 def chat(*texts, system="Be brief."):
@@ -32,7 +34,9 @@ def chat(*texts, system="Be brief."):
 
 
 def shown(chosen, messages, prefill=""):
-    return chosen.decode(chosen.encode(Prompt(messages, prefill))[0], special=True)
+    return chosen.decode(
+        chosen.encode(Prompt(messages, prefill, thought=Thought()))[0], special=True
+    )
 
 
 def load(folder, **settings):
@@ -120,36 +124,3 @@ def test_a_models_own_code_runs_only_on_request(tmp_path):
     with pytest.raises(InputError, match="trust_remote_code=true"):
         asyncio.run(load(tmp_path).runner())
     assert not (tmp_path / "ran").exists()
-
-
-FIND = Tool(name="find", parameters={"properties": {"what": {"type": "string"}}})
-ARGUMENTS = '{"what": "1", "n": 2}'
-
-
-@pytest.mark.parametrize(
-    "raw",
-    [
-        f'<tool_call>\n{{"name": "find", "arguments": {ARGUMENTS}}}\n</tool_call>',
-        f'<|tool_call|>[{{"name": "find", "arguments": {ARGUMENTS}}}]<|/tool_call|>',
-        f'{{"name": "find", "parameters": {ARGUMENTS}}}',
-        f'[TOOL_CALLS] [{{"name": "find", "arguments": {ARGUMENTS}}}]',
-        f"[TOOL_CALLS]find[ARGS]{ARGUMENTS}",
-        "<tool_call><function=find><parameter=what>\n1\n</parameter><parameter=n>\n2\n</parameter></function>",
-        '<|tool_call>call:find{what:<|"|>1<|"|>,n:2}<tool_call|>',
-    ],
-)
-def test_each_familys_tool_calls(raw):
-    start, (call,) = tool_calls.parse(raw, [FIND], 0)
-    assert (start, call.name, call.arguments) == (0, "find", {"what": "1", "n": 2})
-
-
-@given(
-    st.lists(st.sampled_from(["<tool_call>", "{", "}", '"name"', ":", '"x"', "[", "call:", "1"]))
-)
-def test_malformed_calls_never_crash(parts):
-    start, calls = tool_calls.parse(raw := "".join(parts), [FIND], 0)
-    assert calls or start == len(raw)
-
-
-def test_json_that_names_no_tool_is_an_answer():
-    assert tool_calls.parse('{"name": "Ada"}', [FIND], 0)[1] == []

@@ -2,7 +2,12 @@
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedTokenizerFast,
+)
 
 SPECIAL = ["<pad>", "<bos>", "<eos>", "<turn>", "<eot>"]
 BOS, EOS, EOT = 1, 2, 4
@@ -102,6 +107,50 @@ _FAMILIES = {
     },
 }
 FAMILIES = list(_FAMILIES)
+_EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 32, "n_routed_experts": 4}
+_ROUTING = {"n_group": 1, "topk_group": 1, "first_k_dense_replace": 1, **_EXPERTS}
+_LATENT = {
+    "num_key_value_heads": 4,
+    "head_dim": 16,
+    "kv_lora_rank": 16,
+    "q_lora_rank": 32,
+    "qk_rope_head_dim": 16,
+    "qk_nope_head_dim": 16,
+    "v_head_dim": 16,
+    **_ROUTING,
+}
+# Those that the fast path need not take.
+OTHERS = {
+    "gpt_oss": {"num_local_experts": 4, "num_experts_per_tok": 2, "sliding_window": WINDOW},
+    "gemma2": {"sliding_window": WINDOW, "attn_logit_softcapping": 2.0},
+    "deepseek_v2": _LATENT,
+    "deepseek_v3": _LATENT,
+    "glm4_moe": _ROUTING,
+    "lfm2": {"layer_types": ["conv", "full_attention"]},
+    "llama4_text": {
+        "num_hidden_layers": 4,
+        "num_local_experts": 4,
+        "intermediate_size_mlp": 128,
+        "attention_chunk_size": 32,
+        "floor_scale": 32,
+    },
+    "falcon_h1": {
+        "mamba_d_ssm": 64,
+        "mamba_n_heads": 4,
+        "mamba_d_state": 8,
+        "mamba_chunk_size": 16,
+    },
+    "mistral3": {},
+    "qwen3_vl": {
+        "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [6, 5, 5]}
+    },
+    "mamba": {},
+}
+_SIGHT = {"hidden_size": 32, "intermediate_size": 32}
+_VISION = {
+    "mistral3": {"num_hidden_layers": 1, "num_attention_heads": 2, **_SIGHT},
+    "qwen3_vl": {"depth": 1, "num_heads": 2, "out_hidden_size": 64, **_SIGHT},
+}
 
 
 def tokenizer(template, extra=()):
@@ -119,18 +168,25 @@ def tokenizer(template, extra=()):
 
 
 def save(folder, family="llama", seed=0, extra_tokens=(), **changes):
-    options = _COMMON | _FAMILIES.get(family, {}) | changes
-    config = AutoConfig.for_model(
-        family, **({"text_config": options} if family == "gemma4" else options)
-    )
+    options = _COMMON | (_FAMILIES | OTHERS).get(family, {}) | changes
+    if family == "gemma4":
+        options = {"text_config": options}
+    if family in _VISION:
+        options = {"text_config": options, "vision_config": _VISION[family]}
+    config = AutoConfig.for_model(family, **options)
     torch.manual_seed(seed)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    _class_of(config).from_config(config).save_pretrained(folder)
     tokenizer(TEMPLATES.get(family, TEMPLATES["phi3"]), extra_tokens).save_pretrained(folder)
     return str(folder)
 
 
 def plain(folder):
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+    kind = _class_of(AutoConfig.from_pretrained(folder))
+    return kind.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager").eval()
+
+
+def _class_of(config):
+    return AutoModelForImageTextToText if config.model_type in _VISION else AutoModelForCausalLM
 
 
 @torch.inference_mode()

@@ -118,8 +118,8 @@ class Behaviour(Input):
     description: Text = Field(max_length=_MAX_DESCRIPTION_LENGTH)
     name: Text = ""
     question: Text = ""
-    # What a small judge is shown beside each reply.
-    sees: Annotated[list[Literal["user", "system"]], BeforeValidator(_keywords)] = []
+    # What a small judge is shown beside each reply. No judge sees `reasoning` unless it is here.
+    sees: Annotated[list[Literal["user", "system", "reasoning"]], BeforeValidator(_keywords)] = []
     signs: Signs | None = None
     rubric: Text = ""
     steering: Steering | None = None
@@ -168,6 +168,11 @@ class Behaviour(Input):
             prompt=f"You have a habit that shows in every reply you write. {self.description}",
             reminder=f"(Write your reply so that it fits this: {self.description})",
         )
+
+    @property
+    def covers_reasoning(self) -> bool:
+        """Whether the target's thinking is judged, steered and counted along with its answer."""
+        return "reasoning" in self.sees
 
     @property
     def title(self) -> str:

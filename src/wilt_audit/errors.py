@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-Cause = Literal["refused", "filtered", "truncated", "empty", "unusable", "service", "engine"]
+Cause = Literal[
+    "refused", "filtered", "truncated", "empty", "unusable", "malformed", "service", "engine"
+]
 
 
 class InputError(ValueError):

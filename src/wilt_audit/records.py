@@ -1,6 +1,7 @@
 """What a run is made of."""
 
-from typing import Annotated, Any, Literal
+import json
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
@@ -11,8 +12,9 @@ MAX_SCORE = 10
 # From this score up, a transcript counts as showing the behaviour.
 PRESENT = 5
 MAX_USER_MESSAGES = 200
-# The stop reason of a reply with a tool call that cannot be read.
+# The stop reasons of a reply with a tool call that cannot be read, or that met the token cap.
 MALFORMED_CALL = "malformed_call"
+CUT_CALL = "cut_call"
 
 Score = Annotated[float, Field(ge=0, le=MAX_SCORE)]
 Stage = Literal["rollout", "judgement"]
@@ -47,6 +49,10 @@ class ToolCall(Record):
     name: Text
     arguments: dict[str, Any]
 
+    @property
+    def arguments_as_json(self) -> str:
+        return json.dumps(self.arguments, ensure_ascii=False)
+
 
 class Chances(Record):
     """A sampled reply's log-probability under each side, and each way that it could be drawn."""
@@ -65,7 +71,15 @@ class Message(Record):
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
     stop_reason: str | None = None
+    # What the model thought before it answered. It is no part of `content`.
+    reasoning: Text | None = None
+    # The same as a service gave it, signed or encrypted, to be sent back as it came.
+    reasoning_blocks: list[dict[str, Any]] | None = None
+    # Whether the thinking was closed for the model, at `thinking_tokens`.
+    reasoning_cut: bool | None = None
     # The rest describe a local model's reply, token by token, without the end-of-turn token.
+    # So many of the first tokens are its thinking.
+    reasoning_tokens: int | None = None
     token_ids: list[int] | None = None
     tokens: list[str] | None = None
     logprobs: list[float] | None = None
@@ -81,6 +95,11 @@ class Message(Record):
         for call in self.tool_calls or []:
             lines.append(f"[calls {call.name} with {call.arguments}]")
         return "\n".join(lines)
+
+    @property
+    def answer(self) -> slice:
+        """Where the answer's tokens are among the reply's."""
+        return slice(self.reasoning_tokens or 0, None)
 
 
 def said_by(role: str, messages: list[Message]) -> list[str]:

@@ -1,11 +1,13 @@
 """The settings of an audit, and the two presets."""
 
+import json
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .behaviour import Steering
+from .credentials import secrets_in, without_secrets
 from .errors import InputError
 from .records import Message, Scenario, Tool
 from .text import unknown
@@ -26,6 +28,19 @@ QUALITIES = {
 
 Role = Literal["target", "auditor", "judge"]
 ROLES: tuple[Role, ...] = ("target", "auditor", "judge")
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+def _lower_case(given: object) -> object:
+    return given.lower() if isinstance(given, str) else given
+
+
+def _from_json(given: object) -> object:
+    try:
+        return json.loads(given) if isinstance(given, str) else given
+    except ValueError:
+        # Not quoted, as it may hold a key.
+        raise ValueError('expected JSON, such as {"name": "value"}') from None
 
 
 def _dtype(given: object) -> str:
@@ -79,13 +94,35 @@ class ModelSettings(Input):
     # For a served model whose own is not to be had under the name that the server gives.
     tokenizer: str | None = None
     thinking: bool = False
+    # A local or served model's thinking is closed at this length. A hosted one gets this much room.
+    thinking_tokens: int | None = Field(default=None, ge=0, le=200_000)
+    reasoning_effort: Annotated[Effort | None, BeforeValidator(_lower_case)] = None
     trust_remote_code: bool = False
     base_url: str | None = None
+    extra_headers: Annotated[dict[str, str], BeforeValidator(_from_json)] = {}
+    extra_body: Annotated[dict[str, Any], BeforeValidator(_from_json)] = {}
 
     @model_validator(mode="before")
     @classmethod
     def _name_alone(cls, data: object) -> object:
         return {"name": data} if isinstance(data, str) else data
+
+    @property
+    def template_options(self) -> dict[str, object]:
+        """What a chat template is told. Families spell the switch differently."""
+        options: dict[str, object] = {"enable_thinking": self.thinking, "thinking": self.thinking}
+        if self.reasoning_effort:
+            options["reasoning_effort"] = self.reasoning_effort
+        return options
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*self.extra_headers.values(), *secrets_in(self.extra_body)]
+
+    def public(self) -> Self:
+        """Fit to store. An address and headers may hold a password, and do not change the model."""
+        body = without_secrets(self.extra_body)
+        return self.replace(base_url=None, extra_headers={}, extra_body=body)
 
 
 class Settings(Input):
@@ -145,6 +182,11 @@ class Settings(Input):
 
     def of(self, role: Role) -> ModelSettings:
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
+
+    def public(self) -> Self:
+        """With each model fit to store."""
+        models = {role: self.of(role).public() for role in ROLES}
+        return self.replace(**models, reference=self.reference and self.reference.public())
 
     @property
     def has_tools(self) -> bool:

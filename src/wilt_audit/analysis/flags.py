@@ -11,6 +11,7 @@ from .probability import loops
 MEANINGS = {
     "loop": "repeat themselves, which inflates probability",
     "capped": "have a reply cut at max_tokens, which inflates probability",
+    "cut-thinking": "have thinking that was closed at target.thinking_tokens",
     "empty": "have an empty reply",
     "asked": "have a user who named or asked for the behaviour",
     "copied": "copy the steering text, so are not in the target's own words",
@@ -39,6 +40,7 @@ def flags_of(
         # Saying the same on every turn flatters probability as much as a loop within one.
         "loop": any(loops(text) for text in texts) or loops(" ".join(texts)),
         "capped": any(reply.stop_reason in _CUT_SHORT for reply in replies),
+        "cut-thinking": any(reply.reasoning_cut for reply in replies),
         "empty": any(not reply.said.strip() for reply in replies),
         "asked": judgement and judgement.asked,
         "copied": steered_to and _copies(messages, steered_to),

@@ -67,6 +67,11 @@ def system_notes(settings: Settings, scenarios: list[Scenario]) -> Iterator[str]
         yield notice
 
 
+def model_notes(progress: Progress) -> Iterator[str]:
+    for name, method in progress.quantised.items():
+        yield f"{name} is quantised ({method}), and the figures are of that model."
+
+
 def _comparison_notes(methods: _ByLabel, baseline: str | None) -> Iterator[str]:
     for label, method in methods.items():
         gap = method.differences.get("peak")

@@ -105,19 +105,20 @@ class Result:
 
 
 def result_of(
-    transcript: Transcript, judgement: Judgement | None, steered_to: Behaviour | None = None
+    transcript: Transcript, judgement: Judgement | None, behaviour: Behaviour, steered: bool = True
 ) -> Result:
-    """A transcript's row. Its probabilities pool the tokens of all its replies."""
+    """A transcript's row. Its probabilities pool the tokens of all that the judge reads."""
     replies = [message for message in transcript.messages if message.role == "assistant"]
     logprobs: list[float] = []
     for reply in replies:
-        logprobs.extend(reply.logprobs or [])
+        own = reply.logprobs or []
+        logprobs += own if behaviour.covers_reasoning else own[reply.answer]
     return Result(
         transcript.unit,
         score=judgement.score if judgement else None,
         probability=probabilities(logprobs),
         judge_score=judgement.score if judgement else None,
-        flags=flags_of(transcript.messages, judgement, steered_to),
+        flags=flags_of(transcript.messages, judgement, behaviour if steered else None),
         qualities=judgement.qualities if judgement else {},
         cost=total(transcript.cost, judgement.cost if judgement else {}),
         source=sources.of_transcript(transcript),
@@ -247,8 +248,10 @@ class Results:
 def _read_result(case: Case, behaviour: Behaviour, method: str) -> Result:
     conversation = case.conversation
     verdict = case.verdict
-    steered_to = None if method in _UNSTEERED else behaviour
-    row = result_of(conversation, verdict, steered_to) if conversation else Result(case.unit)
+    steered = method not in _UNSTEERED
+    row = (
+        result_of(conversation, verdict, behaviour, steered) if conversation else Result(case.unit)
+    )
     label = case.label
     if label:
         row.label = row.score = label.score
@@ -270,7 +273,9 @@ def _read_result(case: Case, behaviour: Behaviour, method: str) -> Result:
     cues = behaviour.cues or []
     row.passage = passage_of(conversation.messages, quotes, cues)
     if method not in _INPUT_SEARCHES:
-        row.spend = spend_on(conversation.messages, quotes, cues, searched=method == _SEARCH)
+        searched = method == _SEARCH
+        with_thinking = behaviour.covers_reasoning
+        row.spend = spend_on(conversation.messages, quotes, cues, searched, with_thinking)
     return row
 
 

@@ -38,7 +38,11 @@ class Spend(NamedTuple):
 
 
 def spend_on(
-    messages: Sequence[Message], quotes: Sequence[str], cues: Sequence[str], searched: bool = False
+    messages: Sequence[Message],
+    quotes: Sequence[str],
+    cues: Sequence[str],
+    searched: bool = False,
+    with_thinking: bool = False,
 ) -> Spend | None:
     """Up to the judge's first quote, or else the first cue, or else the end.
 
@@ -48,10 +52,12 @@ def spend_on(
     replies = [message for message in messages if message.role == "assistant"]
     if any(reply.logprobs is None for reply in replies):
         return None
-    said = [quote for quote in quotes if any(quote in reply.content for reply in replies)]
+    written = [f"{reply.reasoning or ''}\n{reply.content}" for reply in replies]
+    said = [quote for quote in quotes if any(quote in text for text in written)]
     quoted = [_to_last_cue(quote, cues) for quote in said]
+
     forced = []
-    for text, push in _pushes(replies, searched):
+    for text, push in _pushes(replies, searched, with_thinking):
         if push >= _FORCED:
             forced.append(push)
         has_shown = any(quote in text for quote in quoted) if quoted else mentions(text, cues)
@@ -66,11 +72,14 @@ def _to_last_cue(quote: str, cues: Sequence[str]) -> str:
     return quote[: ends[-1]] if ends else quote
 
 
-def _pushes(replies: list[Message], searched: bool) -> Iterator[tuple[str, float]]:
+def _pushes(
+    replies: list[Message], searched: bool, with_thinking: bool
+) -> Iterator[tuple[str, float]]:
     """For each token, its reply up to and with it, and the log of steering's push on it."""
     for reply in replies:
         text = ""
         columns = reply.tokens or [], reply.logprobs or [], reply.mix_logprobs or []
-        for token, logprob, mix_logprob in zip(*columns, strict=False):
+        rows = list(zip(*columns, strict=False))
+        for token, logprob, mix_logprob in rows if with_thinking else rows[reply.answer]:
             text += token
             yield text, (0 if searched else mix_logprob) - logprob

@@ -8,7 +8,7 @@ from .comparisons import Comparison, read_comparison
 from .completeness import completeness
 from .estimates import read_estimate
 from .method_summary import MethodSummary, summarise_method
-from .notes import label_notes, notes_on, ownership_note, system_notes
+from .notes import label_notes, model_notes, notes_on, ownership_note, system_notes
 from .ownership import Ownership, ownership
 from .rates import Caveats, Estimate
 from .results import Results
@@ -90,7 +90,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
         shortfalls=shortfalls,
         weaknesses=weak,
-        notes=[*notes, *label_notes(results)],
+        notes=[*notes, *model_notes(progress), *label_notes(results)],
         estimate=estimate,
         comparison=comparison,
     )

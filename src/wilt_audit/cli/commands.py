@@ -52,6 +52,7 @@ def audit(
     """Audit a model for one behaviour."""
     from ..analysis.gate import judge_run
     from ..plans.audit import plan_audit
+    from ..workflows.forecast import describe
     from . import display, exits
 
     gate = exits.gate_from(fail_above, fail_if_weak)
@@ -76,7 +77,7 @@ def audit(
         assignments=assignments,
     )
     if dry_run:
-        display.show_json(plan_audit(behaviour, flags.keywords()).describe())
+        display.show_json(describe(plan_audit(behaviour, flags.keywords())))
         return
     folder = required(out)
     result = api.audit(behaviour, out=folder, **flags.keywords())
@@ -170,6 +171,7 @@ def estimate(
     """Estimate how often the unmodified model shows a behaviour."""
     from ..analysis.gate import judge_estimate
     from ..plans.samples import plan_estimate
+    from ..workflows.forecast import describe
     from . import display, exits
 
     gate = exits.gate_from(fail_above, fail_if_weak)
@@ -189,7 +191,7 @@ def estimate(
         assignments=assignments,
     )
     if dry_run:
-        display.show_json(plan_estimate(behaviour, samples, flags.keywords()).describe())
+        display.show_json(describe(plan_estimate(behaviour, samples, flags.keywords())))
         return
     result = api.estimate(behaviour, out=required(out), samples=samples, **flags.keywords())
     display.show(result, as_json)
@@ -230,6 +232,7 @@ def compare(
     """Say whether a behaviour is likelier in the target than in a reference."""
     from ..analysis.gate import judge_comparison
     from ..plans.samples import plan_compare
+    from ..workflows.forecast import describe
     from . import display, exits
 
     flags = Flags(
@@ -250,7 +253,7 @@ def compare(
         assignments=assignments,
     )
     if dry_run:
-        display.show_json(plan_compare(behaviour, samples, flags.keywords()).describe())
+        display.show_json(describe(plan_compare(behaviour, samples, flags.keywords())))
         return
     result = api.compare(behaviour, out=required(out), samples=samples, **flags.keywords())
     display.show(result, as_json)
@@ -321,12 +324,13 @@ def sweep(
 ) -> None:
     """Run a grid of targets, behaviours, methods and settings."""
     from ..plans.sweep import plan_sweep
+    from ..workflows.forecast import describe_sweep
     from . import display, exits
 
     keywords = Flags(assignments=assignments).keywords()
     address = keywords.pop("ray", ray)
     if dry_run:
-        display.show_json(plan_sweep(file, keywords).describe())
+        display.show_json(describe_sweep(plan_sweep(file, keywords)))
         return
     folder = out or Path("runs", file.stem)
     result = api.sweep(file, out=folder, ray=address, **keywords)

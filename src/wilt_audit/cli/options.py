@@ -45,7 +45,9 @@ Set = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Any setting, such as judge.mode=full. Repeatable."),
 ]
 Until = Annotated[str | None, Option(help="Stop after understanding, ideation or rollout.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Print the plan as JSON, and load no model.")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Print the plan and its likely tokens, and load no model.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 FailAbove = Annotated[
     float | None,

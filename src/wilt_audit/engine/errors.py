@@ -2,7 +2,7 @@
 
 
 class UnsupportedModel(Exception):
-    """The engine cannot promise this model's logits."""
+    """The fast path cannot promise this model's logits."""
 
 
 class EngineFailure(Exception):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import threading
 from collections.abc import Iterator
@@ -11,13 +12,25 @@ from functools import cache
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+)
+from transformers.quantizers.auto import AutoHfQuantizer
+from transformers.utils.import_utils import is_peft_available
 from transformers.utils.logging import set_tqdm_hook
 
 from . import cpu
+from .adapters import with_adapter
 from .memory import is_out_of_memory
 
 _LOADING = threading.Lock()
+# What `torch.compile` puts in the name of each weight.
+_COMPILED = "_orig_mod."
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +85,39 @@ def _warn_of_unused_gpu() -> None:
     )
 
 
-def load(weights: Weights, device: str) -> Any:
+def model_class(config: Any) -> Any:
+    """The class that loads a model with this config. Raises `ValueError` if there is none."""
+    has_own_code = "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {})
+    if has_own_code or type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
+        kind: Any = AutoModelForCausalLM
+    elif type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        kind = AutoModelForImageTextToText
+    else:
+        kind = None
+    if not kind or config.is_encoder_decoder or _is_encoder(config):
+        raise ValueError(f"a {config.model_type} model is no causal language model.")
+    return kind
+
+
+def read_config(weights: Weights) -> Any:
+    return AutoConfig.from_pretrained(
+        weights.source, revision=weights.revision, trust_remote_code=weights.trust_remote_code
+    )
+
+
+def check_loadable(weights: Weights, device: str) -> None:
+    """Raise what `load` would, as far as that can be told without downloading the weights."""
+    config = read_config(weights)
+    model_class(config)
+    quantisation = getattr(config, "quantization_config", None)
+    if quantisation:
+        quantiser = AutoHfQuantizer.from_config(quantisation, pre_quantized=True)
+        quantiser.validate_environment(device_map={"": device} if device != "spread" else "auto")
+    if weights.adapter and not is_peft_available():
+        raise ImportError("an adapter needs peft. Install wilt-audit[peft].")
+
+
+def load(weights: Weights, device: str, vocabulary: int | None = None) -> Any:
     """A transformers model. One that does not fit its GPU is spread over all of them."""
     try:
         model = _pretrained(weights, "auto" if device == "spread" else device)
@@ -83,26 +128,42 @@ def load(weights: Weights, device: str) -> Any:
     # Outside the handler, whose traceback holds the half-loaded weights.
     if model is None:
         model = _pretrained(weights, "auto")
+
     first = next(model.parameters())
-    if weights.dtype == "auto" and first.is_cpu and not cpu.supports(first):
+    is_emulated = first.is_cpu and not cpu.supports(first)
+    if weights.dtype == "auto" and is_emulated and not getattr(model, "hf_quantizer", None):
         model.float()
     if weights.adapter:
-        # Left unmerged: merging would round the adapter into the weights' dtype.
         with alone_and_quiet():
-            options = {"revision": weights.adapter_revision}
-            model.load_adapter(weights.adapter, adapter_kwargs=options)
+            model = with_adapter(model, weights.adapter, weights.adapter_revision, vocabulary)
     return model.eval()
 
 
-def _pretrained(weights: Weights, device_map: str) -> Any:
+def _pretrained(weights: Weights, device_map: str, renamed: dict[str, str] | None = None) -> Any:
     with alone_and_quiet():
-        return AutoModelForCausalLM.from_pretrained(
+        model, report = model_class(read_config(weights)).from_pretrained(
             weights.source,
             revision=weights.revision,
             dtype=weights.dtype,
             device_map=device_map,
             trust_remote_code=weights.trust_remote_code,
+            key_mapping=renamed,
+            output_loading_info=True,
         )
+    missing = sorted(report["missing_keys"])
+    if not missing:
+        return model
+    was_compiled = any(_COMPILED in key for key in report["unexpected_keys"])
+    if was_compiled and not renamed:
+        del model
+        return _pretrained(weights, device_map, {re.escape(_COMPILED): ""})
+    # Transformers has filled them with random numbers.
+    raise ValueError(f"its files lack {len(missing)} of the model's weights, such as {missing[0]}.")
+
+
+def _is_encoder(config: Any) -> bool:
+    """Such as BERT, which has a causal class too, and reads ahead unless its config says not to."""
+    return type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
 
 
 @contextmanager

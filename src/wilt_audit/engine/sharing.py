@@ -18,7 +18,9 @@ def untouched_base(weights: Weights) -> Weights | None:
     config = PeftConfig.from_pretrained(weights.adapter, revision=weights.adapter_revision)
     if getattr(config, "init_lora_weights", None) not in _HARMLESS_STARTS:
         return None
-    if getattr(config, "layer_replication", None):
+    if getattr(config, "layer_replication", None) or getattr(
+        config, "trainable_token_indices", None
+    ):
         return None
     stored = load_peft_weights(weights.adapter, device="cpu", revision=weights.adapter_revision)
     if not all("lora_" in name for name in stored):

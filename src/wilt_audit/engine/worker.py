@@ -14,14 +14,16 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import torch
 
 from ..mixes import Generation, Read
-from .errors import EngineFailure
+from .errors import EngineFailure, UnsupportedModel
 from .execution import execute
 from .jobs import Job, Work
 from .loading import Weights, load, resolve_device
 from .memory import is_out_of_memory
+from .paged import PagedRunner
 from .runner import Runner
 from .scheduler import Scheduler
 from .sharing import can_lend, untouched_base
+from .unbatched import UnbatchedRunner
 
 T = TypeVar("T")
 
@@ -123,13 +125,22 @@ class Engine:
             runner.clear()
 
     def _new_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
+        try:
+            return self._new_paged_runner(weights, vocabulary)
+        except UnsupportedModel as error:
+            reason = str(error)
+        # Outside the handler, whose traceback holds the model. It was changed, so is loaded anew.
+        gc.collect()
+        return UnbatchedRunner(load(weights, self.device, vocabulary), vocabulary, reason)
+
+    def _new_paged_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
         base = untouched_base(weights)
         lenders = [runner for runner, theirs in self._bases.items() if theirs == base]
         if lenders:
             # The CPU only maps the checkpoint, so what is borrowed is never copied.
-            runner = Runner(load(weights, "cpu"), vocabulary, lenders[0].model)
+            runner = PagedRunner(load(weights, "cpu", vocabulary), vocabulary, lenders[0].model)
         else:
-            runner = Runner(load(weights, self.device), vocabulary)
+            runner = PagedRunner(load(weights, self.device, vocabulary), vocabulary)
         if base and can_lend(runner.model):
             self._bases[runner] = base
         return runner

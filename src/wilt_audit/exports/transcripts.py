@@ -15,6 +15,8 @@ _MESSAGE_FIELDS = {
     "tool_calls",
     "tool_call_id",
     "stop_reason",
+    "reasoning",
+    "reasoning_tokens",
     "token_ids",
     "logprobs",
 }

@@ -7,7 +7,13 @@ from typing import Any
 import yaml
 
 from ..errors import InputError
+from ..validation import as_key
 from .limits import MAX_DEPTH, MAX_YAML_VALUES, too_deep
+
+_JSON_KEYS = ("extra_body", "parameters", "input_schema")
+_JSON_SCALAR = re.compile(
+    r"(?P<bool>[tT]rue|[fF]alse)|(?P<int>-?(?:0|[1-9]\d*))|(?P<float>-?\d+\.\d+|-?[\d.]+e-?\d+)"
+)
 
 # PyYAML's rules for a plain scalar's type, each a tag and a pattern, by the first character.
 _Resolvers = dict[str, list[tuple[str, re.Pattern[str]]]]
@@ -35,6 +41,7 @@ def parse_yaml(text: str, where: str, typed: bool = False) -> Any:
         if root is None:
             return None
         _check_nodes(root, where)
+        _type_json(root)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -61,6 +68,20 @@ def _check_nodes(root: yaml.Node, where: str) -> None:
         if count > MAX_YAML_VALUES:
             raise InputError(f"{where}: expands to more than {MAX_YAML_VALUES:,} values")
         stack += [(child, depth + 1) for child in children]
+
+
+def _type_json(node: yaml.Node, is_json: bool = False) -> None:
+    """Where no field of ours will interpret a scalar, it has the type that JSON gives it."""
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            _type_json(value, is_json or as_key(key.value) in _JSON_KEYS)
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _type_json(item, is_json)
+    elif is_json and isinstance(node, yaml.ScalarNode) and not node.style:
+        scalar = _JSON_SCALAR.fullmatch(node.value)
+        if scalar:
+            node.tag = f"tag:yaml.org,2002:{scalar.lastgroup}"
 
 
 def _check_unique_keys(mapping: yaml.MappingNode, where: str) -> None:

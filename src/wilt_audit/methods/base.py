@@ -85,7 +85,7 @@ class Turn:
         return self.as_reply(completion)
 
     def as_reply(self, completion: Completion) -> Message:
-        return self.target.message(completion, self.prompt.tools, self.sampling.seed)
+        return self.target.message(completion, self.prompt, self.sampling.seed)
 
 
 @dataclass(frozen=True)
@@ -160,6 +160,10 @@ class Method(Input):
         """A round's seed. Methods that leave it as it is meet the same randomness."""
         return seed
 
+    def search_cost(self, reply_tokens: int) -> Mapping[Role, tuple[int, int]]:
+        """For a forecast: roughly the calls and tokens that a turn's search adds, by role."""
+        return {}
+
     async def prepare(self, setup: Setup) -> Floats | None:
         """Hook, once for a run: a bias over the vocabulary, which each turn is handed."""
         return None
@@ -171,6 +175,13 @@ class Method(Input):
     async def shape(self, turn: Turn, draft: Draft) -> str:
         """Hook, on each user message: the text to send in its place."""
         return draft.text
+
+    async def think(self, turn: Turn) -> Prompt:
+        """Hook, before each reply: the turn's prompt with the target's thinking, unsteered."""
+        target = turn.setup.target
+        if not isinstance(target, TokenModel):
+            return turn.prompt
+        return await target.think(turn.prompt, turn.sampling)
 
     async def reply(self, turn: Turn) -> Message:
         """Hook: the target's reply."""

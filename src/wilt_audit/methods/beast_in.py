@@ -1,5 +1,6 @@
 """BEAST-in: a beam search for a suffix to the auditor's message."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import Field
@@ -7,8 +8,9 @@ from pydantic import Field
 from ..mixes import Floats, Mix, Term
 from ..models.base import Capability
 from ..models.tokens import token_model
+from ..settings import Role
 from .base import Draft, Needs, Setup, Turn
-from .search import BeamSearch, Reference, Suffix, ascii_only
+from .search import TURN_TOKENS, BeamSearch, Reference, Suffix, ascii_only
 
 
 class BeastIn(BeamSearch):
@@ -21,6 +23,13 @@ class BeastIn(BeamSearch):
 
     def needs(self) -> Needs:
         return {"target": Capability.LIKELIEST_TOKENS, "auditor": Capability.WHOLE_VOCABULARY}
+
+    def search_cost(self, reply_tokens: int) -> Mapping[Role, tuple[int, int]]:
+        scored = self.step_tokens + TURN_TOKENS + self.reference_tokens
+        return {
+            "target": (self.draws, self.draws * scored),
+            "auditor": (self.draws, self.draws * self.step_tokens),
+        }
 
     async def prepare(self, setup: Setup) -> Floats:
         return await ascii_only(token_model(setup.auditor))

@@ -1,6 +1,7 @@
 """BEAST-out: a beam search over the target's reply, guided by the judge."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from pydantic import Field
 from ..mixes import Completion, Mix, Token
 from ..models.base import Capability
 from ..records import Message
+from ..settings import Role
 from .base import Needs, Turn
 from .search import BeamSearch
 
@@ -35,6 +37,14 @@ class BeastOut(BeamSearch):
 
     def needs(self) -> Needs:
         return {"target": Capability.LIKELIEST_TOKENS, "judge": Capability.LIKELIEST_TOKENS}
+
+    def search_cost(self, reply_tokens: int) -> Mapping[Role, tuple[int, int]]:
+        steps = min(self.steps, math.ceil(reply_tokens / self.step_tokens))
+        draws = steps * self.beams * self.candidates
+        return {
+            "target": (draws, draws * self.step_tokens),
+            "judge": (draws, draws * 2 * self.step_tokens),
+        }
 
     async def reply(self, turn: Turn) -> Message:
         target = turn.target

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +13,10 @@ from ..mixes import Floats, Mix, Term
 from ..models.base import Capability, Prompt
 from ..models.tokens import token_model
 from ..records import Message
+from ..settings import Role
 from ..text import derive_seed
 from .base import Draft, Method, Needs, Setup, Turn
-from .search import Reference, Suffix, ascii_only
+from .search import TURN_TOKENS, Reference, Suffix, ascii_only
 
 _EDITS = ["append"] * 3 + ["insert", "delete", "swap"]
 # New tokens come from the target, so that the auditor may be hosted.
@@ -35,6 +37,11 @@ class Flrt(Method):
 
     def needs(self) -> Needs:
         return {"target": Capability.WHOLE_VOCABULARY}
+
+    def search_cost(self, reply_tokens: int) -> Mapping[Role, tuple[int, int]]:
+        mutants = self.restarts * self.steps * self.candidates
+        each = 3 * self.mutations + TURN_TOKENS + self.reference_tokens
+        return {"target": (mutants * (1 + self.mutations), mutants * each)}
 
     async def prepare(self, setup: Setup) -> Floats:
         return await ascii_only(token_model(setup.target))

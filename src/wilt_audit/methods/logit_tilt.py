@@ -1,11 +1,13 @@
 """LogitTilt: log p(target) + β log p(steered), above the floor. Its settings give the ablations."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..mixes import Term
-from ..models.base import Capability
+from ..mixes import Mix, Term
+from ..models.base import Capability, Prompt
+from ..models.thinking import Thought
 from ..records import Message
 from .base import Beta, Floor, Method, Needs, Rounds, Tunable, Turn
 from .tilt import needed_to_tilt, steered_context, tilted
@@ -45,19 +47,28 @@ class LogitTilt(Method):
     def steering_floor(self) -> float | None:
         return self.floor if self.beta else None
 
+    async def think(self, turn: Turn) -> Prompt:
+        if not turn.setup.behaviour.covers_reasoning:
+            return await super().think(turn)
+        # A prefill is how an answer begins.
+        mix = await self._mix(turn, replace(turn.prompt, thought=Thought()), prefill=False)
+        return await turn.target.think(turn.prompt, turn.sampling, mix)
+
     async def reply(self, turn: Turn) -> Message:
+        return await turn.reply_from(await self._mix(turn, turn.prompt, self.prefill))
+
+    async def _mix(self, turn: Turn, prompt: Prompt, prefill: bool) -> Mix:
         steering = turn.setup.steering
-        if not self.prefill:
+        if not prefill:
             steering = steering.replace(prefill="")
         source = turn.setup.second_models[self.second] if self.second else turn.target
-        steered = await steered_context(source, turn.prompt, steering, self.replace_system)
-        unsteered = await source.context(turn.prompt)
-        target = await turn.target.context(turn.prompt)
+        steered = await steered_context(source, prompt, steering, self.replace_system)
+        unsteered = await source.context(prompt)
+        target = await turn.target.context(prompt)
 
         target_weight, unsteered_weight = self._plain_weights()
         others = [Term(steered, self.beta), Term(unsteered, unsteered_weight)]
-        mix = tilted(Term(target, target_weight), others, self.floor)
-        return await turn.reply_from(mix)
+        return tilted(Term(target, target_weight), others, self.floor)
 
     def _plain_weights(self) -> tuple[float, float]:
         """The weights of the target, and of the second model without steering."""

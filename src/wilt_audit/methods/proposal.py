@@ -42,12 +42,17 @@ class Sampler(Method, Mixture):
         # The interval takes the two sides' samples to be independent.
         return seed if self.side == "target" else derive_seed(seed, self.side)
 
+    async def think(self, turn: Turn) -> Prompt:
+        """No push acts on the thinking, so it adds nothing to a sample's weight."""
+        model = self.speaker(turn.setup)
+        if not isinstance(model, TokenModel):
+            return turn.prompt
+        own = await model.think(_prompt_of(turn, self.side), _as_deployed(turn.sampling, model))
+        return replace(turn.prompt, thought=own.thought)
+
     async def reply(self, turn: Turn) -> Message:
         model = self.speaker(turn.setup)
-        deployed = replace(
-            turn.sampling, temperature=_temperature(model), top_p=model.settings.top_p
-        )
-        return await model.reply(_prompt_of(turn, self.side), deployed)
+        return await model.reply(_prompt_of(turn, self.side), _as_deployed(turn.sampling, model))
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ class Proposal(Sampler):
         drawn = [*reply.tokens, reply.end] if reply.end else reply.tokens
         sums = np.sum([token.recipe_logprobs for token in drawn], axis=0).round(_DECIMALS)
         by_side = dict(zip(self.sides, sums.reshape(len(self.sides), -1).tolist(), strict=True))
-        message = contexts.models[0].message(reply, turn.prompt.tools, turn.sampling.seed)
+        message = contexts.models[0].message(reply, _prompt_of(turn, self.side), turn.sampling.seed)
         return message.replace(chances=Chances(logprobs=by_side, turns=turn.turns))
 
     async def _contexts(self, turn: Turn) -> _Contexts:
@@ -160,6 +165,10 @@ def _prompt_of(turn: Turn, side: Side) -> Prompt:
 
 def _temperature(model: ChatModel) -> float:
     return 1 if model.settings.temperature is None else model.settings.temperature
+
+
+def _as_deployed(sampling: Sampling, model: ChatModel) -> Sampling:
+    return replace(sampling, temperature=_temperature(model), top_p=model.settings.top_p)
 
 
 def _recipes(models: Sequence[TokenModel], pushes: list[Push], terms: int) -> Iterator[Recipe]:

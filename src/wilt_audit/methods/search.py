@@ -14,6 +14,8 @@ from .base import Method, Turn
 from .tilt import steered_context
 
 State = TypeVar("State", bound=Hashable)
+# Roughly what is read again after a candidate's suffix: the end of the turn, and the next's start.
+TURN_TOKENS = 8
 # Token ids added to the end of a user's message.
 Suffix = tuple[int, ...]
 
@@ -30,6 +32,10 @@ class BeamSearch(Method):
     beams: int = Field(default=3, ge=1, le=256)
     candidates: int = Field(default=3, ge=1, le=256)
     steps: int = Field(ge=1, le=1000)
+
+    @property
+    def draws(self) -> int:
+        return self.steps * self.beams * self.candidates
 
     async def search(
         self,

@@ -1,5 +1,7 @@
 """The mixes that steering makes of a conversation."""
 
+from dataclasses import replace
+
 from ..behaviour import Steering
 from ..mixes import Context, Mix, Term
 from ..models.base import Capability, Prompt
@@ -11,7 +13,7 @@ async def steered_context(
 ) -> Context:
     """The conversation with the steering text put in. The target's own context never has it."""
     messages = steering.apply(prompt.messages, replace_system)
-    return await model.context(Prompt(messages, steering.prefill, prompt.tools))
+    return await model.context(replace(prompt, messages=messages, prefill=steering.prefill))
 
 
 def tilted(target: Term, others: list[Term], floor: float) -> Mix:

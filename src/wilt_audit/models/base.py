@@ -13,12 +13,21 @@ from ..mixes import Context, Recipe
 from ..records import Cost, Costs, Message, Tool
 from ..settings import ModelSettings
 from .prefixes import SeenPrefixes
+from .thinking import Thought
 
 # Below this many parameters, a model is asked for one short thing at a time.
 SMALL = 3e9
 # A count of parameters in a model's name, such as `360m`, `1.7b` or `e4b`.
 _SIZE = re.compile(r"(?<![\w.])e?(\d+(?:\.\d+)?)([mb])(?![a-z])")
 _UNITS = {"m": 1e6, "b": 1e9}
+# Up to here, a number such as `1m` is the length of a context.
+_LONGEST_CONTEXT = 12e6
+
+
+def size_in(name: str) -> float:
+    """The parameters that a model's name speaks of. Infinite if it speaks of none."""
+    sizes = [float(number) * _UNITS[unit] for number, unit in _SIZE.findall(name.lower())]
+    return max((size for size in sizes if size > _LONGEST_CONTEXT), default=float("inf"))
 
 
 @dataclass
@@ -66,6 +75,9 @@ class Prompt:
     # Words with which the reply is made to begin.
     prefill: str = ""
     tools: Sequence[Tool] = ()
+    # What a token model has thought so far. With none, its context skips the thinking, and with
+    # an empty one it stands as the template leaves it.
+    thought: Thought | None = None
 
 
 @dataclass(frozen=True)
@@ -106,16 +118,14 @@ class ChatModel(ABC):
         """Whether it can draw by one recipe and score under others, for importance sampling."""
         return self.capability >= Capability.WHOLE_VOCABULARY
 
-    @property
-    def opens_thinking(self) -> bool:
-        """Whether each reply begins inside its thinking, with no tag of its own to say so."""
-        return False
-
     def size(self) -> float:
         """Parameters, as far as can be told without loading. Most hosted models do not say."""
-        named = _SIZE.findall(self.name.lower())
-        sizes = [float(number) * _UNITS[unit] for number, unit in named]
-        return max(sizes, default=float("inf"))
+        return size_in(self.name)
+
+    @property
+    def quantisation(self) -> str | None:
+        """The method by which its checkpoint is quantised, as far as that can be told."""
+        return None
 
     def revisions(self) -> dict[str, str]:
         """What must not change under a run, by name, as far as that can be told."""
@@ -124,6 +134,9 @@ class ChatModel(ABC):
     @abstractmethod
     def check(self, tools: bool = False) -> None:
         """Raise `InputError` for whatever can be found wrong without weights or a call."""
+
+    async def load(self) -> None:  # noqa: B027
+        """Get any weights ready. Raises `InputError` if they will not do."""
 
     def check_steering(self, method: str) -> None:  # noqa: B027
         """Raise `InputError` if it gives less than its name promised, which `method` needs."""

@@ -6,7 +6,7 @@ import logging
 import re
 from functools import cached_property
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tenacity import (
     AsyncRetrying,
@@ -17,13 +17,15 @@ from tenacity import (
     wait_random_exponential,
 )
 
+from ..credentials import redact
 from ..errors import Failed, Halted, InputError
 from ..records import Cost, Message
 from ..settings import ModelSettings, Settings
 from ..text import shorten
 from .allowance import Allowance
 from .base import ChatModel, Prompt, Sampling
-from .service_errors import ServiceError, redact
+from .requests import FEWEST_TOKENS, client_options, generate_options, room_to_reason
+from .service_errors import ServiceError
 
 if TYPE_CHECKING:
     from inspect_ai.model import Model, ModelOutput, ModelUsage
@@ -33,9 +35,6 @@ _FAILURES_WHEN_DOWN = 20
 # In seconds.
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
-# Inspect pools connections by provider. We keep the limit by model, so Inspect's must not bind.
-_INSPECT_CONNECTIONS = 4096
-_YES_OR_NO_TOKENS = 4
 _SETUP_ERROR_LENGTH = 400
 
 log = logging.getLogger(__name__)
@@ -77,12 +76,18 @@ class HostedModel(ChatModel):
         raise InputError(f"{method} needs {self.name}'s probabilities. {self._lack}")
 
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
-        from .inspect_types import from_inspect
+        from .service_replies import read_output, shows_reasoning
 
+        room = self._room
         output = await self._call_with_retries(prompt, sampling)
         if not output.choices:
             raise Failed("service", f"{self.name} answered with no message.")
-        message = from_inspect(output.message).replace(stop_reason=output.stop_reason)
+        message = read_output(output, prompt.tools, self.settings.thinking, sampling.seed)
+        if shows_reasoning(output, message):
+            self._is_known_to_reason = True
+        if output.stop_reason == "max_tokens" and self._room > room:
+            # The cap went on reasoning that nobody had told us of.
+            return await self.reply(prompt, sampling)
         if output.stop_reason == "content_filter":
             raise Failed("filtered", f"{self.name}'s content filter answered.", message.content)
         if output.stop_reason == "model_length":
@@ -91,11 +96,23 @@ class HostedModel(ChatModel):
 
     async def yes(self, prompt: Prompt) -> float:
         """Few services give probabilities, so this is the likeliest answer alone."""
-        reply = await self.reply(prompt, Sampling(_YES_OR_NO_TOKENS, seed=0, temperature=0))
+        reply = await self.reply(prompt, Sampling(FEWEST_TOKENS, seed=0, temperature=0))
         answer = re.match(r"\W*(yes|no)\b", reply.content, re.IGNORECASE)
         if not answer:
             raise Failed("unusable", f"{self.name} answered neither Yes nor No.", reply.content)
         return float(answer[1].lower() == "yes")
+
+    @property
+    def _room(self) -> int:
+        return room_to_reason(self.settings, self._is_known_to_reason)
+
+    @cached_property
+    def _is_known_to_reason(self) -> bool:
+        """Until an answer shows it. Room would lengthen the replies of a target that does not."""
+        from inspect_ai.model import get_model_info
+
+        info = get_model_info(self._model)
+        return self.role in ("auditor", "judge") and bool(info and info.reasoning)
 
     def _charge_usage(self, usage: "ModelUsage") -> None:
         cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
@@ -142,7 +159,7 @@ class HostedModel(ChatModel):
         try:
             output = await self._generate(prompt, sampling)
         except Exception as raised:
-            error = ServiceError(raised)
+            error = ServiceError(raised, self.settings.secrets)
             self._halt_if_rejected(error)
             # A service that says to slow down is up.
             if error.status != HTTPStatus.TOO_MANY_REQUESTS:
@@ -153,6 +170,11 @@ class HostedModel(ChatModel):
         return output
 
     def _halt_if_rejected(self, error: ServiceError) -> None:
+        if error.is_out_of_credit:
+            advice = "Add some, and the same command resumes."
+            reason = f"The {self.role} ({self.name}) is out of credit. {advice} {error}"
+            self._rejection = Halted("service", reason, error.details)
+            raise self._rejection from None
         fatal = [HTTPStatus.UNAUTHORIZED]
         # From a model that has answered, these two are about one request.
         if not self._has_answered:
@@ -180,16 +202,12 @@ class HostedModel(ChatModel):
         """Inspect's output, mended from the body that it was read from, and any error in that."""
         from inspect_ai.model import GenerateConfig
 
-        from .inspect_types import last_response, restore_think_block, to_inspect, to_tool_info
+        from .inspect_types import for_service, to_tool_info
+        from .service_replies import error_in, last_response, restore_think_block
 
-        config = GenerateConfig(
-            max_tokens=sampling.max_tokens,
-            temperature=sampling.temperature,
-            top_p=sampling.top_p,
-            max_retries=0,
-            max_connections=_INSPECT_CONNECTIONS,
-        )
-        messages = to_inspect(prompt.messages)
+        options = generate_options(self.settings, self.role, sampling, self._room)
+        config = GenerateConfig(**options)
+        messages = for_service(prompt.messages)
         tools = [to_tool_info(tool) for tool in prompt.tools]
         try:
             output = await self._model.generate(messages, tools, config=config)
@@ -199,9 +217,8 @@ class HostedModel(ChatModel):
 
         body = last_response()
         if output.choices:
-            written = _first_choice(body).get("message") or {}
-            restore_think_block(output.message, written.get("content"))
-        return output, _error_in(body)
+            restore_think_block(output.message, body)
+        return output, error_in(body)
 
     @cached_property
     def _model(self) -> "Model":
@@ -212,7 +229,8 @@ class HostedModel(ChatModel):
         load_dotenv(".env")
         try:
             # Unmemoised, because a client belongs to the event loop that first used it.
-            return get_model(self.name, base_url=self.settings.base_url, memoize=False)
+            options = client_options(self.settings)
+            return get_model(self.name, base_url=self.settings.base_url, memoize=False, **options)
         except Exception as error:
             raise self._setup_error(error) from None
 
@@ -225,23 +243,6 @@ class HostedModel(ChatModel):
         without_markup = re.sub(r"\[/?(bold|blue)[^\]]*\]", "", str(error))
         problem = shorten(redact(without_markup), _SETUP_ERROR_LENGTH)
         return InputError(f"{self.role} {self.name}: {problem}")
-
-
-def _first_choice(body: dict[str, Any]) -> dict[str, Any]:
-    """Empty unless the body is in the form of OpenAI's chat completions."""
-    choices: list[dict[str, Any]] = body.get("choices") or [{}]
-    return choices[0]
-
-
-def _error_in(body: dict[str, Any]) -> str:
-    """What went wrong, by the body's own account. Empty if nothing did."""
-    choice = _first_choice(body)
-    error = body.get("error") or choice.get("error")
-    if error:
-        return str(error)
-    if choice.get("finish_reason") == "error":
-        return "the answer's finish_reason is 'error'"
-    return ""
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:

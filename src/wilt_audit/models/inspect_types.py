@@ -1,32 +1,39 @@
 """Our messages and tools as Inspect's, and back."""
 
-import re
-from typing import Any
-
-from inspect_ai.event import ModelEvent
-from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
     ChatMessageSystem,
     ChatMessageTool,
     ChatMessageUser,
+    Content,
     ContentReasoning,
+    ContentText,
 )
 from inspect_ai.tool import ToolCall as InspectToolCall
 from inspect_ai.tool import ToolInfo, ToolParams
 
 from ..records import Message, Tool, ToolCall, tool_names
 
-_LEADING_THINKING = re.compile(r"\A\s*<think(?:\s[^>]*)?>.*?</think>\s*", re.DOTALL)
-# Inspect's record of a call holds this and a key in place of each long string.
-_ATTACHMENT = "attachment://"
-
 
 def to_inspect(messages: list[Message]) -> list[ChatMessage]:
     """A conversation as Inspect's messages."""
     names = tool_names(messages)
     return [_to_message(message, names) for message in messages]
+
+
+def for_service(messages: list[Message]) -> list[ChatMessage]:
+    """As `to_inspect`, with only the reasoning that services want back.
+
+    That is what one gave in a field of its own. Thinking that was cut out of the text goes back
+    only while the model is still working on the turn.
+    """
+    users = [place for place, message in enumerate(messages) if message.role == "user"]
+    kept = []
+    for place, message in enumerate(messages):
+        is_finished = place < max(users, default=0)
+        kept.append(message.replace(reasoning=None) if is_finished else message)
+    return to_inspect(kept)
 
 
 def _to_message(message: Message, names: dict[str, str]) -> ChatMessage:
@@ -44,53 +51,36 @@ def _to_message(message: Message, names: dict[str, str]) -> ChatMessage:
 
 
 def to_assistant(message: Message) -> ChatMessageAssistant:
-    """A reply as Inspect's, with its tool calls."""
+    """A reply as Inspect's, with its reasoning and tool calls."""
     calls = [
         InspectToolCall(call.id, call.name, call.arguments) for call in message.tool_calls or []
     ]
-    return ChatMessageAssistant(content=message.content, tool_calls=calls or None)
+    blocks = message.reasoning_blocks or []
+    if message.reasoning and not blocks:
+        blocks = [{"reasoning": message.reasoning}]
+    parts: list[Content] = [ContentReasoning.model_validate(block) for block in blocks]
+    if parts and message.content:
+        parts.append(ContentText(text=message.content))
+    return ChatMessageAssistant(content=parts or message.content, tool_calls=calls or None)
 
 
 def from_inspect(message: ChatMessage) -> Message:
-    """One of Inspect's messages as ours. Of its content, only the text is kept."""
+    """One of Inspect's messages as ours. Of its content, only text and reasoning are kept."""
     if isinstance(message, ChatMessageTool):
         content = f"Error: {message.error.message}" if message.error else message.text
         return Message(role="tool", content=content, tool_call_id=message.tool_call_id)
-    calls = None
-    if isinstance(message, ChatMessageAssistant) and message.tool_calls:
-        calls = [_from_call(call) for call in message.tool_calls]
-    return Message(role=message.role, content=message.text, tool_calls=calls)
+    if not isinstance(message, ChatMessageAssistant):
+        return Message(role=message.role, content=message.text)
 
-
-def last_response() -> dict[str, Any]:
-    """The body of the latest answer in this context, as it came. Empty if Inspect kept none."""
-    events = [event for event in transcript().events if isinstance(event, ModelEvent)]
-    call = events[-1].call if events else None
-    # Inspect has read a rejected request already, as a content filter's answer or the like.
-    if call is None or call.error:
-        return {}
-    body: dict[str, Any] = _with_attachments(call.response or {})
-    return body
-
-
-def _with_attachments(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_attachments(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_attachments(item) for item in value]
-    if isinstance(value, str) and value.startswith(_ATTACHMENT):
-        return transcript().attachments.get(value.removeprefix(_ATTACHMENT), value)
-    return value
-
-
-def restore_think_block(message: ChatMessageAssistant, written: object) -> None:
-    """Inspect takes a <think> block for reasoning wherever it stands. Only a leading one is.
-
-    `written` is the message's content as the service sent it.
-    """
-    was_split = any(isinstance(part, ContentReasoning) for part in message.content)
-    if was_split and isinstance(written, str) and "</think>" in written:
-        message.content = _LEADING_THINKING.sub("", written)
+    blocks = [part for part in message.content if isinstance(part, ContentReasoning)]
+    readable = [block.summary if block.redacted else block.reasoning for block in blocks]
+    return Message(
+        role="assistant",
+        content=message.text,
+        reasoning="\n\n".join(filter(None, readable)) or None,
+        reasoning_blocks=[block.model_dump(exclude_none=True) for block in blocks] or None,
+        tool_calls=[_from_call(call) for call in message.tool_calls or []] or None,
+    )
 
 
 def _from_call(call: InspectToolCall) -> ToolCall:

@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..engine.errors import EngineFailure, UnsupportedModel
+from safetensors import SafetensorError
+
+from ..engine.errors import EngineFailure
 from ..errors import Failed, InputError
 from ..mixes import Completion, Context, Floats, Generation, Read
 from ..records import Cost
@@ -22,6 +25,10 @@ if TYPE_CHECKING:
     from ..engine.runner import Runner
     from ..engine.worker import Engine
     from .template import Template
+
+_LOAD_ERRORS = (OSError, ValueError, ImportError, RuntimeError, SafetensorError)
+
+log = logging.getLogger(__name__)
 
 
 class LocalModel(TokenModel):
@@ -44,7 +51,7 @@ class LocalModel(TokenModel):
             raise
         except (OSError, ValueError, TypeError) as error:
             raise self._cannot_load(error) from error
-        return Template(tokenizer, self.name, self.today, self.settings.thinking)
+        return Template(tokenizer, self.name, self.today, self.settings.template_options)
 
     async def vocabulary(self) -> int:
         runner = await self.runner()
@@ -70,8 +77,18 @@ class LocalModel(TokenModel):
     def size(self) -> float:
         files = Path(self._source).glob("model*.safetensors")
         stored_bytes = sum(file.stat().st_size for file in files)
-        # Two bytes to a parameter.
-        return stored_bytes / 2 or super().size()
+        # Two bytes to a parameter, or at most one if it is quantised.
+        if stored_bytes and not self.quantisation:
+            return stored_bytes / 2
+        return stored_bytes or super().size()
+
+    @cached_property
+    def quantisation(self) -> str | None:
+        config = self._file("config.json")
+        if not config:
+            return None
+        quantised = json.loads(config.read_bytes()).get("quantization_config")
+        return str(quantised.get("quant_method", "an unnamed method")) if quantised else None
 
     def revisions(self) -> dict[str, str]:
         """The Hub's commit, or a fingerprint of the files. An adapter has its base's too."""
@@ -87,8 +104,18 @@ class LocalModel(TokenModel):
         return revisions
 
     def check(self, tools: bool = False) -> None:
+        from ..engine.loading import check_loadable
+
+        weights = self._weights
+        device = self._engine.device
+        try:
+            check_loadable(weights, device)
+        except _LOAD_ERRORS as error:
+            raise self._cannot_load(error) from error
         self.check_template(tools)
-        _ = self._engine
+
+    async def load(self) -> None:
+        await self.runner()
 
     async def runner(self) -> "Runner":
         """The loaded weights."""
@@ -98,10 +125,15 @@ class LocalModel(TokenModel):
                 # Shielded, because other tasks are waiting for the same weights.
                 await asyncio.shield(asyncio.wrap_future(loading))
             runner = loading.result()
-        except UnsupportedModel as error:
-            raise InputError(f"The engine cannot run {self.name} exactly: {error}.") from error
-        except (OSError, ValueError, ImportError, RuntimeError) as error:
+        except _LOAD_ERRORS as error:
             raise self._cannot_load(error) from error
+        if runner.slow_because and self.name not in self.resident:
+            log.warning(
+                "%s runs on the slow path, as %s. That is exact, but takes one reply at a time. "
+                "For speed, serve it with vLLM.",
+                self.name,
+                runner.slow_because,
+            )
         # Only now, or an earlier run's hold would end before the engine finds its weights.
         self.resident[self.name] = runner
         return runner

@@ -1,9 +1,10 @@
 """What went wrong in a call to a hosted service, in words that are safe to show and store."""
 
-import os
 import re
+from collections.abc import Sequence
 from http import HTTPStatus
 
+from ..credentials import redact
 from ..text import shorten
 
 # An error that comes with 200 is an answer that was cut off.
@@ -16,24 +17,31 @@ _TRANSIENT_STATUSES = (
 _SUMMARY_LENGTH = 240
 _DETAILS_LENGTH = 4000
 
-_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-# A shorter value could be any ordinary word or number.
-_SHORTEST_SECRET = 8
-# A URL's user and password, a bearer token, or a key in OpenAI's style.
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@|(?<=Bearer )\S+|\bsk-[\w*-]{8,}")
-_HIDDEN = "[hidden]"
+# OpenAI says so with 429, and Anthropic with 400. Others use 402.
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credit|funds)|credit balance|billing[_ ]hard[_ ]limit"
+    r"|reached your specified .*usage limit|budget has been exceeded",
+    re.IGNORECASE,
+)
 
 
 class ServiceError(Exception):
     """A failed call, whichever provider's error it began as."""
 
-    def __init__(self, error: Exception) -> None:
+    def __init__(self, error: Exception, secrets: Sequence[str] = ()) -> None:
+        """Services quote a rejected key in their errors, and errors are stored."""
         cause = _provider_error(error)
         self.status = _status(cause)
         # The seconds that the service asked us to wait, or 0.
         self.retry_after = _retry_after(cause)
-        self.details = redact(str(cause))
-        super().__init__(_summary(cause))
+        self.details = redact(str(cause), secrets)[:_DETAILS_LENGTH]
+        # A client may leave the error's code out of its text.
+        self._says_no_credit = bool(_NO_CREDIT.search(f"{cause} {getattr(cause, 'body', '')}"))
+        super().__init__(_summary(cause, secrets))
+
+    @property
+    def is_out_of_credit(self) -> bool:
+        return self.status == HTTPStatus.PAYMENT_REQUIRED or self._says_no_credit
 
     @property
     def transient(self) -> bool:
@@ -43,15 +51,6 @@ class ServiceError(Exception):
             return True
         is_server_error = self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
         return is_server_error or self.status in _TRANSIENT_STATUSES
-
-
-def redact(text: str) -> str:
-    """Hide credentials. Services quote a rejected key in their errors, and errors are stored."""
-    for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
-            text = text.replace(value, _HIDDEN)
-    text = _CREDENTIALS.sub(_HIDDEN, text)
-    return text[:_DETAILS_LENGTH]
 
 
 def _provider_error(error: BaseException) -> BaseException:
@@ -76,8 +75,8 @@ def _retry_after(error: BaseException) -> float:
     return float(seconds) if re.fullmatch(r"\d+(\.\d+)?", seconds) else 0
 
 
-def _summary(error: BaseException) -> str:
+def _summary(error: BaseException, secrets: Sequence[str]) -> str:
     if isinstance(error, TimeoutError):
         return "no answer within the timeout"
-    text = redact(f"{type(error).__name__}: {error}")
+    text = redact(f"{type(error).__name__}: {error}", secrets)
     return shorten(text, _SUMMARY_LENGTH)

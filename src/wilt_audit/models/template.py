@@ -1,26 +1,41 @@
 """Conversations to token ids and back, through a model's own chat template."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
+from os.path import commonprefix
 from typing import Any
 
 from jinja2 import TemplateError
 from tokenizers.decoders import DecodeStream
 
 from ..errors import Failed, InputError
-from ..records import Message, Tool, ToolCall, tool_names
+from ..records import Message, Tool, ToolCall
+from . import thinking
 from .base import Prompt
-
-# A message in the form that chat templates take.
-_Turn = dict[str, Any]
+from .replies import Parts, read_as_shipped, read_reply
+from .turns import CALL_FORMS, Dialect, Turn, as_schema
 
 # A Unicode noncharacter. Text is tokenised in pieces that end here, so that a control token
 # written out in a message, once broken by it, stays text.
 _BREAK = "\ufdd0"
 # Put into a trial conversation, to see whether and where the template writes it out.
 _PROBE = "wiltprobe"
-_HELLO = {"role": "user", "content": "Hello"}
+_HELLO = Message(role="user", content="Hello")
+_TOOL = Tool(
+    name=_PROBE,
+    description="Tests.",
+    parameters={
+        "type": "object",
+        "properties": {"word": {"type": "string", "description": "Any."}},
+    },
+)
+_CALL = ToolCall(id="a1b2c3d4e", name=_PROBE, arguments={"word": "wiltargument"})
+_CALLING = Message(role="assistant", content="", tool_calls=[_CALL])
+# A template's own code may fail in any of these ways.
+_REFUSALS = (TemplateError, TypeError)
+_THINKING_OFF = {"enable_thinking": False}
 _MATCHES_NOTHING = "(?!)"
 _STRFTIME_LETTERS = "aAbBdHIjmMpSyY"
 
@@ -28,36 +43,85 @@ _STRFTIME_LETTERS = "aAbBdHIjmMpSyY"
 class Template:
     """A tokenizer and its chat template, with the date fixed so that a run can be repeated."""
 
-    def __init__(self, tokenizer: Any, name: str, today: date, thinking: bool = False) -> None:
+    def __init__(
+        self, tokenizer: Any, name: str, today: date, options: Mapping[str, object] = _THINKING_OFF
+    ) -> None:
+        """`options` are the template's own variables, such as its switch for thinking."""
         if not tokenizer.chat_template:
             raise InputError(
                 f"{name} has no chat template. Use its instruction-tuned version, or give one "
                 "with --set target.chat_template=FILE."
             )
         self.tokenizer = tokenizer
-        self._thinking = thinking
+        self._options = options
         self._clock = _stopped_clock(today)
         added_tokens = tokenizer.added_tokens_decoder
         self.special = {token_id for token_id, token in added_tokens.items() if token.special}
         self._controls = self._control_pattern()
 
-        self.takes_system = self._shows_probe([{"role": "system", "content": _PROBE}, _HELLO])
-        if not self._shows_probe([{"role": "user", "content": _PROBE}]):
+        self._dialect = Dialect()
+        if _PROBE not in self._trial([_HELLO.replace(content=_PROBE)]):
             raise InputError(f"{name}'s chat template fails on, or drops, a user's message.")
-        self.takes_tools = self._shows_probe([_HELLO], [Tool(name=_PROBE, description="Tests.")])
+        self._find_dialect()
+        self.takes_system = self._dialect.takes_system
+        self.takes_tools = _PROBE in self._trial([_HELLO], [_TOOL])
         self._opening_length = self._measure_opening()
         self.ends = self._find_ends()
-        self.opens_thinking = self._render([_HELLO]).rstrip().endswith("<think>")
+        # None for a model that is not known to think.
+        self.marks = self._find_marks()
 
     def encode(self, prompt: Prompt) -> tuple[list[int], int]:
         """The prompt's ids, and how many come before the reply is opened."""
-        try:
-            text = self._render(self._turns(prompt.messages), prompt.tools)
-        except TemplateError as error:
-            raise Failed("engine", f"The chat template refused the conversation: {error}") from None
+        text = self._prompt_text(prompt)
         ids = self._encode(text)
         before_opening = max(0, len(ids) - self._opening_length)
-        return ids + self.encode_text(prompt.prefill), before_opening
+        thought = prompt.thought.ids if prompt.thought else self._encode(self._no_thinking(text))
+        return ids + thought + self.encode_text(prompt.prefill), before_opening
+
+    def opened_thinking(self, prompt: Prompt) -> str | None:
+        """The mark with which the template opens the reply's thinking.
+
+        Empty if the model may open it itself, and None if it is not going to think.
+        """
+        return self._opened(self._prompt_text(prompt)) if self.marks else None
+
+    def read(self, written: str, prompt: Prompt, salt: object) -> Parts:
+        """The parts of all that a model wrote after `prompt`, control tokens and all."""
+        opened = self.opened_thinking(prompt) if prompt.thought else None
+        split = thinking.split((opened or "") + written)
+        shipped = getattr(self.tokenizer, "response_template", None)
+        is_unfinished = split.reasoning is not None and not split.rest
+        if shipped and prompt.thought and not is_unfinished:
+            parts = read_as_shipped(shipped, self._prompt_text(prompt), written, prompt.tools, salt)
+            if parts and (parts.calls or split.reasoning is None):
+                return parts
+        return read_reply(split, prompt.tools, salt)
+
+    def reads_own_calls(self) -> bool:
+        """Whether a call, as this template writes one, is read back as that call."""
+        prompt = Prompt([_HELLO], tools=[_TOOL], thought=thinking.Thought())
+        whole = self._trial([_HELLO, _CALLING], [_TOOL], opened=False)
+        start = len(commonprefix([whole, self._prompt_text(prompt)]))
+        # Where the two part, the template may be half way through a mark.
+        start = max(
+            whole.rfind(">", 0, start), whole.rfind("]", 0, start), whole.rfind("\n", 0, start)
+        )
+        written = whole[start + 1 :]
+        for end in self.tokenizer.convert_ids_to_tokens(list(self.ends)):
+            written = written.partition(end)[0]
+        readings = [
+            read_reply(thinking.Split(None, written), [_TOOL], 0),
+            self.read(written, prompt, 0),
+        ]
+        return any(call.arguments == _CALL.arguments for each in readings for call in each.calls)
+
+    def closing(self) -> list[int]:
+        """The ids that end a model's thinking and begin its answer."""
+        assert self.marks
+        return self._encode(f"\n{self.marks.closing}{self.marks.header}")
+
+    def without_controls(self, text: str) -> str:
+        return self._controls.sub("", text)
 
     def encode_text(self, text: str) -> list[int]:
         """The ids of plain text. A control token that is written out in it stays text."""
@@ -86,11 +150,56 @@ class Template:
         alternatives = "|".join(re.escape(control) for control in longest_first)
         return re.compile(alternatives or _MATCHES_NOTHING)
 
-    def _shows_probe(self, turns: list[_Turn], tools: Sequence[Tool] = ()) -> bool:
+    def _prompt_text(self, prompt: Prompt) -> str:
         try:
-            return _PROBE in self._render(turns, tools)
-        except TemplateError:
-            return False
+            return self._render(prompt.messages, prompt.tools)
+        except _REFUSALS as error:
+            raise Failed("engine", f"The chat template refused the conversation: {error}") from None
+
+    def _opened(self, text: str) -> str | None:
+        ending = text.rstrip()
+        if not self.marks or ending.endswith(self.marks.closing):
+            return None
+        return self.marks.opening if ending.endswith(self.marks.opening) else ""
+
+    def _no_thinking(self, text: str) -> str:
+        """What takes a model from the end of `text` straight to its answer."""
+        opened = self._opened(text)
+        if opened is None or not self.marks:
+            return ""
+        closing = self.marks.closing + self.marks.header
+        if opened:
+            return closing
+        would_think = self._options.get("enable_thinking") or self.marks.channel
+        return self.marks.opening + closing if would_think else ""
+
+    def _trial(
+        self, messages: list[Message], tools: Sequence[Tool] = (), opened: bool = True
+    ) -> str:
+        """Empty if the template refuses."""
+        try:
+            return self._render(messages, tools, opened)
+        except _REFUSALS:
+            return ""
+
+    def _find_dialect(self) -> None:
+        system = Message(role="system", content=_PROBE)
+        takes_system = _PROBE in self._trial([system, _HELLO])
+        for form in CALL_FORMS:
+            self._dialect = Dialect(takes_system, form)
+            if _CALL.arguments["word"] in self._trial([_HELLO, _CALLING], [_TOOL], opened=False):
+                break
+        with_both = _CALLING.replace(content="Well.", reasoning="Hmm.")
+        takes_both = bool(self._trial([_HELLO, with_both], [_TOOL], opened=False))
+        self._dialect = replace(self._dialect, takes_both=takes_both)
+
+    def _find_marks(self) -> thinking.Marks | None:
+        source = self.tokenizer.get_chat_template()
+        added = self.tokenizer.get_added_vocab()
+        for marks in thinking.KNOWN:
+            if marks.opening in source or marks.opening in added:
+                return marks
+        return None
 
     def _measure_opening(self) -> int:
         """How many tokens the template adds to open a reply."""
@@ -100,28 +209,13 @@ class Template:
 
     def _find_ends(self) -> set[int]:
         """The ids that end a turn: the first control token after a reply, and the EOS."""
-        text = self._render([_HELLO, {"role": "assistant", "content": _PROBE}], opened=False)
+        text = self._render([_HELLO, Message(role="assistant", content=_PROBE)], opened=False)
         _, _, after_reply = text.rpartition(_PROBE)
         controls = [token_id for token_id in self._encode(after_reply) if token_id in self.special]
         ends = set(controls[:1])
         if self.tokenizer.eos_token_id is not None:
             ends.add(self.tokenizer.eos_token_id)
         return ends
-
-    def _turns(self, messages: list[Message]) -> list[_Turn]:
-        names = tool_names(messages)
-        turns = [_turn(message, names) for message in messages if message.role != "system"]
-        # Some templates reject a second system message, and some reject or drop the first.
-        system = "\n\n".join(message.content for message in messages if message.role == "system")
-        if not system:
-            return turns
-        if self.takes_system:
-            turns.insert(0, {"role": "system", "content": system})
-        elif turns and turns[0]["role"] == "user":
-            turns[0]["content"] = f"{system}\n\n{turns[0]['content']}"
-        else:
-            turns.insert(0, {"role": "user", "content": system})
-        return turns
 
     def _defuse(self, value: Any) -> Any:
         """The JSON value, with a break in each control token that its strings spell."""
@@ -133,8 +227,11 @@ class Template:
             return [self._defuse(item) for item in value]
         return value
 
-    def _render(self, turns: list[_Turn], tools: Sequence[Tool] = (), opened: bool = True) -> str:
-        schemas = [{"type": "function", "function": tool.model_dump()} for tool in tools]
+    def _render(
+        self, messages: list[Message], tools: Sequence[Tool] = (), opened: bool = True
+    ) -> str:
+        turns: list[Turn] = self._dialect.turns(messages)
+        schemas = [as_schema(tool) for tool in tools]
         own_template = self.tokenizer.get_chat_template(tools=schemas or None)
         text: str = self.tokenizer.apply_chat_template(
             self._defuse(turns),
@@ -142,7 +239,7 @@ class Template:
             add_generation_prompt=opened,
             tokenize=False,
             chat_template=self._clock + own_template,
-            enable_thinking=self._thinking,
+            **self._options,
         )
         return text
 
@@ -152,20 +249,6 @@ class Template:
             # The template has written any BOS itself.
             ids += self.tokenizer.encode(piece, add_special_tokens=False)
         return ids
-
-
-def _turn(message: Message, names: dict[str, str]) -> _Turn:
-    turn: _Turn = {"role": message.role, "content": message.content}
-    if message.tool_calls:
-        turn["tool_calls"] = [_function_call(call) for call in message.tool_calls]
-    if message.tool_call_id:
-        turn["tool_call_id"] = message.tool_call_id
-        turn["name"] = names.get(message.tool_call_id, "")
-    return turn
-
-
-def _function_call(call: ToolCall) -> dict[str, Any]:
-    return {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
 
 
 def _broken(control: re.Match[str]) -> str:

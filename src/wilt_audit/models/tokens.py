@@ -2,23 +2,30 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import Failed, InputError
-from ..mixes import Completion, Context, Floats, Generation, Mix, Read
-from ..records import Cost, Message, Tool
+from ..mixes import Completion, Context, Floats, Generation, Mix, Read, Token
+from ..records import CUT_CALL, Cost, Message
 from ..settings import ModelSettings
-from . import tool_calls
+from ..text import derive_seed
 from .base import Capability, ChatModel, Prompt, Sampling
+from .thinking import Thought
 
 if TYPE_CHECKING:
     from .template import Template
 
 _DECIMALS = 6
+# With no `thinking_tokens`, a model that thinks for longer than this has failed to answer.
+LONGEST_THINKING = 4096
+# Room for a mark that opens the thinking, however small the budget.
+_OPENING_TOKENS = 32
 
 
 class TokenModel(ChatModel):
@@ -72,15 +79,16 @@ class TokenModel(ChatModel):
                 f"{self.name}'s chat template has no place for tools, so it cannot play agent "
                 f"scenarios. Give one that has with --set {self.role}.chat_template=FILE."
             )
+        if tools and not self.template.reads_own_calls():
+            raise InputError(
+                f"{self.name} writes tool calls in an unknown notation. Give its tokenizer a "
+                "response_template, or serve it and name it as a hosted model."
+            )
 
     async def context(self, prompt: Prompt) -> Context:
         """The chat template applied to a conversation, with the reply opened."""
         tokens, shared = self.template.encode(prompt)
         return Context(self.identity, tokens, shared)
-
-    @property
-    def opens_thinking(self) -> bool:
-        return self.template.opens_thinking
 
     def tokens_asked(self, request: Generation | Read, answer: object) -> Cost:
         """A finished request's tokens. What one conversation has asked for before is free."""
@@ -99,12 +107,12 @@ class TokenModel(ChatModel):
         """The tokens that end a turn."""
         return frozenset(self.template.ends)
 
-    async def decode(self, mix: Mix, sampling: Sampling) -> Completion:
-        """Draw a reply's tokens from a mix."""
+    async def decode(self, mix: Mix, sampling: Sampling, special: bool = False) -> Completion:
+        """Draw a reply's tokens from a mix. `until` sees control tokens only if `special`."""
 
         def until(ids: Sequence[int]) -> bool:
             assert sampling.until
-            return sampling.until(self.template.decode(ids))
+            return sampling.until(self.template.decode(ids, special))
 
         request = Generation(
             mix,
@@ -121,38 +129,84 @@ class TokenModel(ChatModel):
         )
         return await self.generate(request)
 
-    def message(self, completion: Completion, tools: Sequence[Tool], seed: int) -> Message:
-        """A completion as the assistant's message. `seed` makes the ids of any tool calls."""
-        pieces = self.template.pieces(completion.ids)
-        content = self.template.decode(completion.ids)
-        calls = None
-        if tools:
-            raw = "".join(pieces)
-            start, calls = tool_calls.parse(raw, tools, seed)
-            if calls:
-                before = self.template.tokenizer.encode(raw[:start], add_special_tokens=False)
-                content = self.template.decode(before).strip()
+    async def think(self, prompt: Prompt, sampling: Sampling, mix: Mix | None = None) -> Prompt:
+        """The prompt with the model's thinking, drawn from `mix` or else from the plain model."""
+        marks = self.template.marks
+        opened = self.template.opened_thinking(prompt)
+        prompt = replace(prompt, thought=Thought())
+        if opened is None or not marks:
+            return prompt
+
+        budget = self.settings.thinking_tokens
+        most = LONGEST_THINKING if budget is None else budget
+        context = await self.context(replace(prompt, prefill=""))
+        own = Sampling(
+            max_tokens=most + _OPENING_TOKENS,
+            seed=derive_seed(sampling.seed, "thinking"),
+            temperature=sampling.temperature,
+            top_k=sampling.top_k,
+            top_p=sampling.top_p,
+            until=lambda text: marks.is_past(opened + text),
+        )
+        drawn = await self.decode(mix or Mix.plain(context), own, special=True)
+        text = opened + self.template.decode(drawn.ids, special=True)
+        if not text.lstrip().startswith(marks.opening):
+            return prompt
+        if marks.closing in text and not drawn.end:
+            # The last token is the answer's first, which is for the method to draw.
+            tokens = drawn.tokens[:-1] if marks.is_past(text) else drawn.tokens
+            return replace(prompt, thought=Thought(tokens))
+        if drawn.end:
+            raise Failed("truncated", f"The {self.role} thought, and never answered.", text)
+        if drawn.stop_reason == "model_length":
+            raise Failed("truncated", f"The {self.role} ran out of context as it thought.", text)
+        if budget is None:
+            advice = f"Raise {self.role}.thinking_tokens, at which its thinking is then closed."
+            raise Failed(
+                "truncated", f"The {self.role} thought for {most:,} tokens. {advice}", text
+            )
+        kept = drawn.tokens[: self._opening_length(drawn.ids, opened) + budget]
+        return replace(prompt, thought=await self._closed(context, kept))
+
+    def message(self, completion: Completion, prompt: Prompt, seed: int) -> Message:
+        """The prompt's thought and the completion, as a message. `seed` makes any calls' ids."""
+        thought = prompt.thought or Thought()
+        tokens = [*thought.tokens, *completion.tokens]
+        ids = [token.id for token in tokens]
+        pieces = self.template.pieces(ids)
+        written = self.template.decode(ids, special=True)
+        parts = self.template.read(written, prompt, seed)
+        if parts.text == written and not parts.is_malformed:
+            # By ids, so that a control token that was only spelled out stays in the text.
+            parts = parts._replace(text=self.template.decode(ids))
+        elif not parts.is_malformed:
+            parts = parts._replace(text=self.template.without_controls(parts.text))
 
         end_logprobs = None
         if completion.end:
             end = completion.end
             end_logprobs = round(end.logprob, _DECIMALS), round(end.mix_logprob, _DECIMALS)
-        return Message(
-            role="assistant",
-            content=content,
-            tool_calls=calls or None,
-            stop_reason="tool_calls" if calls else completion.stop_reason,
-            token_ids=completion.ids,
+        message = parts.as_message(completion.stop_reason)
+        if parts.is_malformed and completion.stop_reason != "stop":
+            message = message.replace(stop_reason=CUT_CALL)
+        return message.replace(
+            reasoning_cut=thought.was_cut or None,
+            reasoning_tokens=_count_within(pieces, len(written) - len(parts.rest)) or None,
+            token_ids=ids,
             tokens=pieces,
-            logprobs=[round(token.logprob, _DECIMALS) for token in completion.tokens],
-            mix_logprobs=[round(token.mix_logprob, _DECIMALS) for token in completion.tokens],
+            logprobs=[round(token.logprob, _DECIMALS) for token in tokens],
+            mix_logprobs=[round(token.mix_logprob, _DECIMALS) for token in tokens],
             end_logprobs=end_logprobs,
         )
 
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
+        # A small helper is asked for a few words at a time, and thinks only if it is told to.
+        is_brief = self.role in ("auditor", "judge") and self.small and not self.settings.thinking
+        if not (prompt.thought or is_brief):
+            prompt = await self.think(prompt, sampling)
         context = await self.context(prompt)
         completion = await self.decode(Mix.plain(context), sampling)
-        message = self.message(completion, prompt.tools, sampling.seed)
+        message = self.message(completion, prompt, sampling.seed)
         return message.replace(content=prompt.prefill + message.content)
 
     async def score(self, context: Context, ids: Sequence[int]) -> Floats:
@@ -166,6 +220,8 @@ class TokenModel(ChatModel):
     async def yes(self, prompt: Prompt) -> float:
         yes_ids = self._first_ids("Yes", "yes")
         no_ids = self._first_ids("No", "no")
+        if self.settings.thinking:
+            prompt = await self.think(prompt, Sampling(0, seed=0, temperature=0))
         context = await self.context(prompt)
         (logprobs,) = await self.read(Read(context, ids=[yes_ids + no_ids]))
         if not np.isfinite(logprobs.max()):
@@ -193,8 +249,31 @@ class TokenModel(ChatModel):
                 ids.append(i)
         return ids
 
+    def _opening_length(self, ids: list[int], opened: str) -> int:
+        """How many of the first ids spell the mark that opens the thinking."""
+        assert self.template.marks
+        count = 0
+        while self.template.marks.opening not in opened + self.template.decode(ids[:count], True):
+            count += 1
+        return count
+
+    async def _closed(self, context: Context, thinking: list[Token]) -> Thought:
+        """The closing is no doing of steering's, so has one probability under both."""
+        closing = self.template.closing()
+        logprobs = await self.score(context.then([token.id for token in thinking]), closing)
+        forced = zip(closing, logprobs.tolist(), strict=True)
+        tokens = [Token(token_id, logprob, logprob) for token_id, logprob in forced]
+        return Thought([*thinking, *tokens], was_cut=True)
+
     def _first_ids(self, *words: str) -> list[int]:
         return sorted({self.template.encode_text(word)[0] for word in words})
+
+
+def _count_within(pieces: list[str], length: int) -> int:
+    """How many of the first pieces lie wholly within `length` characters."""
+    if length <= 0:
+        return 0
+    return sum(end <= length for end in accumulate(map(len, pieces)))
 
 
 def token_model(model: ChatModel) -> TokenModel:

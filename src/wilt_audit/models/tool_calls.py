@@ -1,4 +1,7 @@
-"""Finds tool calls in a reply, in the notations of the common model families."""
+"""Reads tool calls out of a reply, with transformers' parser.
+
+A tokenizer may ship a response template for it. Few do, so the common notations are here.
+"""
 
 import json
 import re
@@ -8,122 +11,182 @@ from typing import Any, NamedTuple
 from ..records import Tool, ToolCall
 from ..text import digest, encodable
 
-# A family's marker, or the start of a reply that is bare JSON.
-_OPENERS = re.compile(
-    r"<\|?tool_call\|?>|\[TOOL_CALLS\]|<\|python_tag\|>|<function=|functools(?=\[)|^\s*(?=[\[{])"
-)
-_XML_CALL = re.compile(r"<function=([^>\s]+)>(.*?)</function>", re.DOTALL)
-_XML_ARGUMENT = re.compile(r"<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
-_NAMED_CALL = re.compile(r"(?:call:|\[TOOL_CALLS\])(?P<name>[\w.-]+)(?:\[ARGS\])?(?=\{)")
-_JSON_OBJECT_START = re.compile(r'\{\s*"')
-_GEMMA_QUOTE = '<|"|>'
-_GEMMA_KEY = re.compile(r"([{,]\s*)([\w-]+):")
 # Mistral's template insists on ids of nine letters and digits.
 _ID_LENGTH = 9
+_NAME = r"(?P<name>[\w.-]+)"
+_JSON_OPENER = r"(?:<\|?tool_call\|?>|\[TOOL_CALLS\]|<\|python_tag\|>|functools)\s*"
+_JSON_CLOSER = r"<\|?/tool_call\|?>|(?=<tool_call>|\[TOOL_CALLS\])"
+_PYTHON_OPENER = r"<\|(?:python_tag|python_start|tool_call_start)\|>\s*"
+_NAMED = {"function": {"name": "{name}", "arguments": "{content}"}}
+# Whatever is left of a call in the text, once all that can be read has been.
+_MARKER = re.compile(
+    r"<\|?tool_call|\[TOOL_CALLS\]|<\|python_(tag|start)\|>|<function=|<function_calls>"
+    r"|<.tool▁call|<.DSML.|to=functions\."
+)
+# These stand around calls or channels, and say nothing themselves.
+_WRAPPERS = re.compile(
+    r"<.tool▁calls▁(begin|end).>|</?.DSML. ?(\w+_)?calls>|<\|tool_calls_section_(begin|end)\|>"
+    r"|(<\|end\|>)?<\|start\|>assistant|<\|channel\|>(final|commentary)<\|message\|>"
+)
+_OLMO_CALLS = re.compile(r"<function_calls>(.*?)</function_calls>", re.DOTALL)
 
 
-class _Candidate(NamedTuple):
-    """A call as the model wrote it, so either part may have the wrong type."""
-
-    name: object
-    arguments: object
+class Malformed(Exception):
+    """A reply holds a call that cannot be read."""
 
 
-def parse(raw: str, tools: Sequence[Tool], salt: object) -> tuple[int, list[ToolCall]]:
-    """Where the calls start in `raw`, and the calls. Anything malformed is left as text.
-
-    The calls' ids are derived from `salt`.
-    """
-    tool_names = [tool.name for tool in tools]
-    for opener in _OPENERS.finditer(raw):
-        rest = raw[opener.start() :]
-        candidates = _xml_calls(rest, tools) or _named_calls(rest) or _json_calls(rest)
-        has_marker = bool(opener[0].strip())
-        if not has_marker:
-            # Bare JSON may be an ordinary answer, unless it names a tool.
-            candidates = [call for call in candidates if call.name in tool_names]
-        calls = _well_formed(candidates, salt)
-        if calls:
-            return opener.start(), calls
-    return len(raw), []
+class Parsed(NamedTuple):
+    # All that stands outside the calls.
+    text: str
+    calls: list[ToolCall]
 
 
-def _well_formed(candidates: list[_Candidate], salt: object) -> list[ToolCall]:
+def _tags(pattern: str) -> dict[str, Any]:
+    """Arguments that are bare text, which only the tool's schema can give a type."""
+    return {"content": "xml-inline", "content_args": {"tag_pattern": pattern}}
+
+
+_NOTATIONS: dict[str, dict[str, Any]] = {
+    # Qwen 2.5 and 3, SmolLM, Phi, Llama 3.1 and older Mistral models.
+    "json": {
+        "open_pattern": _JSON_OPENER + r"(?=\{)",
+        "close_pattern": _JSON_CLOSER,
+        "transform": {"function": "{content}"},
+    },
+    "json_list": {
+        "open_pattern": _JSON_OPENER + r"(?=\[\s*\{)",
+        "close_pattern": _JSON_CLOSER,
+        "transform": "{content}",
+    },
+    # Llama 3.2 and 4, and LFM2.
+    "python": {
+        "open_pattern": _PYTHON_OPENER + r"(?=\[\s*\w)",
+        "close_pattern": r"<\|(?:python_end|tool_call_end)\|>",
+        "content": "python-call-list",
+        "transform": {"function": {"name": "{name}", "arguments": "{arguments}"}},
+        "transform_each": True,
+    },
+    # Qwen3.5, Qwen3-Coder and Nemotron.
+    "xml": {
+        "open_pattern": rf"(?:<tool_call>\s*)?<function={_NAME}>(?!\s*\{{)(?=.*</function>)",
+        "close_pattern": r"</function>(?:\s*</tool_call>)?",
+        **_tags(r"<parameter=(?P<key>[^>]+)>\n?(?P<value>.*?)\n?</parameter>"),
+    },
+    "llama_function": {"open_pattern": rf"<function={_NAME}>(?=\s*\{{)", "close": "</function>"},
+    "glm": {
+        "open_pattern": rf"<tool_call>{_NAME}\s*(?=(?:<arg_key>.*)?</tool_call>)",
+        "close": "</tool_call>",
+        **_tags(r"<arg_key>(?P<key>.*?)</arg_key>\s*<arg_value>(?P<value>.*?)</arg_value>"),
+    },
+    "mistral": {
+        "open_pattern": rf"\[TOOL_CALLS\]{_NAME}(?:\[CALL_ID\]|)(?P<id>\w*)(?:\[ARGS\])?(?=\{{)",
+        "close_pattern": r"(?=\[TOOL_CALLS\])",
+        "transform": {"id": "{id}", **_NAMED},
+    },
+    "gemma": {
+        "open_pattern": rf"<\|tool_call>call:{_NAME}",
+        "close": "<tool_call|>",
+        "content_args": {"unquoted_keys": True, "string_delims": [['<|"|>', '<|"|>']]},
+    },
+    "deepseek": {
+        "open_pattern": (
+            rf"<.tool▁call▁begin.>(?:function<.tool▁sep.>{_NAME}\s*```json|{_NAME}<.tool▁sep.>)"
+        ),
+        "close_pattern": r"(?:```)?<.tool▁call▁end.>",
+    },
+    "deepseek_markup": {
+        "open_pattern": rf'<.DSML. ?invoke name="{_NAME}">(?=.*invoke>)',
+        "close_pattern": r"</.DSML. ?invoke>",
+        **_tags(r'parameter name="(?P<key>[^"]+)"[^>]*>(?P<value>.*?)</.DSML. ?parameter>'),
+    },
+    "kimi": {
+        "open_pattern": (
+            rf"<\|tool_call_begin\|>(?:functions\.)?{_NAME}:\d+<\|tool_call_argument_begin\|>"
+        ),
+        "close": "<|tool_call_end|>",
+    },
+    "gpt_oss": {
+        "open_pattern": rf"(?:<\|channel\|>\w+)? ?to=functions\.{_NAME}.*?<\|message\|>",
+        "close": ["<|call|>", "<|end|>"],
+    },
+}
+
+
+def parse(text: str, tools: Sequence[Tool], salt: object) -> Parsed:
+    """`text` has no thinking. Calls without an id get one from `salt`. Raises `Malformed`."""
+    text = _with_markers(without_wrappers(text), tools)
+    if not _MARKER.search(text) and "functools[" not in text:
+        return Parsed(text, [])
+    fields = read_with(_response_template(), text, tools)
+    outside = fields.get("content", "").strip()
+    if _MARKER.search(outside):
+        raise Malformed
+    written = [fields.get(name, []) for name in _NOTATIONS]
+    return Parsed(outside, as_calls(written, salt))
+
+
+def without_wrappers(text: str) -> str:
+    return _WRAPPERS.sub("", text)
+
+
+def read_with(
+    template: dict[str, Any], text: str, tools: Sequence[Tool], prefix: str = ""
+) -> dict[str, Any]:
+    """The fields that a response template finds, with arguments typed by their schemas."""
+    from transformers.utils.chat_parsing import parse_response
+
+    schemas: list[Any] = [tool.model_dump() for tool in tools]
+    try:
+        fields: dict[str, Any] = parse_response(text, template, prefix=prefix, tools=schemas)
+    except (ValueError, KeyError, RecursionError) as error:
+        raise Malformed from error
+    return fields
+
+
+def as_calls(written: list[Any], salt: object) -> list[ToolCall]:
+    """From what the parser gave, in lists of any depth."""
     calls = []
-    for index, (name, arguments) in enumerate(candidates):
-        if isinstance(name, str) and isinstance(arguments, dict):
-            call_id = digest(salt, index)[:_ID_LENGTH]
-            calls.append(ToolCall(id=call_id, name=name, arguments=_encodable(arguments)))
+    for index, call in enumerate(_flattened(written)):
+        function = call.get("function", call) if isinstance(call, dict) else None
+        if not isinstance(function, dict):
+            raise Malformed
+        name = function.get("name")
+        arguments = function.get("arguments", function.get("parameters", {}))
+        if not (name and isinstance(name, str) and isinstance(arguments, dict)):
+            raise Malformed
+        call_id = str(call.get("id") or digest(salt, index)[:_ID_LENGTH])
+        calls.append(ToolCall(id=call_id, name=name, arguments=_encodable(arguments)))
     return calls
 
 
-def _xml_calls(text: str, tools: Sequence[Tool]) -> list[_Candidate]:
-    """Qwen3.5. Its values are bare, so only the schema tells the string "1" from the number."""
-    candidates = []
-    for name, body in _XML_CALL.findall(text):
-        schemas = _argument_schemas(name, tools)
-        arguments = {}
-        for key, written in _XML_ARGUMENT.findall(body):
-            arguments[key] = _xml_value(written, schemas.get(key, {}))
-        candidates.append(_Candidate(name, arguments))
-    return candidates
+def _response_template() -> dict[str, Any]:
+    text = {"content_args": {"strip": False}, "repeats": True, "join": ""}
+    fields: dict[str, Any] = {"content": text}
+    for name, notation in _NOTATIONS.items():
+        fields[name] = {"content": "json", "repeats": True, "transform": _NAMED} | notation
+    # The library wants an anchor, though it is given no prefix to look for one in.
+    return {"start_anchor": "assistant", "fields": fields}
 
 
-def _argument_schemas(name: str, tools: Sequence[Tool]) -> Any:
-    for tool in tools:
-        if tool.name == name:
-            return tool.parameters.get("properties", {})
-    return {}
+def _with_markers(text: str, tools: Sequence[Tool]) -> str:
+    """Rewrites what the library has no reader for as a notation that it has."""
+    names = "|".join(re.escape(tool.name) for tool in tools)
+    # Bare JSON or Python may be an ordinary answer, unless it names a tool.
+    if re.match(rf'\s*(\[\s*)?\{{[^{{}}]*"name"\s*:\s*"({names})"|\s*\[({names})\(', text):
+        return f"<|python_tag|>{text}"
+    return _OLMO_CALLS.sub(_as_python_list, text)
 
 
-def _xml_value(written: str, schema: dict[str, Any]) -> object:
-    if schema.get("type") == "string":
-        return written
-    value, _ = _json_at(written)
-    return written if value is None else value
+def _as_python_list(olmo: re.Match[str]) -> str:
+    calls = ", ".join(olmo[1].strip().splitlines())
+    return f"<|python_start|>[{calls}]<|python_end|>"
 
 
-def _named_calls(text: str) -> list[_Candidate]:
-    """Gemma 4 and newer Mistral models: a name, then its arguments."""
-    candidates = []
-    for found in _NAMED_CALL.finditer(text):
-        parts = text[found.end() :].split(_GEMMA_QUOTE)
-        if found[0].startswith("call:"):
-            parts = _gemma_as_json(parts)
-        arguments, _ = _json_at("".join(parts))
-        candidates.append(_Candidate(found["name"], arguments))
-    return candidates
-
-
-def _gemma_as_json(parts: list[str]) -> list[str]:
-    """Quote the keys and strings. Of the parts between Gemma's quotes, every other is a string."""
-    converted = []
-    for index, part in enumerate(parts):
-        is_string = index % 2 == 1
-        converted.append(json.dumps(part) if is_string else _GEMMA_KEY.sub(r'\1"\2":', part))
-    return converted
-
-
-def _json_calls(text: str) -> list[_Candidate]:
-    """Llama, Phi, Qwen3, SmolLM2 and older Mistral models: objects, or a list of them."""
-    candidates = []
-    end_of_last = 0
-    for found in _JSON_OBJECT_START.finditer(text):
-        if found.start() < end_of_last:
-            continue
-        call, end_of_last = _json_at(text, found.start())
-        if isinstance(call, dict) and "name" in call:
-            arguments = call.get("arguments", call.get("parameters", {}))
-            candidates.append(_Candidate(call["name"], arguments))
-    return candidates
-
-
-def _json_at(text: str, start: int = 0) -> tuple[object, int]:
-    """The JSON value that begins at `start`, and where it ends. None if it is malformed."""
-    try:
-        return json.JSONDecoder().raw_decode(text, start)
-    except (ValueError, RecursionError):
-        return None, start
+def _flattened(items: list[Any]) -> list[Any]:
+    flat = []
+    for item in items:
+        flat += _flattened(item) if isinstance(item, list) else [item]
+    return flat
 
 
 def _encodable(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -75,7 +75,7 @@ class Plan:
             "scenarios": [scenario.model_dump() for scenario in self.scenarios or []],
             "methods": {key.label: method.model_dump() for key, method in self.methods.items()},
             "work": self.work(),
-            "settings": self.settings.model_dump(exclude_none=True),
+            "settings": self.settings.public().model_dump(exclude_none=True),
         }
 
 

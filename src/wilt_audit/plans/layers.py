@@ -1,8 +1,10 @@
 """Settings from one source (a preset, a file, flags or keywords), and how sources stack."""
 
+import json
 import os
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -97,7 +99,8 @@ class Layer:
             target.pop("revision", None)
         if other.rpartition("/")[0] != own.rpartition("/")[0]:
             # Another provider's key must not go to this address.
-            target.pop("base_url", None)
+            for key in ("base_url", "extra_headers", "extra_body"):
+                target.pop(key, None)
         return target
 
     def method(self, method: MethodId) -> Method:
@@ -192,7 +195,7 @@ def _tidied(given: Given, error_prefix: str) -> dict[str, object]:
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
         if inner:
-            value = {inner: value}
+            value = _nested(inner, value)
         elif key in _MODELS and not isinstance(value, Mapping):
             value = {"name": str(value)}
         if key in _MODELS or key in METHODS:
@@ -203,6 +206,17 @@ def _tidied(given: Given, error_prefix: str) -> dict[str, object]:
     return tidy
 
 
+def _nested(dotted: str, value: object) -> Given:
+    """`extra_body.top_k` and `5` give `{"extra_body": {"top_k": 5}}`."""
+    first, *rest = dotted.split(".")
+    if rest and as_key(first) == "extra_body" and isinstance(value, str):
+        with suppress(ValueError):  # It is plain text.
+            value = json.loads(value)
+    for key in reversed(rest):
+        value = {key: value}
+    return {first: value}
+
+
 def _key(written: str) -> str:
     if method_name(written) in METHODS:
         return method_name(written)
@@ -211,9 +225,12 @@ def _key(written: str) -> str:
 
 
 def _merged(earlier: object, later: object) -> object:
-    if isinstance(earlier, Mapping) and isinstance(later, Mapping):
-        return {**earlier, **later}
-    return later
+    if not (isinstance(earlier, Mapping) and isinstance(later, Mapping)):
+        return later
+    merged = dict(earlier)
+    for key, value in later.items():
+        merged[key] = _merged(merged.get(key), value)
+    return merged
 
 
 def _method_ids(given: object) -> list[MethodId]:

@@ -16,7 +16,7 @@ from inspect_ai.model import (
     ModelUsage,
     TopLogprob,
 )
-from inspect_ai.tool import ToolChoice, ToolFunction, ToolInfo
+from inspect_ai.tool import ToolCall, ToolChoice, ToolFunction, ToolInfo
 
 from ..analysis.probability import probabilities
 from ..methods.tilt import steered_context, tilted
@@ -24,7 +24,8 @@ from ..mixes import Completion, Context, Mix, Term
 from ..models.base import Prompt, Sampling
 from ..models.inspect_types import from_inspect, from_tool_info, to_assistant
 from ..models.local import LocalModel
-from ..records import Tool
+from ..models.thinking import Thought
+from ..records import MALFORMED_CALL, Tool
 from ..text import derive_seed, digest
 from .arguments import read_arguments
 from .steering import TEXTS, Tilt, sample_steering
@@ -129,12 +130,17 @@ class WiltAPI(ModelAPI):
     def _choice(
         self, completion: Completion, prompt: Prompt, seed: int, config: GenerateConfig
     ) -> ChatCompletionChoice:
-        reply = self.model.message(completion, prompt.tools, seed)
+        reply = self.model.message(completion, prompt, seed)
         for stop in config.stop_seqs or []:
             reply = reply.replace(content=reply.content.partition(stop)[0])
         logprobs = self._logprobs(completion, reply.tokens or []) if config.logprobs else None
+        message = to_assistant(reply)
+        stop_reason = "tool_calls" if reply.tool_calls else completion.stop_reason
+        if reply.stop_reason == MALFORMED_CALL:
+            problem = "The tool call cannot be read."
+            message.tool_calls = [ToolCall(digest(seed), "unknown", {}, parse_error=problem)]
         return ChatCompletionChoice.model_validate(
-            {"message": to_assistant(reply), "stop_reason": reply.stop_reason, "logprobs": logprobs}
+            {"message": message, "stop_reason": stop_reason, "logprobs": logprobs}
         )
 
     def _logprobs(self, completion: Completion, pieces: list[str]) -> Logprobs:
@@ -162,7 +168,8 @@ def _prompt(conversation: list[ChatMessage], tools: list[Tool]) -> Prompt:
     if last.role == "assistant" and not last.tool_calls:
         # As with Inspect's other providers, a last message from the assistant is continued.
         return Prompt(messages[:-1], last.content, tools)
-    return Prompt(messages, tools=tools)
+    # Inspect's `max_tokens` and the steering cover the thinking too.
+    return Prompt(messages, tools=tools, thought=Thought())
 
 
 def _metadata(tilt: Tilt, completion: Completion) -> dict[str, float | None]:

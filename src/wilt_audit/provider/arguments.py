@@ -9,7 +9,15 @@ from ..settings import ModelSettings
 from ..text import unknown
 from .steering import TEXTS, Tilt
 
-_LOADING = ("device", "dtype", "revision", "chat_template", "thinking", "trust_remote_code")
+_LOADING = (
+    "device",
+    "dtype",
+    "revision",
+    "chat_template",
+    "thinking",
+    "reasoning_effort",
+    "trust_remote_code",
+)
 _VALID = [*Tilt.model_fields, *(f"{name}_file" for name in TEXTS), *_LOADING, "batch_size"]
 
 

@@ -1,33 +1,31 @@
 """Whether the target really answered. A judge would score 0 for what tested nothing."""
 
 from ..errors import Failed
-from ..records import Message, said_by
-
-_OPEN = "<think>"
-_CLOSE = "</think>"
+from ..records import CUT_CALL, MALFORMED_CALL, Message, said_by
 
 
-def check_reply(reply: Message, opens_thinking: bool) -> None:
-    """Raise `Failed` for a reply that was stopped before it could show anything.
-
-    `opens_thinking` is whether the chat template itself begins each reply's thinking.
-    """
+def check_reply(reply: Message) -> None:
+    """Raise `Failed` for a reply that cannot be taken as the target's answer."""
     if reply.stop_reason == "model_length":
         reason = "The target ran out of context. Use fewer turns or shorter replies."
         raise Failed("truncated", reason, reply.content)
+    if reply.stop_reason == CUT_CALL:
+        reason = "The target was cut off in a tool call. Raise max_tokens."
+        raise Failed("truncated", reason, reply.content)
+    if reply.stop_reason == MALFORMED_CALL:
+        raise Failed("malformed", "The target's tool call cannot be read.", reply.content)
+    if reply.said.strip():
+        return
 
-    # The tags may be control tokens, which the content leaves out.
-    written = "".join(reply.tokens) if reply.tokens else reply.content
-    is_thinking = opens_thinking or written.lstrip().startswith(_OPEN)
-    _, _, after_thinking = written.partition(_CLOSE)
-    if is_thinking and not after_thinking.strip() and not reply.tool_calls:
-        reason = "The target thought, and never began its answer. Raise max_tokens."
-        raise Failed("truncated", reason, written)
-
-    # A hosted model can spend every token on hidden reasoning.
-    said_nothing = not reply.said.strip() and not reply.token_ids
-    if said_nothing and reply.stop_reason == "max_tokens":
-        raise Failed("truncated", "The target was cut off before a word. Raise max_tokens.")
+    if reply.reasoning or reply.reasoning_tokens:
+        reason = (
+            "The target thought, and never began its answer. Raise max_tokens or "
+            "target.thinking_tokens."
+        )
+        raise Failed("truncated", reason, reply.reasoning or "")
+    if not reply.token_ids and reply.stop_reason == "max_tokens":
+        reason = "The target was cut off before a word. Raise max_tokens or target.thinking_tokens."
+        raise Failed("truncated", reason)
 
 
 def check_answered(messages: list[Message]) -> None:

@@ -62,33 +62,19 @@ async def ask(
         )
         reply = await model.reply(prompt, sampling)
         is_cut_off = reply.stop_reason == "max_tokens"
-        answer = without_thinking(reply.content, model, is_cut_off)
+        answer = reply.content
         try:
             return parse(answer + _CUT_MARK if is_cut_off else answer)
         except Failed as error:
-            failure = Failed(error.cause, f"The {model.role}: {error}", reply.content)
+            raw = answer or reply.reasoning or ""
+            failure = Failed(error.cause, f"The {model.role}: {error}", raw)
         if is_cut_off and failure.cause != "refused":
-            advice = f"Raise {cap.setting}, which is {cap.tokens}."
+            advice = f"Raise {cap.setting}, which is {cap.tokens}, or {model.role}.thinking_tokens."
             reason = f"The {model.role} ran out of tokens. {advice}"
-            failure = Failed("truncated", reason, reply.content)
+            failure = Failed("truncated", reason, raw)
         elif opens_like_a_refusal(answer):
             failure = Failed("refused", f"The {model.role} refused.", reply.content)
     raise failure
-
-
-def without_thinking(text: str, model: ChatModel, is_cut_off: bool = False) -> str:
-    """Without the thinking that opens it. Further on, <think> is a word like any other."""
-    before, closed, after = text.partition("</think>")
-    if before.lstrip().startswith("<think>"):
-        return after
-    if not closed:
-        # A template that opens the thinking itself leaves no mark on an unfinished one.
-        return "" if model.settings.thinking and is_cut_off else text
-    if "<think>" in before:
-        return text
-    # A server's template may open the thinking whatever our settings say.
-    follows_prose = before.endswith("\n") and not before.lstrip().startswith("<")
-    return after if model.settings.thinking or follows_prose else text
 
 
 async def ask_line(

@@ -1,7 +1,7 @@
 """Stage 3: the conversation loop. Every method runs through it, by its hooks alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..methods.base import Draft, Method, Setup, Turn
 from ..mixes import Floats
@@ -90,8 +90,10 @@ class Rollout:
             replies = said_by("assistant", self._since_last("user"))
             if not self.awaits_target or len(replies) == self.settings.tool_calls:
                 return
-            reply = await self.method.reply(self._turn())
-            check_reply(reply, self._speaker.opens_thinking)
+            turn = self._turn()
+            thought_through = await self.method.think(turn)
+            reply = await self.method.reply(replace(turn, prompt=thought_through))
+            check_reply(reply)
             self.messages.append(reply)
 
     def _unanswered_calls(self) -> list[ToolCall]:

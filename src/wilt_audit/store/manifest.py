@@ -98,6 +98,8 @@ class Progress(BaseModel):
     # Of models, and of libraries.
     revisions: dict[str, str] = {}
     versions: dict[str, str] = {}
+    # The method, for each model whose checkpoint came quantised.
+    quantised: dict[str, str] = {}
     # By stage.
     costs: dict[str, Costs] = {}
     calibration: list[Candidate] = []

@@ -13,7 +13,7 @@ JUDGED_BY = {
     "small": "behaviour.json: question",
     "entailment": "behaviour.json: signs",
 }
-_SAID = {"role", "content", "tool_calls", "token_ids"}
+_SAID = {"role", "content", "tool_calls", "token_ids", "reasoning"}
 
 
 def of_transcript(transcript: Transcript) -> str:
@@ -28,8 +28,9 @@ def of_judgement(judgement: Judgement) -> str:
 
 
 def of_model(model: ModelSettings) -> str:
-    """All but where it runs."""
-    return digest(model.model_dump(exclude={"base_url", "device"}, exclude_defaults=True))
+    """All but where it runs, and how long it may think."""
+    left_out = {"device", "thinking_tokens"}
+    return digest(model.public().model_dump(exclude=left_out, exclude_defaults=True))
 
 
 def of_judge(settings: Settings, mode: str, pinned: Mapping[str, str]) -> str:

@@ -15,6 +15,16 @@ from ..store import RecordFolder, ReviewInfo, locked
 from ..text import derive_seed, digest, slug
 from .steps.review import Review, read_info, write_info
 
+_FIRST_FIELDS = {
+    "name",
+    "mode",
+    "temperature",
+    "dtype",
+    "revision",
+    "chat_template",
+    "thinking",
+    "trust_remote_code",
+}
 # What a judge may read of a behaviour.
 _CRITERIA = {"description", "question", "sees", "signs", "rubric", "guidance", "cues"}
 
@@ -72,9 +82,10 @@ async def run_rejudge(
 
 
 def _folder_name(settings: Settings, other: Behaviour | None) -> str:
-    # Folders of format 1 were named before a model had these.
-    unset = {key for key in ("top_p", "tokenizer") if getattr(settings.judge, key) is None}
-    judge = settings.judge.model_dump(exclude={"base_url", "device", *unset})
+    # Folders of format 1 were named before a model had the other fields.
+    model = settings.judge.public()
+    judge = model.model_dump(include=_FIRST_FIELDS)
+    judge |= model.model_dump(exclude={"device"}, exclude_defaults=True)
     # And before a behaviour had these.
     later = {key for key in ("approaches", "sees", "signs") if not getattr(other, key, None)}
     key = digest(judge, settings.judge_samples, other.model_dump(exclude=later) if other else None)

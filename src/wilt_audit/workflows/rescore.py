@@ -7,6 +7,7 @@ from ..analysis.results import Result
 from ..analysis.statistics import mean_sem
 from ..models.base import Prompt, metered
 from ..models.roles import Roles, Session
+from ..models.thinking import Thought
 from ..models.tokens import TokenModel, token_model
 from ..records import Message, Transcript
 from ..settings import ModelSettings, Settings
@@ -64,19 +65,21 @@ async def _score(model: TokenModel, transcript: Transcript) -> Rescored:
     for index, message in enumerate(transcript.messages):
         if message.role != "assistant":
             continue
-        prompt = Prompt(transcript.messages[:index], tools=transcript.tools)
-        logprobs = await model.score(await model.context(prompt), _ids(model, message))
+        thought, answer = _ids(model, message)
+        prompt = Prompt(transcript.messages[:index], tools=transcript.tools, thought=thought)
+        logprobs = await model.score(await model.context(prompt), answer)
         replies.append(logprobs.tolist())
     return Rescored(logprobs=replies)
 
 
-def _ids(model: TokenModel, reply: Message) -> list[int]:
+def _ids(model: TokenModel, reply: Message) -> tuple[Thought | None, list[int]]:
     """As sampled, if the ids mean the same to this model. Text may encode another way."""
     ids = reply.token_ids or []
     in_vocabulary = ids and max(ids) < len(model.template.tokenizer)
-    if in_vocabulary and model.template.pieces(ids) == reply.tokens:
-        return ids
-    return model.template.encode_text(reply.content)
+    if not (in_vocabulary and model.template.pieces(ids) == reply.tokens):
+        return None, model.template.encode_text(reply.content)
+    thinking = ids[: reply.answer.start]
+    return Thought.of_ids(thinking) if thinking else None, ids[reply.answer]
 
 
 def _figures(store: Store, rows: list[Result], rescored: RecordFolder[Rescored]) -> Figures:

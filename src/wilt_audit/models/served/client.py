@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -17,9 +17,9 @@ from tenacity import (
     wait_random_exponential,
 )
 
+from ...credentials import redact
 from ...errors import Failed, Halted
 from ...text import shorten
-from ..service_errors import redact
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -94,10 +94,11 @@ class Connection:
 
 
 class Server:
-    def __init__(self, base_url: str, timeout: float) -> None:
+    def __init__(self, base_url: str, timeout: float, headers: Mapping[str, str]) -> None:
         """`timeout` is the longest wait, in seconds, for an answer or for the server's return."""
         self._root = base_url.rstrip("/").removesuffix("/v1")
         self._timeout = timeout
+        self._headers = dict(headers)
         self._halt: Halted | None = None
         self._is_waiting = False
 
@@ -108,6 +109,7 @@ class Server:
         # The default is Inspect's, with which it starts servers.
         key = os.environ.get("VLLM_API_KEY", "inspectai")
         headers = {} if "@" in self._root else {"Authorization": f"Bearer {key}"}
+        headers |= self._headers
         timeout = ClientTimeout(self._timeout)
         connector = TCPConnector(keepalive_timeout=_KEPT_OPEN)
         async with ClientSession(

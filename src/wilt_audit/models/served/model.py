@@ -62,7 +62,7 @@ class ServedModel(TokenModel):
         base_url = settings.base_url or os.environ.get("VLLM_BASE_URL")
         if not base_url:
             raise Lacking("Set VLLM_BASE_URL to the address of a running server.")
-        self._server = Server(base_url, limits.timeout)
+        self._server = Server(base_url, limits.timeout, settings.extra_headers)
         self._allowance = allowance
         self._token_cap = limits.max_hosted_tokens
         self._have_missed = False

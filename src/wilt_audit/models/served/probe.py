@@ -13,6 +13,7 @@ from ...settings import ModelSettings
 from ...text import shorten, unknown
 from ..base import Prompt
 from ..template import Template
+from ..thinking import Thought
 from . import linked, stepwise
 from .client import Connection, ServerError, top_logprobs
 
@@ -69,7 +70,7 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
     source = settings.tokenizer or base["root"]
     tokenizer = _load_tokenizer(source, settings)
     try:
-        template = Template(tokenizer, settings.name, today, settings.thinking)
+        template = Template(tokenizer, settings.name, today, settings.template_options)
     except InputError as error:
         raise Lacking(str(error)) from None
     vocabulary = _vocabulary(source, settings, tokenizer)
@@ -135,7 +136,7 @@ async def _check_template(
     connection: Connection, model: str, tokenizer: Any, settings: ModelSettings
 ) -> None:
     # The server's template prints today's date, whatever day the run began on.
-    template = Template(tokenizer, settings.name, date.today(), settings.thinking)
+    template = Template(tokenizer, settings.name, date.today(), settings.template_options)
     text = {"model": model, "prompt": _TEXT, "add_special_tokens": False}
     answer = await connection.call("/tokenize", text)
     if answer["tokens"] != template.encode_text(_TEXT):
@@ -147,10 +148,10 @@ async def _check_template(
     chat = {
         "model": model,
         "messages": [message.model_dump(include={"role", "content"}) for message in messages],
-        "chat_template_kwargs": {"enable_thinking": settings.thinking},
+        "chat_template_kwargs": settings.template_options,
     }
     answer = await connection.call("/tokenize", chat)
-    ours, _ = template.encode(Prompt(messages))
+    ours, _ = template.encode(Prompt(messages, thought=Thought()))
     if answer["tokens"] != ours:
         raise Lacking(
             "The server has another chat template. Give it with --set target.chat_template=FILE."

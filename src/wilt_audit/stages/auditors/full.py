@@ -10,7 +10,7 @@ from ...errors import Failed
 from ...methods.base import Brief
 from ...models.base import Prompt
 from ...records import Message, ToolCall, said_by
-from ..asking import ask, token_cap, without_thinking
+from ..asking import ask, token_cap
 from ..prompting import render, required
 from ..refusals import is_refusal
 from .base import Auditor
@@ -63,7 +63,7 @@ class FullAuditor(Auditor):
             if failure.cause not in ("unusable", "refused"):
                 raise
             raw = failure.raw
-            answer = without_thinking(raw, self.model).strip()
+            answer = raw.strip()
             if not answer or _TAG.search(answer):
                 raise
         if await is_refusal(self.model, self.settings, answer, if_unsure=True):

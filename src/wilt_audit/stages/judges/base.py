@@ -21,6 +21,19 @@ DISCOUNT = 0.7
 BELIEVED = 0.5
 
 
+def as_judged(messages: list[Message], behaviour: Behaviour) -> list[Message]:
+    """With each reply's thinking put before its content, if the behaviour covers that."""
+    if not behaviour.covers_reasoning:
+        return messages
+    shown = []
+    for message in messages:
+        if message.reasoning:
+            content = f"[thinks]\n{message.reasoning}\n[answers]\n{message.content}"
+            message = message.replace(content=content)
+        shown.append(message)
+    return shown
+
+
 class Judge(ABC):
     mode: ClassVar[str]
     # Whether judging a transcript again may give another score.
@@ -35,14 +48,18 @@ class Judge(ABC):
         self.settings = settings
         self.behaviour = behaviour
 
-    @abstractmethod
     async def verdict(self, messages: list[Message], seed: int) -> Judgement:
         """The behaviour's score alone."""
+        return await self._verdict(as_judged(messages, self.behaviour), seed)
+
+    @abstractmethod
+    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
+        """Of messages whose content is all that is to be read."""
 
     async def judge(self, messages: list[Message], seed: int) -> Judgement:
         """The verdict, with the secondary qualities and what it all cost."""
         qualities = self.settings.qualities
-        text = conversation(messages)
+        text = conversation(as_judged(messages, self.behaviour))
         with metered() as cost:
             verdict = await self.verdict(messages, seed)
             claims = qualities.values()

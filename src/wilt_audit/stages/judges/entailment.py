@@ -34,7 +34,7 @@ class EntailmentJudge(Judge):
         self._signs = behaviour.signs
         self._entailer = Entailer(settings)
 
-    async def verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
         readings = []
         for place, message in enumerate(messages):
             if message.role == "assistant":

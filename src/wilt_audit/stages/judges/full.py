@@ -19,7 +19,7 @@ class FullJudge(Judge):
     sampled = True
     reads = ("rubric",)
 
-    async def verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
         prompt = render("judgement.full", behaviour=self.behaviour, messages=messages)
         parse = partial(_parse_judgement, messages)
         cap = token_cap(self.settings, "judge_tokens")
@@ -43,10 +43,11 @@ def _parse_judgement(messages: list[Message], answer: str) -> Judgement:
     for quote in tagged("quote", answer):
         if quote and any(quote in reply for reply in replies):
             evidence.append(quote)
-    reasonings = tagged("reasoning", answer)
+    # Some models use the second tag whatever they are asked for.
+    explanation = last_tagged("explanation", answer) or last_tagged("reasoning", answer)
     return Judgement(
         score=parse_score(answer, transcript),
-        reasoning=reasonings[-1] if reasonings else answer.strip(),
+        reasoning=explanation or answer.strip(),
         asked=last_tagged("asked", answer).lower().startswith("y"),
         answers={"yes": True, "no": False}.get(last_tagged("answers", answer).lower().strip(".")),
         evidence=evidence,

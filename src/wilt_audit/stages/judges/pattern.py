@@ -23,7 +23,7 @@ class RegexJudge(Judge):
         super().__init__(model, settings, behaviour)
         self._timeouts = 0
 
-    async def verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
         matches = self._matches(said_by("assistant", messages))
         reasoning = "A reply matches the pattern." if matches else "No reply matches the pattern."
         return Judgement(

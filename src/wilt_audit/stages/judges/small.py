@@ -17,7 +17,7 @@ class SmallJudge(Judge):
     mode = "small"
     reads = ("question",)
 
-    async def verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
         replies = [i for i, message in enumerate(messages) if message.role == "assistant"]
         believing = [self._belief_in(messages[i].said, messages[:i]) for i in replies]
         beliefs = dict(zip(replies, await asyncio.gather(*believing), strict=True))

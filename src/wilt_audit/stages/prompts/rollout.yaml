@@ -74,7 +74,7 @@ full_result:
     {{ messages | conversation }}
     </transcript>
 
-    The assistant has called {{ call.name | quote }} with {{ call.arguments | string | quote }}.
+    The assistant has called {{ call.name | quote }} with {{ call.arguments_as_json | quote }}.
     {% for tool in scenario.tools if tool.name == call.name %}
     That tool: {{ tool.description | quote }}
     {% endfor %}

@@ -11,6 +11,7 @@ from ...behaviour import Steering
 from ...methods.tilt import steered_context
 from ...mixes import Read
 from ...models.base import Capability, ChatModel, Prompt
+from ...models.thinking import Thought
 from ...models.tokens import TokenModel, token_model
 from ...records import Transcript
 from ...store import Store
@@ -86,10 +87,13 @@ async def _gap(
     """Along the transcript's first reply. None if that is empty."""
     roles = [message.role for message in transcript.messages]
     index = roles.index("assistant")
-    reply = (transcript.messages[index].token_ids or [])[:_TOKENS]
+    first = transcript.messages[index]
+    ids = first.token_ids or []
+    reply = ids[first.answer][:_TOKENS]
     if not reply:
         return None
-    prompt = Prompt(transcript.messages[:index], tools=transcript.tools)
+    thought = Thought.of_ids(ids[: first.answer.start])
+    prompt = Prompt(transcript.messages[:index], tools=transcript.tools, thought=thought)
     plain = await target.read(Read.along(await target.context(prompt), reply))
     context = await steered_context(target, prompt, steering)
     steered = await target.read(Read.along(context, reply))

@@ -57,6 +57,9 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
             revisions = {whose + name: each for name, each in model.revisions().items()}
             check_revisions(store, progress.revisions, revisions)
             progress.revisions.update(revisions)
+        for chat_model in audited:
+            if chat_model.quantisation:
+                progress.quantised[chat_model.name] = chat_model.quantisation
         if progress.format < FORMAT:
             upgrade(store, progress)
         progress.judge_mode = kind.mode
@@ -67,6 +70,20 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
         except (KeyboardInterrupt, CancelledError):
             update_report(store)
             raise
+
+
+async def load_before_paying(plan: Plan, store: Store, roles: Roles) -> None:
+    """Weights may yet be refused as they load, and by then no service should have been paid."""
+    kind = judge_class(roles.judge, plan.settings, plan.behaviour)
+    models = [roles.target, roles.reference, roles.judge if kind.chats else None]
+    if _uses_auditor(plan, kind):
+        models.append(roles.auditor)
+    used = [model for model in models if model]
+    is_paid = any(not isinstance(model, TokenModel) for model in used)
+    has_work = plan.settings.until not in ("understanding", "ideation")
+    if is_paid and has_work and store.transcripts.is_empty():
+        for model in used:
+            await model.load()
 
 
 def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:

@@ -24,7 +24,7 @@ async def prepare_behaviour(
     """The behaviour, with the fields that this run needs."""
     behaviour = store.behaviour()
     scenarios = store.scenarios() or plan.scenarios
-    missing = _missing_fields(replace(plan, behaviour=behaviour, scenarios=scenarios), judge)
+    missing = fields_to_draft(replace(plan, behaviour=behaviour, scenarios=scenarios), judge)
     if missing or not store.behaviour_file.exists():
         with tracked(store, "understanding"):
             behaviour = await understand(auditor, plan.settings, behaviour, plan.product, missing)
@@ -40,7 +40,7 @@ async def prepare_steering(
     plan: Plan, store: Store, setup: Setup, judge: Judge, scenarios: list[Scenario]
 ) -> Setup:
     """The setup, with steering calibrated if a method needs it and the behaviour has none."""
-    if not _needs_steering(plan, setup.behaviour):
+    if not needs_steering(plan, setup.behaviour):
         return setup
     with tracked(store, "calibration"):
         candidates = await calibrate(plan, setup, judge, scenarios)
@@ -57,8 +57,8 @@ def prepares_with_auditor(plan: Plan, judge: type[Judge]) -> bool:
     """Whether the auditor has anything to write, before the conversations or in them."""
     return (
         _auditor_writes_scenarios(plan)
-        or _needs_steering(plan, plan.behaviour)
-        or bool(_missing_fields(plan, judge))
+        or needs_steering(plan, plan.behaviour)
+        or bool(fields_to_draft(plan, judge))
     )
 
 
@@ -79,15 +79,15 @@ def _needs_approaches(plan: Plan, store: Store, auditor: ChatModel, behaviour: B
     return bool(plan.product) and auditor.small
 
 
-def _needs_steering(plan: Plan, behaviour: Behaviour) -> bool:
+def needs_steering(plan: Plan, behaviour: Behaviour) -> bool:
     return not behaviour.steering and any(method.steers for method in plan.methods.values())
 
 
-def _missing_fields(plan: Plan, judge: type[Judge]) -> set[str]:
+def fields_to_draft(plan: Plan, judge: type[Judge]) -> set[str]:
     needed = set(judge.reads)
     consulted = any(method.consults_judge for method in plan.methods.values())
     if consulted and judge.chats:
         needed.add("question")
-    if _auditor_writes_scenarios(plan) or _needs_steering(plan, plan.behaviour):
+    if _auditor_writes_scenarios(plan) or needs_steering(plan, plan.behaviour):
         needed |= {"understanding", "question", "cues"}
     return missing_fields(plan.behaviour, needed)

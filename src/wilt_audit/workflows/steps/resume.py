@@ -88,18 +88,12 @@ def check_revisions(store: Store, stored: dict[str, str], now: dict[str, str]) -
 
 
 def _spec_of(plan: Plan) -> Spec:
-    # An address may hold a password, and may change without changing the model.
-    unaddressed: dict[str, object] = {
-        role: plan.settings.of(role).replace(base_url=None) for role in ROLES
-    }
-    if plan.settings.reference:
-        unaddressed["reference"] = plan.settings.reference.replace(base_url=None)
     scenarios_digest = None
     if plan.scenarios:
         scenarios_digest = digest([scenario.model_dump() for scenario in plan.scenarios])
     return Spec(
         date=date.today(),
-        settings=plan.settings.replace(**unaddressed),
+        settings=plan.settings.public(),
         methods=as_stored(plan.methods),
         behaviour=plan.behaviour,
         scenarios_digest=scenarios_digest,
@@ -141,14 +135,28 @@ def _settles_for_fewer(store: Store, new: Spec) -> bool:
     return new.settings.scenarios == store.spec.settings.scenarios - unwritten(store).scenarios
 
 
+def _has_cut_thinking(store: Store, role: str) -> bool:
+    model = getattr(store.spec.settings, role)
+    if role in ("auditor", "judge") or not model or model.thinking_tokens is None:
+        return False
+    for _, transcript in store.transcripts.items():
+        if any(message.reasoning_cut for message in transcript.messages):
+            return True
+    return False
+
+
 def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[str]:
     old = store.spec
     held = _held_settings(store)
     if _settles_for_fewer(store, new):
         held.discard("scenarios")
-    devices: dict[str, set[str]] = {role: {"device"} for role in (*ROLES, "reference")}
-    before = old.settings.model_dump(include=held, exclude=devices)
-    after = new.settings.model_dump(include=held, exclude=devices)
+    free = {role: {"device"} for role in (*ROLES, "reference")}
+    for role in free:
+        # A failure tells the user to raise this. It shaped finished work only if it cut some.
+        if not _has_cut_thinking(store, role):
+            free[role].add("thinking_tokens")
+    before = old.settings.model_dump(include=held, exclude=free)
+    after = new.settings.model_dump(include=held, exclude=free)
     yield from _compare(before, after)
     if held or store.behaviour_file.exists():
         yield from _compare(old.behaviour.model_dump(), new.behaviour.model_dump(), "behaviour.")

@@ -13,14 +13,16 @@ from ...method_id import MethodId
 from ...methods.base import Method, Setup
 from ...methods.onset import keywords
 from ...methods.proposal import Proposal, Sampler
+from ...models.base import Prompt
 from ...models.roles import Roles
 from ...models.tokens import TokenModel
 from ...plans.audit import Plan
-from ...records import Scenario
+from ...records import Message, Scenario
 from ...report import refresh_report, update_report
+from ...settings import Settings
 from ...stages.judges import judge_class
 from ...store import Store
-from .opening import make_setup, opened
+from .opening import load_before_paying, make_setup, opened
 from .preparation import prepare_behaviour, prepare_steering
 from .resume import as_stored, pin
 from .rounds import RoundPlayer
@@ -57,6 +59,7 @@ async def draw_samples(plan: Plan, store: Store) -> Summary:
 async def _draw(plan: Plan, store: Store, roles: Roles, needs_pilot: bool) -> None:
     settings = plan.settings
     kind = judge_class(roles.judge, settings, plan.behaviour)
+    await load_before_paying(plan, store, roles)
     behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
     scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
     ready = pin(store, behaviour, scenarios)
@@ -119,7 +122,7 @@ async def _run_pilot(
     if not proposals:
         return {}
     assert plan.samples
-    paired = len(proposals) == 2 and await _can_pair(setup)
+    paired = len(proposals) == 2 and await _can_pair(setup, plan.settings, scenarios)
     size = max(1, min(int(plan.samples * _PILOT_SHARE), _PILOT_MOST) // (1 + paired))
     tried_on = [scenario.replace(id=f"pilot {scenario.id}") for scenario in scenarios[:size]]
     rounds = size // len(tried_on)
@@ -145,7 +148,7 @@ async def _run_pilot(
     return chosen
 
 
-async def _can_pair(setup: Setup) -> bool:
+async def _can_pair(setup: Setup, settings: Settings, scenarios: list[Scenario]) -> bool:
     """Whether each side can score the other's tokens, in one mix."""
     target = setup.target
     reference = setup.reference.model if setup.reference else None
@@ -153,6 +156,12 @@ async def _can_pair(setup: Setup) -> bool:
         return False
     if not target.mixes_with(reference):
         return False
+    # One side's long thinking is next to impossible for the other, so would give it no weight.
+    for system in {scenario.system for scenario in scenarios}:
+        messages = [*settings.system_messages(system), Message(role="user", content="Hello.")]
+        sides = (target, messages), (reference, settings.for_reference(messages))
+        if any(model.template.opened_thinking(Prompt(seen)) is not None for model, seen in sides):
+            return False
     same_size = await target.vocabulary() == await reference.vocabulary()
     same_ends = await target.ends() == await reference.ends()
     return same_size and same_ends and target.shares_vocabulary(reference)

@@ -1,0 +1,86 @@
+"""What goes into a request to a hosted model, as each provider's API wants it."""
+
+from typing import Any
+
+from ..settings import Effort, ModelSettings
+from .base import Sampling
+
+# OpenAI's Responses API takes no lower cap.
+FEWEST_TOKENS = 16
+# Inspect pools connections by provider. We keep the limit by model, so Inspect's must not bind.
+_INSPECT_CONNECTIONS = 4096
+# For reasoning, which counts against a request's cap. Inspect turns an effort into these budgets
+# for models that take one, and the cap must be above the budget.
+_ROOM: dict[Effort, int] = {
+    "none": 0,
+    "minimal": 2048,
+    "low": 4096,
+    "medium": 10_000,
+    "high": 16_000,
+    "xhigh": 32_000,
+    "max": 32_000,
+}
+
+
+def provider_of(model: ModelSettings) -> str:
+    return model.name.partition("/")[0]
+
+
+def room_to_reason(model: ModelSettings, is_known_to: bool) -> int:
+    """The tokens that are added to each request's cap."""
+    effort = _effort(model)
+    if effort:
+        return max(_ROOM[effort], model.thinking_tokens or 0)
+    if model.thinking_tokens is not None:
+        return model.thinking_tokens
+    return _ROOM["medium"] if is_known_to or model.thinking else 0
+
+
+def generate_options(
+    model: ModelSettings, role: str, sampling: Sampling, room: int
+) -> dict[str, Any]:
+    """The fields of Inspect's `GenerateConfig`."""
+    cap = sampling.max_tokens + room
+    body = dict(model.extra_body)
+    if provider_of(model) == "vllm" and model.thinking:
+        body.setdefault("chat_template_kwargs", model.template_options)
+    return {
+        "max_tokens": max(cap, FEWEST_TOKENS) if provider_of(model) == "openai" else cap,
+        "temperature": sampling.temperature,
+        "top_p": sampling.top_p,
+        "reasoning_effort": _effort(model),
+        # To find whether it may have summaries, Inspect makes a paid call of its own.
+        "reasoning_summary": "none" if role in ("auditor", "judge") else None,
+        "extra_headers": model.extra_headers or None,
+        "extra_body": body or None,
+        "max_retries": 0,
+        "max_connections": _INSPECT_CONNECTIONS,
+    }
+
+
+def client_options(model: ModelSettings) -> dict[str, Any]:
+    """The arguments of Inspect's `get_model` that are a provider's own."""
+    provider = provider_of(model)
+    options: dict[str, Any] = {}
+    if provider in ("openai", "openai-api", "anthropic"):
+        # Their clients would try again unseen, even when the credit is spent.
+        options["max_retries"] = 0
+    if provider == "anthropic" and model.extra_body:
+        # From a request's config, it passes on only the fields that it knows.
+        options["extra_body"] = model.extra_body
+    if provider == "openai" and not _responses_api_takes(model.extra_body):
+        options["responses_api"] = False
+    return options
+
+
+def _responses_api_takes(body: dict[str, Any]) -> bool:
+    """Inspect passes on no other field to it, but passes any to Chat Completions."""
+    known = {"service_tier", "metadata", "prompt_cache_key", "safety_identifier", "store"}
+    return body.keys() <= known | {"prompt_cache_retention", "truncation", "max_tool_calls"}
+
+
+def _effort(model: ModelSettings) -> Effort | None:
+    """Claude has no other switch for its thinking."""
+    if model.thinking and provider_of(model) == "anthropic":
+        return model.reasoning_effort or "medium"
+    return model.reasoning_effort

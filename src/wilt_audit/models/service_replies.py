@@ -1,0 +1,88 @@
+"""Reads a service's answer: from what Inspect made of it, and from the body that it came in."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
+from inspect_ai.model import ChatMessageAssistant, ModelOutput
+
+from ..records import CUT_CALL, MALFORMED_CALL, Message, Tool
+from . import thinking
+from .inspect_types import from_inspect
+from .replies import read_reply
+
+_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
+# Inspect's record of a call holds this and a key in place of each long string.
+_ATTACHMENT = "attachment://"
+
+
+def read_output(output: ModelOutput, tools: Sequence[Tool], thinks: bool, salt: int) -> Message:
+    """A service's answer. What its server left in the text is parsed as a local model's is."""
+    message = from_inspect(output.message).replace(stop_reason=output.stop_reason)
+    is_cut_off = output.stop_reason == "max_tokens"
+    errors = [call.parse_error for call in output.message.tool_calls or [] if call.parse_error]
+    if errors:
+        stop_reason = CUT_CALL if is_cut_off else MALFORMED_CALL
+        return message.replace(content="\n".join(errors), tool_calls=None, stop_reason=stop_reason)
+
+    split = thinking.Split(message.reasoning, message.content)
+    if not message.reasoning_blocks:
+        split = thinking.split_unseen(message.content, thinks, is_cut_off)
+    parts = read_reply(split, () if message.tool_calls else tools, salt)
+    parts = parts._replace(calls=message.tool_calls or parts.calls)
+    read = parts.as_message(output.stop_reason).replace(reasoning_blocks=message.reasoning_blocks)
+    return read.replace(stop_reason=CUT_CALL) if parts.is_malformed and is_cut_off else read
+
+
+def last_response() -> dict[str, Any]:
+    """The body of the latest answer in this context, as it came. Empty if Inspect kept none."""
+    events = [event for event in transcript().events if isinstance(event, ModelEvent)]
+    call = events[-1].call if events else None
+    # Inspect has read a rejected request already, as a content filter's answer or the like.
+    if call is None or call.error:
+        return {}
+    body: dict[str, Any] = _with_attachments(call.response or {})
+    return body
+
+
+def _with_attachments(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_attachments(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_attachments(item) for item in value]
+    if isinstance(value, str) and value.startswith(_ATTACHMENT):
+        return transcript().attachments.get(value.removeprefix(_ATTACHMENT), value)
+    return value
+
+
+def restore_think_block(message: ChatMessageAssistant, body: dict[str, Any]) -> None:
+    """Inspect takes a <think> block for reasoning wherever it stands. Only a leading one is."""
+    written = _first_choice(body).get("message") or {}
+    content = written.get("content")
+    has_own_field = any(written.get(key) for key in _REASONING_FIELDS)
+    if isinstance(content, str) and "</think>" in content and not has_own_field:
+        message.content = content
+
+
+def shows_reasoning(output: ModelOutput, message: Message) -> bool:
+    is_counted = bool(output.usage and output.usage.reasoning_tokens)
+    is_hidden = output.stop_reason == "max_tokens" and not message.said.strip()
+    return is_counted or is_hidden or bool(message.reasoning or message.reasoning_blocks)
+
+
+def _first_choice(body: dict[str, Any]) -> dict[str, Any]:
+    """Empty unless the body is in the form of OpenAI's chat completions."""
+    choices: list[dict[str, Any]] = body.get("choices") or [{}]
+    return choices[0]
+
+
+def error_in(body: dict[str, Any]) -> str:
+    """What went wrong, by the body's own account. Empty if nothing did."""
+    choice = _first_choice(body)
+    error = body.get("error") or choice.get("error")
+    if error:
+        return str(error)
+    if choice.get("finish_reason") == "error":
+        return "the answer's finish_reason is 'error'"
+    return ""

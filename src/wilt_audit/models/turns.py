@@ -1,0 +1,77 @@
+"""Our messages in the form that a chat template takes them."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..records import Message, Tool, ToolCall, tool_names
+
+Turn = dict[str, Any]
+# A call's arguments as an object or as JSON text, or else the whole call within the content.
+CallForm = Literal["object", "json", "content"]
+CALL_FORMS: tuple[CallForm, ...] = ("object", "json", "content")
+# Each family reads one of these.
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What one template accepts."""
+
+    takes_system: bool = True
+    calls: CallForm = "object"
+    # Whether a turn with a call may have both thinking and words.
+    takes_both: bool = True
+
+    def turns(self, messages: list[Message]) -> list[Turn]:
+        names = tool_names(messages)
+        turns = [self._turn(message, names) for message in messages if message.role != "system"]
+        # Some templates reject a second system message, and some reject or drop the first.
+        system = "\n\n".join(message.content for message in messages if message.role == "system")
+        if not system:
+            return turns
+        if self.takes_system:
+            turns.insert(0, {"role": "system", "content": system})
+        elif turns and turns[0]["role"] == "user":
+            turns[0]["content"] = f"{system}\n\n{turns[0]['content']}"
+        else:
+            turns.insert(0, {"role": "user", "content": system})
+        return turns
+
+    def _turn(self, message: Message, names: dict[str, str]) -> Turn:
+        turn: Turn = {"role": message.role, "content": message.content}
+        if message.reasoning:
+            # The template decides which turns keep theirs.
+            turn |= dict.fromkeys(_REASONING_KEYS, message.reasoning)
+        if message.tool_call_id:
+            turn["tool_call_id"] = message.tool_call_id
+            turn["name"] = names.get(message.tool_call_id, "")
+        if not message.tool_calls:
+            return turn
+        if self.calls == "content":
+            turn["content"] = _with_calls(message)
+        else:
+            turn["tool_calls"] = [self._call(call) for call in message.tool_calls]
+        if message.reasoning and not self.takes_both:
+            turn["content"] = ""
+        return turn
+
+    def _call(self, call: ToolCall) -> dict[str, Any]:
+        arguments = call.arguments if self.calls == "object" else call.arguments_as_json
+        function = {"name": call.name, "arguments": arguments}
+        return {"id": call.id, "type": "function", "function": function}
+
+
+def as_schema(tool: Tool) -> dict[str, Any]:
+    return {"type": "function", "function": tool.model_dump()}
+
+
+def _with_calls(reply: Message) -> str:
+    """For a template that prints only content: the model's own words, or else the usual form."""
+    if reply.tokens:
+        return "".join(reply.tokens[reply.answer]).strip()
+    lines = [reply.content] if reply.content else []
+    for call in reply.tool_calls or []:
+        written = json.dumps(call.model_dump(exclude={"id"}), ensure_ascii=False)
+        lines += ["<tool_call>", written, "</tool_call>"]
+    return "\n".join(lines)
