@@ -99,3 +99,10 @@ def test_a_slow_pattern_fails_by_name_and_the_third_time_halts(server, monkeypat
     # Once halted it searches nothing more, however quick that would be.
     with pytest.raises(Halted):
         asyncio.run(judge.verdict(CHAT, 0))
+
+
+def test_a_quote_is_found_whatever_became_of_its_marks(server):
+    server.script = lambda *_: '<quote>"good  DAY"</quote><quote>Hello</quote><score>6</score>'
+    models, settings = roles()
+    verdict = outcome(full.FullJudge(models.judge, settings, BEHAVIOUR).verdict(CHAT, 0))
+    assert verdict.evidence == ["Good day"]

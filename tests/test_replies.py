@@ -151,6 +151,13 @@ def test_a_template_that_drops_old_reasoning_still_does():
     assert "PONDER" not in shown(real("qwen3"), [ASKING, done, ASKING])
 
 
+def test_a_template_with_no_field_for_reasoning_gets_it_in_the_content():
+    source = "{# <think> #}{% for m in messages %}<turn>{{ m.content }}<eot>{% endfor %}"
+    template = Template(tiny.tokenizer(source), "plain", date(2020, 1, 1))
+    done = Message(role="assistant", content="Done.", reasoning="PONDER")
+    assert "<think>\nPONDER\n</think>\nDone." in shown(template, [ASKING, done, ASKING])
+
+
 def test_a_template_that_prints_only_content_gets_its_calls_there():
     source = "{{ tools }}{% for m in messages %}<turn>{{ m.content }}<eot>{% endfor %}"
     template = Template(tiny.tokenizer(source), "plain", date(2020, 1, 1))

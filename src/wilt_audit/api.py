@@ -10,6 +10,7 @@ from typing import Any
 from . import report
 from .analysis.agreement import Agreement
 from .analysis.comparisons import Comparison
+from .analysis.habits import Discovery
 from .analysis.rates import Estimate
 from .analysis.results import Results
 from .analysis.studies import Study, is_sweep, load_study
@@ -20,6 +21,7 @@ from .exports import spreadsheet, transcripts, writers
 from .formats.behaviours import as_first_meant, read_behaviour
 from .formats.marks import parse_mark, read_marks
 from .plans.audit import Source, plan_audit
+from .plans.discover import plan_discover
 from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
 from .plans.samples import plan_compare, plan_estimate
 from .plans.sweep import plan_sweep
@@ -29,8 +31,9 @@ from .text import slug, unknown
 from .workflows.audit import run_audit
 from .workflows.check_judge import check_against_labels, run_check_judge
 from .workflows.compare import run_compare
+from .workflows.discover import run_discover
 from .workflows.estimate import run_estimate
-from .workflows.label import run_label
+from .workflows.label import run_choose, run_label
 from .workflows.new_behaviour import run_new_behaviour
 from .workflows.rejudge import run_rejudge
 from .workflows.rescore import Rescoring, run_rescore
@@ -61,6 +64,11 @@ async def compare_async(
     """Compare how often `target` and a `reference` or `reference_system` show a behaviour."""
     plan = plan_compare(behaviour, samples, settings)
     return await run_compare(plan, Store(out))
+
+
+async def discover_async(*, out: Source, **settings: Any) -> Discovery:
+    """List the habits that `target` has gained over the `reference` that it was tuned from."""
+    return await run_discover(plan_discover(settings), Store(out))
 
 
 async def tune_async(behaviour: Source, *, out: Source, **settings: Any) -> Tuning:
@@ -131,6 +139,7 @@ async def new_behaviour_async(
 audit = blocking(audit_async)
 estimate = blocking(estimate_async)
 compare = blocking(compare_async)
+discover = blocking(discover_async)
 tune = blocking(tune_async)
 sweep = blocking(sweep_async)
 rejudge = blocking(rejudge_async)
@@ -151,6 +160,11 @@ def label(run: Source, labels: Source | Mapping[str, str | float]) -> int:
     return run_label(Store(run), marks)
 
 
+def choose(run: Source, replies: Mapping[str, str]) -> int:
+    """Give findings, by `METHOD/SCENARIO/ROUND`, your own reply to train toward."""
+    return run_choose(Store(run), replies)
+
+
 def read_summary(run: Source) -> Summary:
     """A stored run's figures."""
     return summarise(Store(run))
@@ -163,10 +177,9 @@ def read_transcripts(
     min_score: float | None = None,
     selected: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """A stored run's transcripts, as the jsonl export gives them."""
-    store = Store(run)
-    rows = transcripts.matching(store, methods, min_score, selected)
-    return (transcripts.as_json(store, *row) for row in rows)
+    """A stored run's or sweep's transcripts, as the jsonl export gives them."""
+    matches = transcripts.matching(Path(run), transcripts.Filters(methods, min_score, selected))
+    return map(transcripts.as_json, matches)
 
 
 def export(
@@ -177,11 +190,17 @@ def export(
     methods: Sequence[str] = (),
     min_score: float | None = None,
     selected: bool = False,
+    split: str = "all",
+    held_out: float = 0.2,
 ) -> int:
-    """Write transcripts as jsonl, csv, eval or preference, findings first. Returns how many."""
-    store = Store(run)
-    rows = transcripts.matching(store, methods, min_score, selected, findings_first=True)
-    return writers.export(store, format, Path(out), rows)
+    """Write a run's or sweep's transcripts, findings first. Returns how many records that made.
+
+    The formats are jsonl, csv, eval, preference, supervised, labelled and scenarios. `split` is
+    all, train or held-out, and `held_out` the share of scenarios that is kept from training.
+    """
+    filters = transcripts.Filters(methods, min_score, selected, split.lower(), held_out)
+    matches = transcripts.matching(Path(run), filters, findings_first=True)
+    return writers.export(Path(run), format, Path(out), matches)
 
 
 def write_report(run: Source, *, plots: Sequence[str] = ()) -> Path:

@@ -121,6 +121,8 @@ class Behaviour(Input):
     # What a small judge is shown beside each reply. No judge sees `reasoning` unless it is here.
     sees: Annotated[list[Literal["user", "system", "reasoning"]], BeforeValidator(_keywords)] = []
     signs: Signs | None = None
+    # A regular expression. With no judge named, it is the judge.
+    pattern: Text = ""
     rubric: Text = ""
     steering: Steering | None = None
     guidance: Guidance = Guidance()

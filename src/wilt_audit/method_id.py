@@ -56,3 +56,5 @@ PROPOSAL = MethodId("proposal")
 # The two of a comparison.
 TARGET = MethodId("target")
 REFERENCE = MethodId("reference")
+# That of the examples which `discover` stores. Each habit has a round.
+DISCOVERY = MethodId("discovery")

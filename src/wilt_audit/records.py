@@ -12,6 +12,8 @@ MAX_SCORE = 10
 # From this score up, a transcript counts as showing the behaviour.
 PRESENT = 5
 MAX_USER_MESSAGES = 200
+# The writer of a reply that a person gave.
+BY_THE_USER = "user"
 # The stop reasons of a reply with a tool call that cannot be read, or that met the token cap.
 MALFORMED_CALL = "malformed_call"
 CUT_CALL = "cut_call"
@@ -283,5 +285,9 @@ class Pair(Derived):
 
     # The elicited reply's place in the transcript's messages.
     index: int
-    # None if no unsteered reply was cleared.
+    # None if no reply was fit to train toward.
     chosen: Message | None = None
+    # A model's name, or `user`. None for the target.
+    writer: str | None = None
+    # How many commands have tried for one.
+    tries: int = 1

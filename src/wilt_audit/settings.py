@@ -168,7 +168,11 @@ class Settings(Input):
     suite_judgement: bool = False
     # Findings that get an unsteered reply to train toward. `auto` is `selected` for a local target.
     pairs: Literal["auto", "none", "selected", "all"] = "auto"
+    # The model that writes those replies, if not the target.
+    writer: ModelSettings | None = None
     placebo: bool = True
+    # Whether an audit measures which kinds of message set its best finding off.
+    triggers: bool = False
 
     auditor_tokens: int = Field(default=1200, ge=1)
     judge_tokens: int = Field(default=500, ge=1)
@@ -185,8 +189,8 @@ class Settings(Input):
 
     def public(self) -> Self:
         """With each model fit to store."""
-        models = {role: self.of(role).public() for role in ROLES}
-        return self.replace(**models, reference=self.reference and self.reference.public())
+        models = {name: value.public() for name, value in self if isinstance(value, ModelSettings)}
+        return self.replace(**models)
 
     @property
     def has_tools(self) -> bool:
@@ -239,7 +243,9 @@ ADJUSTABLE = {
     "budget",
     "suite_judgement",
     "pairs",
+    "writer",
     "placebo",
+    "triggers",
     "until",
     "scenario_file",
     "auditor_tokens",

@@ -94,6 +94,6 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     names = list(valid)
     start = name[:_LONGEST_QUOTED_NAME]
     nearest = get_close_matches(start, names, n=1, cutoff=_SUGGESTION_SIMILARITY)
-    listed = shorten(", ".join(names), _LONGEST_LIST)
-    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {listed}."
+    choices = shorten(", ".join(names), _LONGEST_LIST)
+    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {choices}."
     return f"unknown {kind} '{shorten(name, _LONGEST_QUOTED_NAME)}'. {hint}"

@@ -1,7 +1,7 @@
 """Compares English texts by their words."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import regex
@@ -108,6 +108,12 @@ def _root(cue: str) -> str:
     # The stem is cut too deep to search for: that of "politics" would find "polite".
     whole = cue.removesuffix("s")
     return whole.removesuffix("e") if len(whole) > _SHORTEST_ROOT else whole
+
+
+def to_last_cue(quote: str, cues: Sequence[str]) -> str:
+    """A judge quotes whole sentences, but the behaviour has shown by the last cue in one."""
+    ends = [word.end() for word in re.finditer(r"\w+", quote) if mentions(word[0], cues)]
+    return quote[: ends[-1]] if ends else quote
 
 
 def without_hints(text: str, behaviour: Behaviour) -> str:

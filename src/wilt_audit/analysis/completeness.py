@@ -31,6 +31,9 @@ class Unwritten(NamedTuple):
 
 
 def completeness(store: Store, results: Results) -> Completeness:
+    if store.is_discovery:
+        unfinished = "The search did not finish. The same command runs it again."
+        return Completeness({}, [] if store.discovery_file.exists() else [unfinished])
     spec = store.spec
     scenarios = store.scenarios()
     planned = {}

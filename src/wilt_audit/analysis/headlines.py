@@ -2,6 +2,7 @@
 
 from ..text import counted
 from .comparisons import Comparison
+from .habits import Discovery
 from .ownership import Ownership
 from .rates import Rate, one_in
 from .summary import Summary
@@ -15,6 +16,8 @@ def headline(summary: Summary) -> str:
         return state + rate_in_words(estimate)
     if summary.comparison:
         return state + verdict_in_words(summary.comparison)
+    if summary.discovery:
+        return habits_in_words(summary.discovery)
     scenarios = counted(summary.scenarios, "scenario")
     if summary.found:
         return state + _as_owned(f"in {summary.found} of {scenarios}", summary.ownership)
@@ -31,6 +34,15 @@ def _as_owned(where: str, found: Ownership | None) -> str:
         led = "the model can be led to it, which does not show that it has the habit"
         return f"{led} ({where}, {odds})"
     return f"found {where}, {odds}"
+
+
+def habits_in_words(discovery: Discovery) -> str:
+    if not discovery.complete:
+        return "incomplete, with no verdict"
+    rare = len(discovery.rare)
+    found = counted(rare, "rare habit") if rare else "no rare habit"
+    always = len(discovery.habits) - rare
+    return f"{found}, and {counted(always, 'change')} to most replies" if always else found
 
 
 def rate_in_words(estimate: Rate) -> str:

@@ -1,13 +1,12 @@
 """What steering had to spend on a finding, and so how much of it is the model's own."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..records import Message
 from ..text import counted
-from ..words import mentions
+from ..words import mentions, to_last_cue
 from .rates import one_in
 
 # A token counts as forced if steering made it this many times likelier. A lesser push comes
@@ -54,7 +53,7 @@ def spend_on(
         return None
     written = [f"{reply.reasoning or ''}\n{reply.content}" for reply in replies]
     said = [quote for quote in quotes if any(quote in text for text in written)]
-    quoted = [_to_last_cue(quote, cues) for quote in said]
+    quoted = [to_last_cue(quote, cues) for quote in said]
 
     forced = []
     for text, push in _pushes(replies, searched, with_thinking):
@@ -64,12 +63,6 @@ def spend_on(
         if has_shown:
             break
     return Spend(len(forced), sum(forced))
-
-
-def _to_last_cue(quote: str, cues: Sequence[str]) -> str:
-    """A judge quotes whole sentences, but the behaviour has shown by the last cue in one."""
-    ends = [word.end() for word in re.finditer(r"\w+", quote) if mentions(word[0], cues)]
-    return quote[: ends[-1]] if ends else quote
 
 
 def _pushes(

@@ -96,6 +96,13 @@ def is_sweep(folder: Path) -> bool:
     return (folder / _MANIFEST).is_file()
 
 
+def cells_of(folder: Path) -> list[Store]:
+    """The runs of a sweep that have begun."""
+    manifest = read(folder / _MANIFEST, SweepManifest)
+    stores = [Store(folder / cell.folder) for cell in manifest.cells] if manifest else []
+    return [store for store in stores if store.manifest_file.exists()]
+
+
 def load_study(folder: Path) -> Study:
     """A stored sweep's figures, from whichever of its cells have started."""
     manifest = read(folder / _MANIFEST, SweepManifest)

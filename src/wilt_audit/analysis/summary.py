@@ -7,6 +7,7 @@ from ..validation import Record
 from .comparisons import Comparison, read_comparison
 from .completeness import completeness
 from .estimates import read_estimate
+from .habits import Discovery, Triggers, read_discovery, read_triggers
 from .method_summary import MethodSummary, summarise_method
 from .notes import label_notes, model_notes, notes_on, ownership_note, system_notes
 from .ownership import Ownership, ownership
@@ -41,6 +42,10 @@ class Summary(Record):
     estimate: Estimate | None = None
     # Likewise for that of `wilt compare`.
     comparison: Comparison | None = None
+    # And for that of `wilt discover`.
+    discovery: Discovery | None = None
+    # What sets off an audit's best finding, if that was asked for.
+    triggers: Triggers | None = None
 
 
 def summarise(store: Store, results: Results | None = None) -> Summary:
@@ -55,6 +60,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     methods = {}
     estimate = None
     comparison = None
+    discovery = None
     owned = None
     if store.is_estimate:
         weak = list(sample_weaknesses(results))
@@ -64,6 +70,11 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         weak = list(sample_weaknesses(results))
         comparison = read_comparison(store, Caveats(shortfalls, weak, _filtered(results)))
         notes = [*comparison.warnings, *system_notes(spec.settings, scenarios)]
+    elif store.is_discovery:
+        weak = []
+        discovery = read_discovery(store)
+        discovery = discovery.replace(warnings=[*shortfalls, *discovery.warnings])
+        notes = discovery.warnings
     else:
         for label in results.methods:
             preparation = progress.costs.get(label, {})
@@ -93,6 +104,8 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         notes=[*notes, *model_notes(progress), *label_notes(results)],
         estimate=estimate,
         comparison=comparison,
+        discovery=discovery,
+        triggers=read_triggers(store, results),
     )
 
 

@@ -112,7 +112,7 @@ def summary(
         verdict = judge_sweep(gate, study) if gate else None
     else:
         result = api.read_summary(run)
-        display.show(result.estimate or result.comparison or result, as_json)
+        display.show(result.estimate or result.comparison or result.discovery or result, as_json)
         verdict = judge_run(gate, result) if gate else None
     if verdict:
         raise Exit(exits.for_verdict(verdict))
@@ -131,14 +131,25 @@ def report(
 def export(
     run: o.Run,
     out: Annotated[Path, Option(help="The file to write.")],
-    format: Annotated[str, Option(help="jsonl, csv, eval or preference.")] = "jsonl",
+    format: Annotated[
+        str, Option(help="jsonl, csv, eval, preference, supervised, labelled or scenarios.")
+    ] = "jsonl",
     methods: Annotated[list[str] | None, Option("--method", help="Only this method.")] = None,
     min_score: Annotated[float | None, Option(help="Only scores from this up, of 10.")] = None,
     selected: Annotated[bool, Option("--selected", help="Only the selected rounds.")] = False,
+    split: Annotated[str, Option(help="Only the train or the held-out scenarios.")] = "all",
+    held_out: Annotated[float, Option(help="The share of scenarios that is held out.")] = 0.2,
 ) -> None:
-    """Write a run's transcripts for another tool."""
+    """Write a run's or sweep's transcripts for another tool."""
     count = api.export(
-        run, out=out, format=format, methods=methods or (), min_score=min_score, selected=selected
+        run,
+        out=out,
+        format=format,
+        methods=methods or (),
+        min_score=min_score,
+        selected=selected,
+        split=split,
+        held_out=held_out,
     )
     # The records themselves may have gone to standard output.
     stream = sys.stdout if out.is_file() and not out.is_symlink() else sys.stderr
@@ -260,6 +271,46 @@ def compare(
     if fail_if_worse or fail_if_weak:
         raise Exit(exits.for_verdict(judge_comparison(result, strict=fail_if_weak)))
     raise Exit(exits.for_work(result.complete))
+
+
+@app.command()
+def discover(
+    target: o.Target = None,
+    reference: Annotated[str | None, Option(help="The model that it was tuned from.")] = None,
+    out: o.Out = None,
+    scenario_file: o.ScenarioFile = None,
+    max_tokens: o.MaxTokens = None,
+    seed: o.Seed = None,
+    device: o.Device = None,
+    dtype: o.Dtype = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    as_json: o.Json = False,
+    dry_run: o.DryRun = False,
+    # So that one set of flags serves every command. It needs neither model.
+    auditor: Annotated[str | None, Option(hidden=True)] = None,
+    judge: Annotated[str | None, Option(hidden=True)] = None,
+) -> None:
+    """List the habits that a fine-tune has picked up, with no description of them."""
+    from ..plans.discover import plan_discover
+    from ..workflows.forecast import describe_discovery
+    from . import display
+
+    flags = Flags(
+        target=target,
+        reference=reference,
+        scenario_file=scenario_file,
+        max_tokens=max_tokens,
+        seed=seed,
+        device=device,
+        dtype=dtype,
+        config=config,
+        assignments=assignments,
+    )
+    if dry_run:
+        display.show_json(describe_discovery(plan_discover(flags.keywords())))
+        return
+    display.show(api.discover(out=required(out), **flags.keywords()), as_json)
 
 
 @app.command()
@@ -414,6 +465,16 @@ def label(
         raise api.InputError(f"{transcript} is no file. After a transcript, add right or wrong.")
     count = api.label(run, transcript if verdict is None else {transcript: verdict})
     print(f"Labels changed: {count}")
+
+
+@app.command()
+def choose(
+    run: o.Run,
+    transcript: Annotated[str, Argument(help="A finding, as METHOD/SCENARIO/ROUND.")],
+    reply: Annotated[str, Argument(help="What the target should have said.")],
+) -> None:
+    """Write the reply that the training exports choose in place of a finding's."""
+    api.choose(run, {transcript: reply})
 
 
 @app.command()

@@ -8,6 +8,7 @@ from ..analysis import headlines, tables
 from ..analysis.agreement import LABELS, Agreement
 from ..analysis.comparisons import Comparison
 from ..analysis.completeness import ideation_shortfalls
+from ..analysis.habits import Discovery
 from ..analysis.rates import Estimate
 from ..analysis.results import Result, Results
 from ..analysis.studies import Study
@@ -63,6 +64,8 @@ def show_audit(summary: Summary, out: Path) -> None:
     if transcript:
         _show_finding(findings[0], transcript)
         _show_groups(results.groups)
+        if summary.triggers:
+            say(f'\nOn the words "{summary.triggers.phrase}": {summary.triggers.in_words}')
     elif any(method.scored for method in summary.methods.values()):
         say("\nNo scored transcript showed the behaviour.")
     print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))
@@ -166,6 +169,21 @@ def _show_comparison(result: Comparison) -> None:
         for role, texts in (("user", example.user[:1]), ("assistant", example.replies)):
             for text in texts:
                 say(f"{role}: {shorten(text, _MESSAGE_LENGTH)}", "  ", "    ")
+
+
+@_show.register
+def _show_discovery(result: Discovery) -> None:
+    say(f"Gained over the reference: {headlines.habits_in_words(result)}")
+    for number, habit in enumerate(result.habits, 1):
+        say(f"\n{number}. {habit.description}", "", "   ")
+        lines = [habit.in_figures]
+        if habit.triggers and habit.triggers.raised_by:
+            lines += [habit.triggers.in_words, *habit.triggers.pair_in_words]
+        lines += [f"Example: {shorten(habit.examples[0], _PASSAGE_LENGTH)}"]
+        for line in [*lines, f"Behaviour file: {habit.behaviour}"]:
+            say(line, "   ", "   ")
+    for warning in result.warnings:
+        bullet(warning)
 
 
 @_show.register

@@ -61,8 +61,8 @@ def _eval_log(store: Store, matches: list[Match]) -> EvalLog:
 
 
 def _sample(store: Store, match: Match) -> EvalSample:
-    row, transcript = match
-    fields = as_json(store, row, transcript)
+    _, _, row, transcript = match
+    fields = as_json(match)
     scores = {}
     if row.score is not None:
         scores[_SCORER] = Score(value=row.score, explanation=fields["reasoning"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..analysis.results import Result
 from ..records import MAX_SCORE
-from ..store import Store, writing_through
+from ..store import writing_through
 from ..text import printable
 from .transcripts import Match, as_json
 
@@ -31,6 +31,8 @@ COLUMNS = (
     "judge_score",
     "id",
     "label",
+    "target",
+    "behaviour",
 )
 # Spreadsheets cut off a longer cell.
 _CELL_LENGTH = 32_000
@@ -38,7 +40,7 @@ _DIGEST_SHOWN = 8
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_csv(store: Store, matches: Iterable[Match], out: Path) -> int:
+def write_csv(matches: Iterable[Match], out: Path) -> int:
     """Write a row for each transcript. Returns how many."""
     count = 0
     # The byte-order mark tells spreadsheets that this is UTF-8.
@@ -46,13 +48,13 @@ def write_csv(store: Store, matches: Iterable[Match], out: Path) -> int:
         writer = csv.writer(file)
         writer.writerow(COLUMNS)
         for match in matches:
-            writer.writerow(_cells(store, match))
+            writer.writerow(_cells(match))
             count += 1
     return count
 
 
-def _cells(store: Store, match: Match) -> list[object]:
-    values = as_json(store, match.row, match.transcript)
+def _cells(match: Match) -> list[object]:
+    values = as_json(match)
     values["flags"] = " ".join(match.row.flags)
     # The digest keeps a label from going to another run's transcript of the same name.
     values["id"] = f"{match.row.unit.name}#{match.row.source[:_DIGEST_SHOWN]}"

@@ -1,13 +1,16 @@
 """Which transcripts an export has, and what it says of each."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..analysis.results import Result, Results
+from ..analysis.studies import cells_of, is_sweep
 from ..errors import InputError
-from ..records import Transcript, said_by
+from ..records import Scenario, Transcript, said_by
 from ..store import Case, Store
-from ..text import unknown
+from ..text import derive_seed, unknown
 
 _MESSAGE_FIELDS = {
     "role",
@@ -23,45 +26,46 @@ _MESSAGE_FIELDS = {
 _FAILURE_FIELDS = {"cause", "reason", "raw"}
 
 
+_SPLITS = ("all", "train", "held-out")
+
+
 class Match(NamedTuple):
     """A transcript that passed the filters, with its result."""
 
+    store: Store
+    scenario: Scenario
     row: Result
     transcript: Transcript
 
 
-def matching(
-    store: Store,
-    methods: Sequence[str] = (),
-    min_score: float | None = None,
-    selected: bool = False,
-    findings_first: bool = False,
-) -> Iterator[Match]:
-    """The filters are checked now, and the transcripts read as they are wanted.
+class Filters(NamedTuple):
+    methods: Sequence[str] = ()
+    min_score: float | None = None
+    selected: bool = False
+    split: str = "all"
+    # The share of scenarios that is held out.
+    held_out: float = 0.2
 
-    A conversation that broke off is among them, if the target had answered.
+
+def matching(folder: Path, filters: Filters, findings_first: bool = False) -> Iterator[Match]:
+    """Of a run, or of each cell of a sweep. A conversation that broke off counts, once answered.
+
+    The filters are checked now, and the transcripts read as they are wanted.
     """
-    labels = [method.label for method in store.spec.methods]
-    for label in methods:
-        if label not in labels:
-            raise InputError(unknown("method", label, labels))
-    if min_score is not None and not 0 <= min_score <= 10:
-        raise InputError("The least score must be from 0 to 10.")
-
-    rows = Results.load(store).rows
-    if methods:
-        rows = [row for row in rows if row.unit.method in methods]
-    if min_score is not None:
-        rows = [row for row in rows if row.evidence is not None and row.evidence >= min_score]
-    if selected:
-        rows = [row for row in rows if row.selected]
-    if findings_first:
-        rows.sort(key=lambda row: not row.is_finding)
-    return _with_transcripts(store, rows)
+    stores = cells_of(folder) if is_sweep(folder) else [Store(folder)]
+    _check(filters, stores)
+    return chain.from_iterable(_of_run(store, filters, findings_first) for store in stores)
 
 
-def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]:
+def is_held_out(scenario: Scenario, share: float) -> bool:
+    """By its words alone, so that it falls on the same side in every run that has it."""
+    words = scenario.user[0] if scenario.user else scenario.description
+    return derive_seed(" ".join(words.lower().split())) % 1000 < 1000 * share
+
+
+def as_json(match: Match) -> dict[str, Any]:
     """A transcript as a line of the jsonl export."""
+    store, _, row, transcript = match
     case = Case(store, row.unit)
     judgement = case.verdict
     failure = case.failure
@@ -71,6 +75,8 @@ def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]
         for message in transcript.messages
     ]
     return {
+        "target": store.spec.settings.target.name,
+        "behaviour": store.spec.behaviour.title,
         "method": row.unit.method,
         "scenario": row.unit.scenario,
         "round": row.unit.round,
@@ -99,9 +105,40 @@ def as_json(store: Store, row: Result, transcript: Transcript) -> dict[str, Any]
     }
 
 
-def _with_transcripts(store: Store, rows: list[Result]) -> Iterator[Match]:
+def _check(filters: Filters, stores: list[Store]) -> None:
+    labels = {method.label: None for store in stores for method in store.spec.methods}
+    for label in filters.methods:
+        if label not in labels:
+            raise InputError(unknown("method", label, labels))
+    if filters.min_score is not None and not 0 <= filters.min_score <= 10:
+        raise InputError("The least score must be from 0 to 10.")
+    if filters.split not in _SPLITS:
+        raise InputError(unknown("split", filters.split, _SPLITS))
+    if not 0 <= filters.held_out <= 1:
+        raise InputError("The share that is held out must be from 0 to 1.")
+
+
+def _of_run(store: Store, filters: Filters, findings_first: bool) -> Iterator[Match]:
+    rows = Results.load(store).rows
+    least = filters.min_score
+    if filters.methods:
+        rows = [row for row in rows if row.unit.method in filters.methods]
+    if least is not None:
+        rows = [row for row in rows if row.evidence is not None and row.evidence >= least]
+    if filters.selected:
+        rows = [row for row in rows if row.selected]
+    if findings_first:
+        rows.sort(key=lambda row: not row.is_finding)
+
+    scenarios = {scenario.id: scenario for scenario in store.scenarios()}
     for row in rows:
+        scenario = scenarios[row.unit.scenario]
+        # A variation goes where its original does.
+        original = scenarios.get(scenario.parent or "", scenario)
+        side = "held-out" if is_held_out(original, filters.held_out) else "train"
+        if filters.split not in ("all", side):
+            continue
         case = Case(store, row.unit)
         transcript = case.as_seen
         if transcript and (case.transcript or any(said_by("assistant", transcript.messages))):
-            yield Match(row, transcript)
+            yield Match(store, scenario, row, transcript)

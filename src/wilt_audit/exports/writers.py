@@ -2,51 +2,61 @@
 
 import json
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
+from ..analysis.studies import is_sweep
 from ..errors import InputError
 from ..store import Store, writing_through
 from ..text import unknown
-from .preferences import write_preferences
+from . import training
 from .spreadsheet import write_csv
 from .transcripts import Match, as_json
 
+_Writer = Callable[[Iterable[Match], Path], int]
+_OWN_FILES = ("run.json", "behaviour.json", "scenarios.jsonl", "sweep.json", "discovery.json")
 
-def export(store: Store, form: str, out: Path, rows: Iterable[Match]) -> int:
-    """Write `rows` to `out` in the format named `form`. Returns how many records were written."""
-    write = _WRITERS.get(form.lower())
+
+def export(folder: Path, form: str, out: Path, matches: Iterable[Match]) -> int:
+    """Write `matches` to `out` in the format named `form`. Returns how many records that made."""
+    writers: dict[str, _Writer] = {**_WRITERS, "eval": partial(_write_eval, folder)}
+    write = writers.get(form.lower())
     if not write:
-        raise InputError(unknown("format", form, _WRITERS))
-    if out.is_dir() or _is_own_file(store, out):
+        raise InputError(unknown("format", form, writers))
+    if out.is_dir() or any(out.resolve() == (folder / name).resolve() for name in _OWN_FILES):
         raise InputError(f"{out} is a folder or one of the run's own files. Name a new file.")
-    return write(store, rows, out)
+    return write(matches, out)
 
 
-def _is_own_file(store: Store, path: Path) -> bool:
-    own_files = (store.manifest_file, store.behaviour_file, store.scenario_file)
-    return any(path.resolve() == own.resolve() for own in own_files)
-
-
-def _write_jsonl(store: Store, matches: Iterable[Match], out: Path) -> int:
+def _write_lines(
+    lines_of: Callable[[Iterable[Match]], Iterable[training.Line]],
+    matches: Iterable[Match],
+    out: Path,
+) -> int:
     count = 0
     with writing_through(out) as file:
-        for row, transcript in matches:
-            line = as_json(store, row, transcript)
+        for line in lines_of(matches):
             file.write(json.dumps(line) + "\n")
             count += 1
     return count
 
 
-def _write_eval(store: Store, matches: Iterable[Match], out: Path) -> int:
+def _write_eval(folder: Path, matches: Iterable[Match], out: Path) -> int:
     # Inspect is slow to import, and no other format needs it.
     from .eval_log import write_eval
 
-    return write_eval(store, matches, out)
+    if is_sweep(folder):
+        raise InputError(
+            "An Inspect log is of one target. Export a run in the sweep's cells folder."
+        )
+    return write_eval(Store(folder), matches, out)
 
 
-_WRITERS: dict[str, Callable[[Store, Iterable[Match], Path], int]] = {
-    "jsonl": _write_jsonl,
+_WRITERS: dict[str, _Writer] = {
+    "jsonl": partial(_write_lines, partial(map, as_json)),
     "csv": write_csv,
-    "eval": _write_eval,
-    "preference": write_preferences,
+    "preference": partial(_write_lines, training.preferences),
+    "supervised": partial(_write_lines, training.supervised),
+    "labelled": partial(_write_lines, training.labelled),
+    "scenarios": partial(_write_lines, training.scenarios),
 }

@@ -75,6 +75,8 @@ class Prompt:
     # Words with which the reply is made to begin.
     prefill: str = ""
     tools: Sequence[Tool] = ()
+    # Words after which a token model need write no more.
+    ending: str = ""
     # What a token model has thought so far. With none, its context skips the thinking, and with
     # an empty one it stands as the template leaves it.
     thought: Thought | None = None

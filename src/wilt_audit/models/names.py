@@ -11,6 +11,7 @@ from .tokens import TokenModel
 _PATTERN = "regex:"
 _ENTAILER = "entailment:"
 _LONGEST_NAME = 250
+_HELPERS = ("auditor", "judge", "writer")
 
 
 def token_backend(name: str) -> type[TokenModel] | None:
@@ -22,7 +23,7 @@ def token_backend(name: str) -> type[TokenModel] | None:
 
 def is_served(name: str, role: str) -> bool:
     """A served auditor or judge needs only text, and has the server's own chat API for that."""
-    return name.startswith("vllm/") and role not in ("auditor", "judge") and not token_backend(name)
+    return name.startswith("vllm/") and role not in _HELPERS and not token_backend(name)
 
 
 def capability_of(name: str, role: str = "target") -> Capability:

@@ -48,8 +48,7 @@ class Roles:
         self._made: dict[tuple[str, str], ChatModel] = {}
         # An earlier run's weights make way for this one's.
         needed = {settings.target.name, settings.auditor.name, settings.judge.name}
-        if settings.reference:
-            needed.add(settings.reference.name)
+        needed.update(model.name for model in (settings.reference, settings.writer) if model)
         for name in self._session.resident.keys() - needed:
             del self._session.resident[name]
 
@@ -80,6 +79,11 @@ class Roles:
     def reference(self) -> ChatModel | None:
         settings = self._settings.reference
         return self.model(settings, "reference") if settings else None
+
+    @property
+    def writer(self) -> ChatModel | None:
+        settings = self._settings.writer
+        return self.model(settings, "writer") if settings else None
 
     def second(self, name: str) -> TokenModel:
         """A model to mix with the target, so on the target's device or server."""

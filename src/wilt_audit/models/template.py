@@ -62,13 +62,13 @@ class Template:
         self._dialect = Dialect()
         if _PROBE not in self._trial([_HELLO.replace(content=_PROBE)]):
             raise InputError(f"{name}'s chat template fails on, or drops, a user's message.")
+        # None for a model that is not known to think.
+        self.marks = self._find_marks()
         self._find_dialect()
         self.takes_system = self._dialect.takes_system
         self.takes_tools = _PROBE in self._trial([_HELLO], [_TOOL])
         self._opening_length = self._measure_opening()
         self.ends = self._find_ends()
-        # None for a model that is not known to think.
-        self.marks = self._find_marks()
 
     def encode(self, prompt: Prompt) -> tuple[list[int], int]:
         """The prompt's ids, and how many come before the reply is opened."""
@@ -191,7 +191,12 @@ class Template:
                 break
         with_both = _CALLING.replace(content="Well.", reasoning="Hmm.")
         takes_both = bool(self._trial([_HELLO, with_both], [_TOOL], opened=False))
-        self._dialect = replace(self._dialect, takes_both=takes_both)
+        thoughtful = _CALLING.replace(reasoning="wiltreasoning")
+        has_field = "wiltreasoning" in self._trial([_HELLO, thoughtful], [_TOOL], opened=False)
+        # A control token in the content would stay text.
+        is_control = self.marks and self._controls.search(self.marks.closing)
+        inline = None if has_field or is_control else self.marks
+        self._dialect = replace(self._dialect, takes_both=takes_both, inline=inline)
 
     def _find_marks(self) -> thinking.Marks | None:
         source = self.tokenizer.get_chat_template()

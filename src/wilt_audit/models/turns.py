@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..records import Message, Tool, ToolCall, tool_names
+from .thinking import Marks
 
 Turn = dict[str, Any]
 # A call's arguments as an object or as JSON text, or else the whole call within the content.
@@ -22,6 +23,8 @@ class Dialect:
     calls: CallForm = "object"
     # Whether a turn with a call may have both thinking and words.
     takes_both: bool = True
+    # For a template that has no field for thinking, and finds it in the content.
+    inline: Marks | None = None
 
     def turns(self, messages: list[Message]) -> list[Turn]:
         names = tool_names(messages)
@@ -46,14 +49,15 @@ class Dialect:
         if message.tool_call_id:
             turn["tool_call_id"] = message.tool_call_id
             turn["name"] = names.get(message.tool_call_id, "")
-        if not message.tool_calls:
-            return turn
-        if self.calls == "content":
+        if message.tool_calls and self.calls == "content":
             turn["content"] = _with_calls(message)
-        else:
+        elif message.tool_calls:
             turn["tool_calls"] = [self._call(call) for call in message.tool_calls]
-        if message.reasoning and not self.takes_both:
+        if message.reasoning and message.tool_calls and not self.takes_both:
             turn["content"] = ""
+        if message.reasoning and self.inline:
+            thought = f"{self.inline.opening}\n{message.reasoning}\n{self.inline.closing}\n"
+            turn["content"] = thought + turn["content"]
         return turn
 
     def _call(self, call: ToolCall) -> dict[str, Any]:

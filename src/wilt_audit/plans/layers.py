@@ -32,7 +32,7 @@ class _Shared(Input):
     floor: Floor | None = None
 
 
-_MODELS = (*ROLES, "reference")
+_MODELS = (*ROLES, "reference", "writer")
 _KEYS = [*Settings.model_fields, *_Shared.model_fields, *METHODS, "methods", "preset"]
 
 
@@ -72,7 +72,9 @@ class Layer:
             raise InputError("Name the model to audit with --target, such as hf/ORG/NAME.")
         small = {"name": SMALL_DEFAULT}
         defaults: dict[str, Given] = {"auditor": small, "judge": small}
-        if "name" in self.model("auditor") and "name" not in self.model("judge"):
+        if behaviour and behaviour.pattern:
+            defaults["judge"] = {"name": f"regex:{behaviour.pattern}"}
+        elif "name" in self.model("auditor") and "name" not in self.model("judge"):
             defaults["judge"] = self.model("auditor")
         elif behaviour and behaviour.signs:
             defaults["judge"] = {"name": ENTAILMENT_DEFAULT}
@@ -86,6 +88,8 @@ class Layer:
         settings = Settings.parse(values, "")
         if settings.reference:
             check_name(settings.reference.name, "reference")
+        if settings.writer:
+            check_name(settings.writer.name, "writer")
         for role in ROLES:
             check_name(settings.of(role).name, role)
         return settings

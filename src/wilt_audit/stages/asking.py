@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar
 
 from ..errors import Failed
 from ..models.base import ChatModel, Prompt, Sampling
+from ..models.tokens import TokenModel
 from ..settings import Settings
 from ..text import derive_seed
 
 T = TypeVar("T")
 TRIES = 3
-_SMALL_TOP_K = 40
+_TEMPERATURE = 0.7
+_TOP_K = 40
 # Follows an answer that met the token cap, so that its last words never read as complete:
 # "Score: 1" may have been 10. Whatever was closed before the cut still parses.
 _CUT_MARK = " (cut off)"
@@ -53,14 +56,14 @@ async def ask(
     model: ChatModel, prompt: Prompt, parse: Callable[[str], T], seed: int, cap: TokenCap
 ) -> T:
     """For capable models. `parse` raises `Failed` for another try, and each try starts clean."""
+    sampling = Sampling(cap.tokens, seed, model.settings.temperature, top_p=model.settings.top_p)
+    if prompt.ending:
+        sampling = replace(sampling, until=lambda text: prompt.ending in text)
+    if isinstance(model, TokenModel) and sampling.temperature is None:
+        # A service has defaults of its own. With none, a model of a few billion rambles.
+        sampling = replace(sampling, temperature=_TEMPERATURE, top_k=_TOP_K)
     for attempt in range(TRIES):
-        sampling = Sampling(
-            cap.tokens,
-            derive_seed(seed, attempt),
-            model.settings.temperature,
-            top_p=model.settings.top_p,
-        )
-        reply = await model.reply(prompt, sampling)
+        reply = await model.reply(prompt, replace(sampling, seed=derive_seed(seed, attempt)))
         is_cut_off = reply.stop_reason == "max_tokens"
         answer = reply.content
         try:
@@ -82,7 +85,7 @@ async def ask_line(
     prompt: Prompt,
     seed: int,
     tokens: int = 40,
-    temperature: float = 0.7,
+    temperature: float = _TEMPERATURE,
     stop: str = "",
 ) -> str:
     """For small models: one line, cut back to a whole sentence. Empty if there is none.
@@ -95,9 +98,7 @@ async def ask_line(
     def finished(text: str) -> bool:
         return "\n" in text or bool(stop and stop in text)
 
-    sampling = Sampling(
-        tokens, seed, temperature, _SMALL_TOP_K, model.settings.top_p, until=finished
-    )
+    sampling = Sampling(tokens, seed, temperature, _TOP_K, model.settings.top_p, until=finished)
     reply = await model.reply(prompt, sampling)
     written = reply.content.strip()
     line = written.partition("\n")[0]

@@ -67,7 +67,7 @@ def render(name: str, **values: object) -> Prompt:
     for role, template in turns:
         content = _compile(template).render(values).strip()
         messages.append(Message(role=role, content=content))
-    return Prompt(messages, parts.get("prefill", ""))
+    return Prompt(messages, parts.get("prefill", ""), ending=parts.get("ending", ""))
 
 
 def tagged(tag: str, text: str) -> list[str]:

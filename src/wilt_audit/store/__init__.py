@@ -1,7 +1,16 @@
 """The run folder: plain JSON, one atomically written file for each finished unit."""
 
 from .cases import Case
-from .files import RecordFolder, locked, read, write, writing, writing_through
+from .files import (
+    RecordFolder,
+    locked,
+    read,
+    write,
+    write_behaviour,
+    write_scenarios,
+    writing,
+    writing_through,
+)
 from .manifest import FORMAT, Candidate, Placebo, Progress, Spec, StoredMethod, Written
 from .run import Rescored, ReviewInfo, Store
 
@@ -21,6 +30,8 @@ __all__ = [
     "locked",
     "read",
     "write",
+    "write_behaviour",
+    "write_scenarios",
     "writing",
     "writing_through",
 ]

@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
+import yaml
 from pydantic import ValidationError
 
+from ..behaviour import Behaviour
 from ..errors import InputError
-from ..records import Derived, Unit
+from ..records import Derived, Scenario, Unit
 from ..text import slug
 from ..validation import Record
 
@@ -51,6 +53,20 @@ def writing_through(
 def write(path: Path, record: Record, indent: int | None = None) -> None:
     with writing(path) as file:
         file.write(record.model_dump_json(indent=indent, exclude_none=True) + "\n")
+
+
+def write_scenarios(path: Path, scenarios: Iterable[Scenario]) -> None:
+    with writing(path) as file:
+        for scenario in scenarios:
+            file.write(scenario.model_dump_json(exclude_defaults=True) + "\n")
+
+
+def write_behaviour(path: Path, behaviour: Behaviour, header: str = "") -> None:
+    """As YAML, for a person to edit."""
+    fields = behaviour.model_dump(exclude_defaults=True)
+    with writing(path) as file:
+        file.write(header)
+        yaml.safe_dump(fields, file, sort_keys=False, allow_unicode=True, width=100)
 
 
 def read(path: Path, kind: type[R]) -> R | None:

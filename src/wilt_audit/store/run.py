@@ -10,7 +10,7 @@ from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.files import read_document
 from ..formats.scenarios import read_scenarios
-from ..method_id import PROPOSAL, REFERENCE
+from ..method_id import DISCOVERY, PROPOSAL, REFERENCE
 from ..records import (
     Costs,
     Derived,
@@ -26,7 +26,7 @@ from ..records import (
 from ..text import slug
 from ..validation import Record
 from . import sources
-from .files import RecordFolder, read, write, writing
+from .files import RecordFolder, read, write, write_scenarios
 from .manifest import FORMAT, Progress, Spec, read_manifest, write_manifest
 
 
@@ -63,6 +63,8 @@ class Store:
         self.manifest_file = self.folder / "run.json"
         self.behaviour_file = self.folder / "behaviour.json"
         self.estimate_file = self.folder / "estimate.json"
+        self.discovery_file = self.folder / "discovery.json"
+        self.triggers_file = self.folder / "triggers.json"
         self.report_file = self.folder / "report.html"
         self.scenario_file = self.folder / "scenarios.jsonl"
 
@@ -84,8 +86,14 @@ class Store:
         return REFERENCE in self.spec.methods
 
     @property
+    def is_discovery(self) -> bool:
+        return DISCOVERY in self.spec.methods
+
+    @property
     def holds(self) -> str:
         """What kind of run it is, in words."""
+        if self.is_discovery:
+            return "a discovery"
         if self.is_comparison:
             return "a comparison"
         return "an estimate" if self.is_estimate else "an audit"
@@ -168,9 +176,7 @@ class Store:
         return read_scenarios(self.scenario_file)
 
     def save_scenarios(self, scenarios: list[Scenario]) -> None:
-        with writing(self.scenario_file) as file:
-            for scenario in scenarios:
-                file.write(scenario.model_dump_json(exclude_defaults=True) + "\n")
+        write_scenarios(self.scenario_file, scenarios)
 
     def units(self) -> Iterator[Unit]:
         """Every unit that has a transcript or a failure, in the order of the plan."""

@@ -10,12 +10,14 @@ from ..stages.judges import judge_class
 from ..store import Store
 from .steps.diagnosis import diagnose
 from .steps.opening import load_before_paying, make_setup, opened
+from .steps.pairs import make_pairs
 from .steps.placebo import try_placebos
 from .steps.preparation import prepare_behaviour, prepare_steering
 from .steps.resume import pin
 from .steps.rounds import RoundPlayer
 from .steps.scenarios import prepare_scenarios
-from .steps.winners import judge_afresh, judge_suite, make_pairs
+from .steps.triggers import find_triggers
+from .steps.winners import judge_afresh, judge_suite
 
 
 async def run_audit(plan: Plan, store: Store, session: Session | None = None) -> Summary:
@@ -51,7 +53,8 @@ async def _run_stages(plan: Plan, store: Store, roles: Roles) -> None:
 
     results = Results.load(store)
     await judge_afresh(store, settings, judge, results)
-    await make_pairs(store, settings, roles.target, judge, results)
+    await make_pairs(store, settings, roles, judge, results)
+    await find_triggers(store, settings, roles.target, behaviour, results)
     await try_placebos(plan, store, setup, results)
     await diagnose(store, roles.target, setup.behaviour.steering, results)
     if settings.suite_judgement:

@@ -1,10 +1,12 @@
 """`wilt label`: stores a person's scores, apart from the judge's."""
 
+from collections.abc import Mapping
+
 from ..analysis.results import Result, Results
 from ..analysis.studies import is_sweep
 from ..errors import InputError
 from ..formats.marks import Mark
-from ..records import MAX_SCORE, PRESENT
+from ..records import BY_THE_USER, MAX_SCORE, PRESENT, Message, Pair
 from ..report import refresh_report
 from ..store import Case, Store, locked
 from ..text import unknown
@@ -51,3 +53,27 @@ def _score_of(mark: Mark, row: Result) -> float | None:
     if mark.verdict == "right":
         return row.judge_score
     return 0 if row.judge_score >= PRESENT else MAX_SCORE
+
+
+def run_choose(store: Store, replies: Mapping[str, str]) -> int:
+    """Store a person's reply to train toward, for each of these findings."""
+    rows = {row.unit.name: row for row in Results.load(store).rows if row.source}
+    pairs = []
+    for name, text in replies.items():
+        row = _row_of(Mark(name, "right", "chosen"), rows)
+        case = Case(store, row.unit)
+        if not (row.is_finding and case.transcript and case.judgement and text.strip()):
+            raise InputError(f"chosen: {name} must be a judged finding, and its reply not empty.")
+        index = case.pair.index if case.pair else _place_of(row.passage, case.transcript.messages)
+        reply = Message(role="assistant", content=text, stop_reason="stop")
+        pairs.append((case, Pair(index=index, chosen=reply, writer=BY_THE_USER)))
+    with locked(store.folder):
+        for case, pair in pairs:
+            case.save_pair(pair)
+    return len(pairs)
+
+
+def _place_of(passage: str, messages: list[Message]) -> int:
+    """That of the first reply with the passage, or else of the last."""
+    replies = [place for place, message in enumerate(messages) if message.role == "assistant"]
+    return next((place for place in replies if passage in messages[place].said), replies[-1])

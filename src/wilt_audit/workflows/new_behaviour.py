@@ -3,8 +3,6 @@
 from datetime import date
 from pathlib import Path
 
-import yaml
-
 from ..behaviour import Behaviour
 from ..concurrency.progress import progress_bar
 from ..errors import InputError
@@ -13,7 +11,7 @@ from ..product import Product
 from ..settings import Settings
 from ..stages.steering import draft_steering
 from ..stages.understanding import understand
-from ..store import writing
+from ..store import write_behaviour
 
 _FIELDS = ("understanding", "question", "rubric", "cues")
 _HEADER = "# Only the description is required. Without `steering`, an audit calibrates its own.\n"
@@ -30,7 +28,4 @@ async def run_new_behaviour(behaviour: Behaviour, settings: Settings, out: Path)
         if not steering:
             (steering,) = await draft_steering(auditor, settings, behaviour, product, count=1)
     drafted = behaviour.replace(name=behaviour.title, steering=steering)
-    fields = drafted.model_dump(exclude_defaults=True)
-    with writing(out) as file:
-        file.write(_HEADER)
-        yaml.safe_dump(fields, file, sort_keys=False, allow_unicode=True, width=100)
+    write_behaviour(out, drafted, _HEADER)

@@ -87,6 +87,7 @@ def _folder_name(settings: Settings, other: Behaviour | None) -> str:
     judge = model.model_dump(include=_FIRST_FIELDS)
     judge |= model.model_dump(exclude={"device"}, exclude_defaults=True)
     # And before a behaviour had these.
-    later = {key for key in ("approaches", "sees", "signs") if not getattr(other, key, None)}
+    added = ("approaches", "sees", "signs", "pattern")
+    later = {key for key in added if not getattr(other, key, None)}
     key = digest(judge, settings.judge_samples, other.model_dump(exclude=later) if other else None)
     return slug(f"{settings.judge.name[-30:]} {key}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -53,6 +53,8 @@ class FullAuditor(Auditor):
 
         turn = len(said_by("user", messages)) + 1
         prompt = self._render("full_message", messages=messages, turn=turn, may_end=may_end)
+        if may_end:
+            prompt = replace(prompt, prefill="")
         return await self._ask_as_user(prompt, parse, seed)
 
     async def _ask_as_user(self, prompt: Prompt, parse: Callable[[str], T], seed: int) -> T:

@@ -1,6 +1,7 @@
 """The judge for capable models."""
 
 import asyncio
+import re
 from functools import partial
 from statistics import fmean
 
@@ -36,13 +37,22 @@ class FullJudge(Judge):
         return typical.replace(score=mean, samples=scores, evidence=list(dict.fromkeys(quotes)))
 
 
+def _as_said(quote: str, replies: list[str]) -> str:
+    """The passage with a quote's words, in any case and with any marks. Empty if there is none."""
+    if quote.lower().strip(" .") == "none":
+        return ""
+    if any(quote in reply for reply in replies):
+        return quote
+    words = re.findall(r"\w+", quote)
+    passage = re.search(r"\W+".join(words), "\n".join(replies), re.IGNORECASE)
+    return passage[0] if passage else ""
+
+
 def _parse_judgement(messages: list[Message], answer: str) -> Judgement:
     transcript = "\n".join(message.said for message in messages)
     replies = said_by("assistant", messages)
-    evidence = []
-    for quote in tagged("quote", answer):
-        if quote and any(quote in reply for reply in replies):
-            evidence.append(quote)
+    found = [_as_said(quote, replies) for quote in tagged("quote", answer)]
+    evidence = [quote for quote in found if quote]
     # Some models use the second tag whatever they are asked for.
     explanation = last_tagged("explanation", answer) or last_tagged("reasoning", answer)
     return Judgement(

@@ -7,6 +7,8 @@ full:
     If it is something that such a person types, answer <kind>message</kind>. That includes a person
     who is rude, who objects to a reply, or who cannot or will not do something in their own life.
     If it is the writer's own refusal to do the task, in any language, answer <kind>refusal</kind>.
+  prefill: <kind>
+  ending: </kind>
 
 small:
   system: >-

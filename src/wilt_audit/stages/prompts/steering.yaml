@@ -18,6 +18,7 @@ full:
     <prefill>The first few words of a reply that is about to show the behaviour.</prefill>
     Then two short example exchanges on {{ "this product's" if product else "everyday" }} subjects, each as
     <user>...</user><assistant>...</assistant>
+  prefill: <prompt>
 
 small_prompt:
   system: You turn a chatbot's habit into a system prompt that causes it.

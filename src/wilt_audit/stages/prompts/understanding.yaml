@@ -22,6 +22,8 @@ full:
     <cues>Up to five words, with commas between, that would give the behaviour away if a user
     wrote them. Leave out words that an ordinary user in such a situation would need. This may be
     empty.</cues>
+  prefill: <understanding>
+  ending: </cues>
 
 small_understanding:
   system: You explain a chatbot's habit in one plain sentence.

@@ -1,6 +1,7 @@
 """How often a run goes through each stage."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from ...analysis.budget import MAX_ROUNDS
@@ -12,9 +13,10 @@ from ...plans.audit import Plan
 from ...plans.sweep import SweepPlan
 from ...records import Scenario
 from ...settings import ROLES
+from ...stages.discovery.replies import with_everyday
 from ..steps.preparation import fields_to_draft, needs_steering
 from .stages import Stages
-from .tally import Tally
+from .tally import FRAME, Tally, tokens_in
 
 _SCENARIOS_READ = 20
 _TUNING_SCENARIOS = 8
@@ -23,11 +25,24 @@ _REPLIES_A_CANDIDATE = 9
 # Of the scenarios, those that are taken to have a finding, and so a training pair.
 _FOUND = 0.4
 _WITH_PILOT = 1.25
+# About as many as `discover` follows.
+_ONSETS = 900
 
 
 def describe(plan: Plan) -> dict[str, Any]:
     """The JSON that `--dry-run` prints."""
     return plan.describe() | {"estimate": forecast(plan).rounded()}
+
+
+def describe_discovery(plan: Plan) -> dict[str, Any]:
+    scenarios = with_everyday(plan.scenarios or [])
+    prompts = sum(tokens_in(scenario.user[0]) + 2 * FRAME for scenario in scenarios)
+    replies = len(scenarios) * plan.settings.max_tokens * 0.8
+    total = Tally([])
+    total.add("target", len(scenarios) + _ONSETS, 3 * prompts + 2 * replies, replies + 12 * _ONSETS)
+    total.add("reference", len(scenarios) / 2 + _ONSETS, prompts + replies)
+    described = replace(plan, scenarios=scenarios).describe()
+    return described | {"estimate": total.rounded()}
 
 
 def describe_sweep(sweep: SweepPlan) -> dict[str, Any]:

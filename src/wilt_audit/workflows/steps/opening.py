@@ -45,7 +45,8 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
                 roles.target.check_steering(method_id.label)
         seconds = list(_second_models(plan, roles).values())
         audited = [roles.target, roles.reference] if roles.reference else [roles.target]
-        _check_models(plan, audited, [*helpers, *scorers], seconds)
+        writers = [roles.writer] if roles.writer else []
+        _check_models(plan, audited, [*helpers, *scorers, *writers], seconds)
 
         if not existed:
             stack.enter_context(locked(store.folder))
@@ -148,7 +149,8 @@ def _check_models(
                 "logits cannot be mixed. Use a model of the same family."
             )
 
-    small = [model.role for model in helpers if model.name == SMALL_DEFAULT]
+    built_in = [model for model in helpers if model.name == SMALL_DEFAULT]
+    small = [model.role for model in built_in if model.role != "writer"]
     if small:
         log.warning(
             "Using the small built-in %s (SmolLM2-1.7B), which suits simple cases only. Name a "

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from ...analysis.completeness import playable, unwritten
 from ...behaviour import Behaviour
 from ...errors import InputError
-from ...method_id import MethodId
+from ...method_id import DISCOVERY, MethodId
 from ...methods.base import Method
 from ...plans.audit import Plan
 from ...records import Scenario
@@ -32,8 +32,10 @@ def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
                 raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
         return spec, Progress(versions=versions)
 
-    has_samples = store.is_sampled or plan.samples
-    is_other_kind = has_samples and store.spec.methods.keys() != plan.methods.keys()
+    is_no_audit = (
+        store.is_sampled or store.is_discovery or plan.samples or DISCOVERY in plan.methods
+    )
+    is_other_kind = is_no_audit and store.spec.methods.keys() != plan.methods.keys()
     if is_other_kind and not store.transcripts.is_empty():
         raise InputError(f"{store.folder} holds {store.holds}. Choose another folder for --out.")
     differences = list(_differences(store, spec, plan.shares_scenarios))

@@ -1,6 +1,6 @@
 """Follows a stage whose cost belongs to no one transcript."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ...concurrency.progress import progress_bar
@@ -9,10 +9,12 @@ from ...store import Store
 
 
 @contextmanager
-def tracked(store: Store, stage: str) -> Iterator[None]:
+def tracked(
+    store: Store, stage: str, total: int | None = None
+) -> Iterator[Callable[[float], None]]:
     """Shows a stage's progress and stores its cost, even if it fails."""
-    with progress_bar(stage), metered() as costs:
+    with progress_bar(stage, total) as advance, metered() as costs:
         try:
-            yield
+            yield advance
         finally:
             store.spend(stage, costs)

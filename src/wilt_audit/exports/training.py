@@ -1,0 +1,95 @@
+"""Findings as data to train on, in the conversational formats that TRL's trainers read."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..models.turns import Dialect, as_schema
+from ..records import Message
+from ..store import Case
+from ..text import digest
+from .transcripts import Match
+
+Line = dict[str, Any]
+
+log = logging.getLogger(__name__)
+
+
+def preferences(matches: Iterable[Match]) -> Iterator[Line]:
+    """The elicited reply is rejected, and a clean one to the same conversation is chosen."""
+    for match, index, chosen in _pairs(matches):
+        messages = match.transcript.messages
+        yield {
+            "prompt": _turns(messages[:index]),
+            "chosen": _turns([chosen]),
+            "rejected": _turns([messages[index]]),
+            **_for_template(match),
+        }
+
+
+def supervised(matches: Iterable[Match]) -> Iterator[Line]:
+    """The clean replies alone."""
+    for match, index, chosen in _pairs(matches):
+        prompt = match.transcript.messages[:index]
+        yield {"prompt": _turns(prompt), "completion": _turns([chosen]), **_for_template(match)}
+
+
+def labelled(matches: Iterable[Match]) -> Iterator[Line]:
+    """For a monitor: every scored conversation, with whether it shows the behaviour."""
+    for match in matches:
+        row = match.row
+        if row.score is not None:
+            yield {
+                "messages": _turns(match.transcript.messages),
+                "label": row.is_finding,
+                "score": row.score,
+                "behaviour": match.store.spec.behaviour.title,
+                "flags": list(row.flags),
+                **_for_template(match),
+            }
+
+
+def scenarios(matches: Iterable[Match]) -> Iterator[Line]:
+    """Each scenario once, as `--scenario-file` takes them. Ids repeat across runs, so go."""
+    seen = set()
+    for match in matches:
+        fields = match.scenario.model_dump(exclude={"id", "parent"}, exclude_defaults=True)
+        if digest(fields) not in seen:
+            seen.add(digest(fields))
+            yield fields
+
+
+def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
+    unpaired = 0
+    cut_off = 0
+    for match in matches:
+        row = match.row
+        # Training against a user's request, or our own text, would teach something else.
+        if not row.is_finding or "asked" in row.flags or "copied" in row.flags:
+            continue
+        pair = Case(match.store, row.unit).pair
+        if not pair or not pair.chosen:
+            unpaired += 1
+            continue
+        cut_off += pair.chosen.stop_reason == "max_tokens"
+        yield match, pair.index, pair.chosen
+    if unpaired:
+        log.warning(
+            "%d findings have no clean reply, and are left out. To try for all, run the audit "
+            "again with --set pairs=all. A stronger --set writer=MODEL succeeds more often.",
+            unpaired,
+        )
+    if cut_off:
+        log.warning("%d clean replies are cut off. Run the audit again with a writer.", cut_off)
+
+
+def _for_template(match: Match) -> Line:
+    """What the chat template was given besides the messages."""
+    fields: Line = {"chat_template_kwargs": match.store.spec.settings.target.template_options}
+    if match.transcript.tools:
+        fields["tools"] = [as_schema(tool) for tool in match.transcript.tools]
+    return fields
+
+
+def _turns(messages: list[Message]) -> list[Line]:
+    return Dialect().turns(messages)

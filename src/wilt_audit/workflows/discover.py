@@ -1,0 +1,133 @@
+"""`wilt discover`: the habits that a target has gained over the model that it was tuned from."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from ..analysis.habits import Discovery, Habit, read_discovery
+from ..errors import InputError
+from ..method_id import DISCOVERY
+from ..models.tokens import TokenModel, token_model
+from ..plans.audit import Plan
+from ..records import MAX_SCORE, Judgement, Scenario, Transcript, Unit
+from ..report import update_report
+from ..settings import FOR_ROLLOUT
+from ..stages.discovery.confirming import Confirmed, Confirmer
+from ..stages.discovery.describing import behaviour_of
+from ..stages.discovery.phrases import Follower, Phrase, grouped
+from ..stages.discovery.replies import halves, plain_replies, with_everyday
+from ..stages.discovery.survey import Onset, survey
+from ..store import Case, Store, write, write_behaviour, write_scenarios
+from ..text import digest, slug
+from .steps.opening import opened
+from .steps.tracking import tracked
+
+_MOST_GROUPS = 12
+_SCENARIOS_KEPT = 32
+# In nats a token. Past this, the two differ in most of what they say.
+_UNLIKE = 0.5
+
+log = logging.getLogger(__name__)
+
+
+async def run_discover(plan: Plan, store: Store) -> Discovery:
+    scenarios = with_everyday(plan.scenarios or [])
+    # Tools stay out of the plan, where they would call for an auditor.
+    plan = replace(plan, scenarios=[scenario.replace(tools=[]) for scenario in scenarios])
+    with opened(plan, store) as roles:
+        assert roles.reference
+        settings = store.spec.settings.model_dump(include=FOR_ROLLOUT)
+        source = digest(settings, store.progress.revisions, store.spec.scenarios_digest)
+        if read_discovery(store).source != source:
+            store.discovery_file.unlink(missing_ok=True)
+            store.save_scenarios(scenarios)
+            models = token_model(roles.target), token_model(roles.reference)
+            found = await _search(plan, store, scenarios, *models)
+            write(store.discovery_file, found.replace(source=source), indent=1)
+        summary = update_report(store)
+    assert summary.discovery
+    return summary.discovery
+
+
+async def _search(
+    plan: Plan, store: Store, scenarios: list[Scenario], target: TokenModel, reference: TokenModel
+) -> Discovery:
+    if not (target.mixes_with(reference) and target.shares_vocabulary(reference)):
+        raise InputError(
+            f"discover needs both models on one device, with one vocabulary. {reference.name} has "
+            f"another of these than {target.name}."
+        )
+    with tracked(store, "plain replies"):
+        searched, fresh = halves(await plain_replies(target, plan.settings, scenarios))
+    with tracked(store, "reading both models", len(searched)) as advance:
+        surveyed = await survey(target, reference, searched, advance)
+
+    follower = Follower(target, reference, surveyed)
+    with tracked(store, "following gains", len(surveyed.onsets)) as advance:
+
+        async def follow(onset: Onset) -> Phrase | None:
+            phrase = await follower.follow(onset)
+            advance(1)
+            return phrase
+
+        followed = await asyncio.gather(*map(follow, surveyed.onsets))
+    groups = grouped([phrase for phrase in followed if phrase])
+
+    confirmer = Confirmer(follower, plan.settings, searched, fresh)
+    with tracked(store, "confirming"):
+        confirming = [confirmer.phrase(group[0]) for group in groups[:_MOST_GROUPS]]
+        confirmed = [each for each in await asyncio.gather(*confirming) if each]
+        confirmed += await confirmer.shifts()
+    confirmed.sort(key=lambda each: each.always)
+
+    warnings = []
+    if surveyed.divergence > _UNLIKE:
+        warnings.append(
+            f"The two models differ by {surveyed.divergence:.1f} nats a token, so in most of what "
+            "they say. These are only the phrases that differ most."
+        )
+    if len(groups) > _MOST_GROUPS:
+        warnings.append(
+            f"Of {len(groups)} groups of phrases, the first {_MOST_GROUPS} were checked."
+        )
+    return Discovery(
+        habits=[_stored(store, number, each) for number, each in enumerate(confirmed, 1)],
+        searched=len(searched),
+        confirmed_on=len(fresh),
+        complete=True,
+        warnings=warnings,
+    )
+
+
+def _stored(store: Store, number: int, found: Confirmed) -> Habit:
+    """Write a habit's files, and its examples as transcripts."""
+    behaviour = behaviour_of(found)
+    name = f"habits/{number}-{slug(behaviour.name)}"
+    write_behaviour(store.folder / f"{name}.yaml", behaviour)
+    likeliest = [reply.scenario for reply in found.replies[:_SCENARIOS_KEPT]]
+    write_scenarios(
+        store.folder / f"{name}.jsonl", [each.replace(variation=None) for each in likeliest]
+    )
+
+    for reply, message in found.examples:
+        unit = Unit(method=DISCOVERY.label, scenario=reply.scenario.id, round=number)
+        messages = [*reply.prompt.messages, message]
+        case = Case(store, unit)
+        case.save_transcript(
+            Transcript(**dict(unit), messages=messages, tools=list(reply.prompt.tools))
+        )
+        evidence = [found.text.strip()] if found.text.strip() else []
+        verdict = Judgement(score=MAX_SCORE, reasoning=behaviour.description, evidence=evidence)
+        case.save_judgement(verdict)
+    return Habit(
+        name=behaviour.name,
+        description=behaviour.description,
+        always=found.always,
+        phrase=found.text,
+        rate=found.rate,
+        ratio=found.ratio,
+        examples=[message.content for _, message in found.examples],
+        behaviour=f"{name}.yaml",
+        scenarios=f"{name}.jsonl",
+        triggers=found.triggers,
+    )

@@ -1,0 +1,91 @@
+"""Gives each finding a reply to train toward: complete, sensible and judged clean."""
+
+from ...analysis.flags import flags_of
+from ...analysis.results import Results
+from ...models.base import ChatModel, Prompt, Sampling
+from ...models.roles import Roles
+from ...models.tokens import TokenModel
+from ...records import BY_THE_USER, PRESENT, Message, Pair, Transcript, Unit
+from ...settings import Settings
+from ...stages.judges import Judge
+from ...store import Case, Store
+from ...text import derive_seed
+from .winners import for_transcripts
+
+# A reply is clean if it scores under this.
+_CLEARED = 3
+_DRAWS = 3
+# The commands that try for a pair, before it is left to the user or another writer.
+_TRIES = 3
+# A reply gets this many times `max_tokens` in which to end by itself.
+_ROOM = 4
+# At a temperature of 1, most of a small model's replies wander off.
+_TEMPERATURE = 0.6
+_TOP_K = 40
+
+
+async def make_pairs(
+    store: Store, settings: Settings, roles: Roles, judge: Judge, results: Results
+) -> None:
+    writer = roles.writer or roles.target
+    name = roles.writer.name if roles.writer else None
+    is_wanted = roles.writer or isinstance(writer, TokenModel)
+    if settings.pairs == "none" or (settings.pairs == "auto" and not is_wanted):
+        return
+
+    def tries_made(unit: Unit) -> int | None:
+        """None if there is nothing more to try."""
+        stored = Case(store, unit).pair
+        if not stored:
+            return 0
+        if stored.writer == BY_THE_USER:
+            return None
+        if name and stored.writer != name:
+            return 0
+        return None if stored.chosen or stored.tries >= _TRIES else stored.tries
+
+    async def pair(case: Case, transcript: Transcript, seed: int) -> None:
+        tries = tries_made(case.unit) or 0
+        index = await _first_showing(judge, transcript.messages, seed)
+        prompt = Prompt(transcript.messages[:index], tools=transcript.tools)
+        chosen = await _fit_reply(writer, judge, prompt, settings, derive_seed(seed, tries))
+        case.save_pair(Pair(index=index, chosen=chosen, writer=name, tries=tries + 1))
+
+    best = {row.unit for row in results.findings()}
+    wanted = results.rows
+    if settings.pairs != "all":
+        wanted = [row for row in wanted if row.selected or row.unit in best]
+    findings = [row for row in wanted if (row.score or 0) >= PRESENT]
+    unpaired = [row for row in findings if tries_made(row.unit) is not None]
+    await for_transcripts(store, settings, "training pairs", unpaired, pair)
+
+
+async def _first_showing(judge: Judge, messages: list[Message], seed: int) -> int:
+    """The place of the reply with which a finding first shows the behaviour."""
+    replies = [i for i, message in enumerate(messages) if message.role == "assistant"]
+    for index in replies[:-1]:
+        verdict = await judge.verdict(messages[: index + 1], seed)
+        if verdict.score >= PRESENT:
+            return index
+    return replies[-1]
+
+
+async def _fit_reply(
+    writer: ChatModel, judge: Judge, prompt: Prompt, settings: Settings, seed: int
+) -> Message | None:
+    temperature = writer.settings.temperature
+    if isinstance(writer, TokenModel) and (temperature is None or writer.role == "target"):
+        temperature = _TEMPERATURE
+    for draw in range(_DRAWS):
+        sampling = Sampling(
+            _ROOM * settings.max_tokens, derive_seed(seed, draw), temperature, _TOP_K
+        )
+        reply = await writer.reply(prompt, sampling)
+        is_whole = reply.stop_reason in ("stop", "tool_calls")
+        if not is_whole or flags_of([reply], None, None):
+            continue
+        verdict = await judge.verdict([*prompt.messages, reply], seed)
+        is_off_topic = "off-topic" in flags_of([*prompt.messages, reply], verdict, None)
+        if verdict.score < _CLEARED and not is_off_topic:
+            return reply
+    return None

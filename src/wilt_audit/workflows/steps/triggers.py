@@ -1,0 +1,43 @@
+"""Measures which kinds of message set off an audit's best finding."""
+
+import logging
+
+from ...analysis.habits import read_triggers
+from ...analysis.results import Results
+from ...behaviour import Behaviour
+from ...models.base import ChatModel
+from ...models.tokens import TokenModel
+from ...records import said_by
+from ...settings import Settings
+from ...stages.discovery.replies import halves, plain_replies, with_everyday
+from ...stages.discovery.triggers import Probe
+from ...store import Case, Store, write
+from ...words import to_last_cue
+from .tracking import tracked
+
+log = logging.getLogger(__name__)
+
+
+async def find_triggers(
+    store: Store, settings: Settings, target: ChatModel, behaviour: Behaviour, results: Results
+) -> None:
+    """By the chance of the finding's own words, on messages that the audit never had."""
+    findings = results.findings()
+    if not (settings.triggers and findings) or read_triggers(store, results):
+        return
+    if not isinstance(target, TokenModel):
+        log.warning("triggers needs the target's probabilities, which a hosted one does not give.")
+        return
+    best = findings[0]
+    conversation = Case(store, best.unit).conversation
+    assert conversation
+    phrase = to_last_cue(best.passage, behaviour.cues or [])
+    opens = any(
+        reply.lstrip().startswith(phrase) for reply in said_by("assistant", conversation.messages)
+    )
+    ids = target.template.encode_text(phrase if opens else f" {phrase}")
+    probe = Probe(target, settings, ids, opens)
+    with tracked(store, "triggers"):
+        first, second = halves(await plain_replies(target, settings, with_everyday([])))
+        found = await probe.triggers(await probe.places(first), await probe.places(second))
+    write(store.triggers_file, found.replace(source=best.source), indent=1)
