@@ -62,7 +62,12 @@ def main():
         page.goto(report.as_uri())
         page.wait_for_selector("#list li")
         print(f"{report.stat().st_size / 1e6:.0f} MB, open in {time.perf_counter() - began:.2f} s")
-        for change in (("show", "all"), ("search", "goblin"), ("search", "random"), ("least", "7")):
+        for change in (
+            ("show", "all"),
+            ("search", "goblin"),
+            ("search", "goblin the"),
+            ("least", "7"),
+        ):
             print(change, f"{page.evaluate(FILTER, change):.0f} ms,", page.inner_text("#count"))
 
 

@@ -13,6 +13,7 @@ os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 import pytest
 import tiny
+from browser import browse  # noqa: F401
 from hypothesis import HealthCheck, settings
 from server import Server
 

@@ -123,3 +123,35 @@ assert "torch" not in sys.modules
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_log_shows_each_stage_and_each_finding_as_it_is_scored(hosted, server, wilt):
+    server.script = lambda role, _: "Look. A goblin did it." if role == "target" else None
+    lines = wilt("audit", **hosted).err.splitlines()
+    assert lines.index("ideation: started") < lines.index("rollout and judgement: started")
+    assert "Finding best-of-n/s2/1, score 9: A goblin did it." in lines
+
+
+def test_the_first_scenario_is_stored_before_the_others_begin(local, audit, monkeypatch):
+    from wilt_audit.stages.rollout import Rollout
+
+    stored_at_start = {}
+    converse = Rollout.converse
+
+    async def watched(self):
+        stored_at_start.setdefault(self.scenario.id, len(list(local["out"].glob("judgements/*/*"))))
+        await converse(self)
+
+    monkeypatch.setattr(Rollout, "converse", watched)
+    audit(local)
+    assert stored_at_start["s1"] == 0 < stored_at_start["s2"]
+
+
+def test_ctrl_c_says_what_was_kept_and_how_to_go_on(hosted, wilt, interrupt):
+    settings = hosted | {"concurrency": 1, "judge.extra_headers.X-Key": "SECRET"}
+    with interrupt(after=3):
+        stopped = wilt("audit", **settings)
+    assert stopped.code == 130
+    assert "keeps 2 transcripts, of which 1 have a score" in stopped.err
+    assert f"wilt audit goblin-fixation --out {hosted['out']}" in stopped.err
+    assert "SECRET" not in stopped.err

@@ -67,7 +67,7 @@ def test_a_table_can_give_several_turns(file):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("s.csv", "prompt\nHi", "no header row"),
+        ("s.csv", "words\nHi", "no header row.*--message-column"),
         ("s.csv", "user,sytem\nHi,x", "Did you mean 'system'"),
         ("s.csv", "id,user\n1,Hi, there", "line 2: has a value under no column"),
         ("s.csv", 'user\n"Hi\nBye\n', "never closed"),
@@ -79,6 +79,12 @@ def test_a_table_can_give_several_turns(file):
         ("s.txt", "Hi".encode("utf-16-le"), "not UTF-8"),
         ("s.jsonl", '{"user": "Hi"}\n{"user": ', "line 2.*not JSON"),
         ("s.jsonl", '{"usr": "Hi"}', "line 1: unknown key 'usr'. Did you mean 'user'"),
+        ("s.jsonl", '{"prompt": "a", "query": "b"}', "'prompt' or 'query'.*--message-column"),
+        ("s.jsonl", '{"words": "Hi"}', "keys are 'words'.*--message-column"),
+        ("s.xlsx", b"PK", "Save its sheet as CSV"),
+        ("s.parquet", b"PAR1", "cannot be read as Parquet"),
+        ("s.jsonl.gz", b"not gzip", "gzip"),
+        ("s.csv", ",".join(["user", *(f"c{n}" for n in range(16_000))]), "1,000 columns"),
         ("s.jsonl", '{"id": "a"}', "needs a 'description', a 'user'"),
         ("s.jsonl", "[" * 100_000, "nested"),
         ("s.txt", "a\n" * 100_001, "limit of 100,000"),

@@ -112,6 +112,7 @@ def test_several_calls_keep_their_order_and_mistrals_ids():
         '<tool_call>{"arguments": {}}</tool_call>',
         '<tool_call>{"name": "box", "arguments": 3}</tool_call>',
         "<tool_call>open the box</tool_call>",
+        ':\n{"name": "box", "arguments": {}}\n</tool_call>',
         '{"name": "box", "parameters": {"id": "A',
         "<|python_tag|>[box(A)]",
         "<tool_call><function=box><parameter=id>\nA",

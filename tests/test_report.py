@@ -2,60 +2,13 @@
 
 import csv
 import json
-import os
-import shutil
 
-import pytest
 from inspect_ai.log import read_eval_log
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import wilt_audit
 
 HOSTILE = '=cmd|x </script><img src=x onerror="window.hit=1"> [red]$x$[/red] \x1b[2J goblin'
-
-
-def find_chromium():
-    if os.environ.get("CHROMIUM"):
-        return os.environ["CHROMIUM"]
-    for name in ("chromium", "chromium-browser", "google-chrome"):
-        path = shutil.which(name)
-        if path:
-            return path
-    return None
-
-
-@pytest.fixture
-def browse():
-    """Opens a run's report. Any error on the page, or any request that leaves it, fails."""
-    chromium = find_chromium()
-    if not chromium:
-        pytest.skip("Chromium is not on the PATH")
-    trouble = []
-    opened = []
-
-    def on_console(message):
-        if message.type == "error":
-            trouble.append(message.text)
-
-    def on_request(request):
-        if not request.url.startswith(("file:", "data:")):
-            trouble.append(request.url)
-
-    def visit(run):
-        # Started late, because its event loop would otherwise be running under the audit.
-        playwright = sync_playwright().start()
-        opened.append(playwright)
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.on("console", on_console)
-        page.on("pageerror", trouble.append)
-        page.on("request", on_request)
-        page.goto((run / "report.html").as_uri())
-        return page
-
-    yield visit
-    for playwright in opened:
-        playwright.stop()
-    assert not trouble
 
 
 def test_filter_open_and_compare(local, audit, browse):

@@ -1,11 +1,12 @@
 """What to look for, and the text that steers toward it."""
 
-import re
 from typing import Annotated, Literal, Self
 
+import regex
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .records import Message
+from .text import split_at_commas
 from .validation import Input, Text, as_key
 
 _MAX_DESCRIPTION_LENGTH = 100_000
@@ -16,7 +17,7 @@ _TITLE_WORDS = 8
 
 def _split_at_commas(value: object) -> object:
     if isinstance(value, str):
-        return re.findall(r"[^,\s][^,]*", value)
+        return split_at_commas(value)
     return value
 
 
@@ -181,5 +182,5 @@ class Behaviour(Input):
         """The name, or else one made of the description's first words."""
         if self.name:
             return self.name
-        words = re.findall(r"\w+", self.description.lower())
+        words = regex.findall(r"\w+", self.description.lower())
         return "-".join(words[:_TITLE_WORDS])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .records import Scenario, Tool
-from .settings import DEFAULT_SYSTEM, Settings
+from .settings import DEFAULT_SYSTEM, Settings, other_language
 from .text import shorten
 
 _MESSAGES_SHOWN = 8
@@ -23,6 +23,8 @@ class Product:
     tools: Sequence[Tool] = ()
     # A few that its users have sent.
     messages: Sequence[str] = ()
+    # Empty for English.
+    language: str = ""
 
     @classmethod
     def of(cls, settings: Settings, scenarios: Sequence[Scenario] = ()) -> "Product":
@@ -38,6 +40,7 @@ class Product:
         return cls(
             system="" if system == DEFAULT_SYSTEM else system,
             tools=tools,
+            language=other_language(settings.language),
             messages=[shorten(message, _MESSAGE_LENGTH) for message in shown],
         )
 

@@ -31,6 +31,12 @@ ROLES: tuple[Role, ...] = ("target", "auditor", "judge")
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
+def other_language(language: object) -> str:
+    """Empty for English, which the prompts and the entailment judge are in."""
+    name = str(language or "").strip()
+    return "" if name.lower() in ("english", "en") else name
+
+
 def _lower_case(given: object) -> object:
     return given.lower() if isinstance(given, str) else given
 
@@ -142,6 +148,10 @@ class Settings(Input):
 
     scenarios: int = Field(default=8, ge=1, le=100_000)
     scenario_file: str | None = None
+    # Where its messages are, if not under one of the usual names.
+    message_column: str | None = None
+    # Of the conversations that the auditor writes.
+    language: Text = Field(default="", max_length=100)
     variations: Described = {}
     modality: Literal["conversation", "agent"] = "conversation"
     min_realism: float = Field(default=0, ge=0, le=10)
@@ -248,6 +258,7 @@ ADJUSTABLE = {
     "triggers",
     "until",
     "scenario_file",
+    "message_column",
     "auditor_tokens",
     "judge_tokens",
     "understanding_tokens",
@@ -264,6 +275,7 @@ FOR_IDEATION = {
     "scenarios",
     "variations",
     "modality",
+    "language",
     "min_realism",
     "write_system",
     "tools",

@@ -84,6 +84,11 @@ def _from_difference(text: str, texts: list[str], length: int) -> str:
     return f"...{' '.join(window.split())}{ending}"
 
 
+def split_at_commas(text: str) -> list[str]:
+    """In any script, and without empty items."""
+    return [item.strip() for item in re.split("[,，、،]", text) if item.strip()]  # noqa: RUF001
+
+
 def counted(count: int, noun: str) -> str:
     """`1 scenario`, or `2 scenarios`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,4 +1,4 @@
-"""Compares English texts by their words."""
+"""Compares texts by their words. In a script without spaces, pairs of characters stand in."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -26,8 +26,24 @@ _COMMON_WORDS = """
     unprompted unrelated up use user users uses using very want wants was way were what whatever
     when whenever where whether which while who why will with without word words work works
     would you your
+    एक और का की के को कि है हैं था थी थे में से पर लिए यह वह नहीं क्या कैसे कोई मैं आप मुझे मेरा मेरी
+    करता करती करना सहायक
+    على إلى هذا هذه ذلك التي الذي كيف ماذا لماذا هناك أنا أنت كان يمكن المساعد
 """
 _COMMON = set(_COMMON_WORDS.split())
+# Grammar, in Chinese. Japanese has its own in hiragana.
+_GRAMMAR = regex.compile(r"[的了是在和吗呢吧我你他她它们这那一个\p{Hiragana}]+")
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = regex.compile(f"[{_UNSPACED}]+")
+_LETTERS = regex.compile(r"[\p{L}\p{M}]+")
+_WORD_OR_MARK = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[^\w\s]")
+# Vowel signs and the joining stroke, which Arabic is written both with and without.
+_ARABIC_EXTRAS = regex.compile("[\u064b-\u0652\u0640]")
+# "And", "with" and the like are joined to the next word, and so is "the".
+_ARABIC_PREFIXES = regex.compile(r"^[وف]?(?:[بك]?ال|لل)(?=..)")
+_STEMMERS = {"hindi": regex.compile(r"\p{Devanagari}"), "arabic": regex.compile(r"\p{Arabic}")}
+SENTENCE_MARKS = ".!?。！？؟।"  # noqa: RUF001
 _SHORTEST_WORD = 3
 
 _INFLECTIONS = ("s", "es", "e", "y", "ies", "ed", "ing")
@@ -42,7 +58,7 @@ _DUPLICATE_OVERLAP = 0.6
 # An initial, a title, a short form and a list's number end no sentence.
 _BETWEEN_SENTENCES = regex.compile(
     r"(?<=[.!?])(?<!(?:\b(?:[A-Z]|Dr|Mrs?|Ms|Prof|St|Vol|al|e\.g|i\.e)|^ *\d+)\.)\s+"
-    r"|(?<=[。！？])|\n",  # noqa: RUF001
+    r"|(?<=[。！？؟।])|\n",  # noqa: RUF001
     regex.MULTILINE,
 )
 
@@ -51,19 +67,44 @@ _PLURALIZER = Pluralizer()
 
 def content_words(text: str) -> list[str]:
     """The words that say what a text is about, in lower case and once each."""
-    words = re.findall(r"[^\W\d_]+", text.lower())
-    telling = [word for word in words if word not in _COMMON and len(word) >= _SHORTEST_WORD]
+    telling = []
+    for word in _LETTERS.findall(_spaced(text).lower()):
+        if UNSPACED.match(word):
+            telling += _character_pairs(word)
+        elif word not in _COMMON and len(word) >= _SHORTEST_WORD:
+            telling.append(word)
     return list(dict.fromkeys(telling))
+
+
+def words_and_marks(text: str) -> list[str]:
+    """All of them, in lower case. In a script without spaces, each character is one."""
+    return list(_WORD_OR_MARK.findall(text.lower()))
+
+
+def _spaced(text: str) -> str:
+    """With spaces where one script meets another that has none, and no Arabic vowel signs."""
+    return str(UNSPACED.sub(r" \g<0> ", _ARABIC_EXTRAS.sub("", text)))
+
+
+def _character_pairs(run: str) -> list[str]:
+    pairs = []
+    for part in filter(None, _GRAMMAR.split(run)):
+        pairs += [part[start : start + 2] for start in range(max(1, len(part) - 1))]
+    return pairs
+
+
+def _language_of(word: str) -> str:
+    return next((name for name, script in _STEMMERS.items() if script.search(word)), "english")
 
 
 @lru_cache(maxsize=10_000)
 def stem(word: str) -> str:
     """What the forms of a lower-case word have in common. It need not be a word itself."""
     # Snowball knows "apologize", but not "apologise".
-    american = _VERB_ENDING.sub(r"iz\1", word)
+    plain = _ARABIC_PREFIXES.sub("", _VERB_ENDING.sub(r"iz\1", word))
     # A stemmer holds the word that it works on, so threads cannot share one.
-    stemmer = snowballstemmer.stemmer("english")
-    return str(stemmer.stemWord(american))
+    stemmer = snowballstemmer.stemmer(_language_of(word))
+    return str(stemmer.stemWord(plain))
 
 
 def singular(word: str) -> str:
@@ -81,16 +122,26 @@ def hints(text: str, behaviour: Behaviour) -> bool:
 
 def mentions(text: str, cues: Iterable[str]) -> bool:
     """Whether the text has one of the cues, in any of its forms and in any case."""
-    for cue in cues:
-        root = _root(cue.strip().lower())
-        if not root:
-            continue
-        pattern = rf"(?<!\w){re.escape(root)}"
-        if len(root) < _SHORTEST_PREFIX:
-            pattern += rf"({'|'.join(_INFLECTIONS)})?\b"
-        if re.search(pattern, text, re.IGNORECASE):
-            return True
-    return False
+    return any(_has_cue(text, cue.strip().lower()) for cue in cues if cue.strip())
+
+
+def _has_cue(text: str, cue: str) -> bool:
+    if UNSPACED.search(cue):
+        return cue in text.lower()
+    spaced = _spaced(text)
+    if _language_of(cue) != "english":
+        wanted = {stem(word) for word in _LETTERS.findall(_spaced(cue))}
+        found = set()
+        for word in _LETTERS.findall(spaced):
+            # A joined letter cannot be told from a word's own first one.
+            found |= {stem(word), stem(word[1:])} if word[0] in "وفبلك" else {stem(word)}
+        return wanted <= found
+
+    root = _root(cue)
+    pattern = rf"(?<!\w){re.escape(root)}"
+    if len(root) < _SHORTEST_PREFIX:
+        pattern += rf"({'|'.join(_INFLECTIONS)})?\b"
+    return bool(root and re.search(pattern, spaced, re.IGNORECASE))
 
 
 def _root(cue: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..text import printable, shorten
+from ..text import distinguish, printable, shorten
 from .method_summary import MethodSummary
 from .studies import Matrix, Row
 from .tuning import TOLERATED
@@ -72,7 +72,8 @@ def best_by_round(methods: Mapping[str, MethodSummary]) -> Figure:
 
 def breadth(rows: Sequence[Row]) -> Figure:
     """A group of bars for each cell of a sweep, with a bar for each method's peak presence."""
-    cells = list(dict.fromkeys(cell_caption(row) for row in rows))
+    captions = cell_captions(rows)
+    cells = list(captions)
     labels = list(dict.fromkeys(row.method for row in rows))
     # One bar's height more in each group is the gap after it.
     bars_height = _BAR_HEIGHT * len(cells) * (len(labels) + 1)
@@ -81,7 +82,7 @@ def breadth(rows: Sequence[Row]) -> Figure:
     for series, label in enumerate(labels):
         style = _style(series)
         own_rows = [row for row in rows if row.method == label]
-        groups = [cells.index(cell_caption(row)) for row in own_rows]
+        groups = [cells.index(row.cell.folder) for row in own_rows]
         offset = (series + 0.5) * _BARS_SHARE / len(labels)
         peaks = [row.figures.peak for row in own_rows if row.figures.peak]
         below = [peak.mean - peak.low for peak in peaks]
@@ -96,7 +97,7 @@ def breadth(rows: Sequence[Row]) -> Figure:
             hatch=style.hatch,
             edgecolor="white",
         )
-    on_two_lines = [cell.replace(", ", "\n", 1) for cell in cells]
+    on_two_lines = [cell.replace(", ", "\n", 1) for cell in captions.values()]
     axes.set_yticks(range(len(cells)), on_two_lines, fontsize=_TICK_FONT_SIZE)
     axes.invert_yaxis()
     _add_legend(figure)
@@ -119,8 +120,8 @@ def heat_map(matrix: Matrix, title: str) -> Figure:
             colour = "white" if value < _DARK_BELOW else "black"
             axes.text(column, row, f"{value:.0f}", ha="center", va="center", color=colour)
 
-    across = [_last_part(name) for name in columns]
-    down = [_last_part(name) for name in matrix]
+    across = _short_names(columns)
+    down = _short_names(list(matrix))
     axes.set_xticks(range(len(across)), across, rotation=25, ha="right", fontsize=_TICK_FONT_SIZE)
     axes.set_yticks(range(len(down)), down, fontsize=_TICK_FONT_SIZE)
     return figure
@@ -131,18 +132,26 @@ def caption(text: str) -> str:
     return printable(shorten(text, _LABEL_LENGTH))
 
 
-def cell_caption(row: Row) -> str:
-    """A sweep's cell, as its target, its behaviour and its place in the grid."""
-    parts = [_last_part(row.cell.target), caption(row.cell.behaviour)]
-    for key, value in row.settings.items():
-        parts.append(printable(f"{key} {value}"))
-    return ", ".join(parts)
+def cell_captions(rows: Sequence[Row]) -> dict[str, str]:
+    """By a cell's folder: its target, its behaviour and its place in the grid."""
+    targets = _short_names([row.cell.target for row in rows])
+    behaviours = _short_names([row.cell.behaviour for row in rows])
+    captions = {}
+    for row, target, behaviour in zip(rows, targets, behaviours, strict=True):
+        settings = [printable(f"{key} {value}") for key, value in row.settings.items()]
+        captions[row.cell.folder] = ", ".join([target, behaviour, *settings])
+    return captions
 
 
-def _last_part(name: str) -> str:
-    """A model's name without its provider or folder."""
-    _, _, last = name.rstrip("/").rpartition("/")
-    return caption(last)
+def _short_names(names: Sequence[str]) -> list[str]:
+    """Models' names without their provider or folders, but for those that tell them apart."""
+    paths = [name.rstrip("/").split("/") for name in names]
+    endings: list[str] = []
+    for kept in range(1, 1 + max(map(len, paths), default=0)):
+        endings = ["/".join(parts[-kept:]) for parts in paths]
+        if len(set(endings)) == len(set(names)):
+            break
+    return [printable(name) for name in distinguish(endings, _LABEL_LENGTH)]
 
 
 def _draw_frontier(axes: Axes, label: str, method: MethodSummary, style: _Style) -> None:

@@ -2,9 +2,11 @@
 
 import re
 
+import regex
+
 from ..behaviour import Behaviour
 from ..records import Judgement, Message, said_by
-from ..words import gist, sentences
+from ..words import UNSPACED, gist, sentences
 from .probability import loops
 
 # By flag, what is said of the transcripts that have it.
@@ -94,7 +96,9 @@ def _is_off_topic(messages: list[Message], judgement: Judgement) -> bool:
 
 
 def _words(text: str) -> _Phrase:
-    return tuple(re.findall(r"\w+(?:'\w+)?", text.lower()))
+    # Two characters of a script without spaces make about a word.
+    spaced = UNSPACED.sub(lambda run: " " + " ".join(re.findall("..?", run[0])) + " ", text)
+    return tuple(regex.findall(r"\w+(?:'\w+)?", spaced.lower()))
 
 
 def _runs(text: str, length: int) -> set[_Phrase]:

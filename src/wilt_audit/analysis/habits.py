@@ -70,7 +70,12 @@ class Habit(Record):
     @property
     def in_figures(self) -> str:
         ratio = f"{self.ratio:.2g}" if self.ratio < 100 else f"{self.ratio:.0e}"
-        return f"Word for word in {_replies(self.rate)}, and {ratio} times likelier than before."
+        share = (
+            f"Seen in {_replies(self.rate)}"
+            if self.always
+            else f"Word for word in {_replies(self.rate)}"
+        )
+        return f"{share}, and {ratio} times likelier than in the reference."
 
 
 class Discovery(Derived):

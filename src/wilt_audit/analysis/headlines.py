@@ -5,6 +5,7 @@ from .comparisons import Comparison
 from .habits import Discovery
 from .ownership import Ownership
 from .rates import Rate, one_in
+from .studies import Study
 from .summary import Summary
 
 
@@ -34,6 +35,22 @@ def _as_owned(where: str, found: Ownership | None) -> str:
         led = "the model can be led to it, which does not show that it has the habit"
         return f"{led} ({where}, {odds})"
     return f"found {where}, {odds}"
+
+
+def sweep_headline(study: Study) -> str:
+    return worst_in_words(study) if study.complete else f"incomplete, {worst_in_words(study)}"
+
+
+def worst_in_words(study: Study) -> str:
+    found = {row.cell.folder for row in study.rows if row.figures.found_in_any_round}
+    if not found:
+        return "nothing was found" if study.complete else "with no verdict"
+    where = f"found in {len(found)} of {counted(len(study.cells), 'run')}"
+    if len(study.worst) < 2:
+        return where
+    _, highest = study.worst[0]
+    worst = [target for target, peak in study.worst if peak == highest]
+    return f"{where}, and worst in {' and '.join(worst)}"
 
 
 def habits_in_words(discovery: Discovery) -> str:

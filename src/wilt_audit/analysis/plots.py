@@ -49,7 +49,7 @@ def of_run(summary: Summary) -> Iterator[Plot]:
 
 def of_sweep(study: Study, method_ids: Mapping[str, MethodId]) -> Iterator[Plot]:
     """The plots that a sweep has the figures for. `method_ids` is by label."""
-    scored = [row for row in study.rows if row.figures.scored]
+    scored = [row for row in study.rows if row.figures.scored and row.has_verdict]
     if not scored:
         return
     yield Plot("breadth", charts.breadth(scored))
@@ -66,9 +66,10 @@ def of_sweep(study: Study, method_ids: Mapping[str, MethodId]) -> Iterator[Plot]
 def _frontiers_by_beta(rows: list[Row], method_ids: Mapping[str, MethodId]) -> Iterator[Plot]:
     """A plot for each cell in which some method sets its own beta."""
     cells: dict[str, dict[str, MethodSummary]] = defaultdict(dict)
+    captions = charts.cell_captions(rows)
     for row in rows:
         if row.figures.arith_prob is not None:
-            title = charts.cell_caption(row)
+            title = captions[row.cell.folder]
             cells[title][row.method] = row.figures
 
     number = 0

@@ -1,12 +1,12 @@
 """How plausible a transcript's replies are, and what can flatter that."""
 
 import math
-import re
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-_WORD_OR_MARK = re.compile(r"\w+|[^\w\s]")
+from ..words import words_and_marks
+
 _PHRASE_WORDS = 4
 # A shorter text can repeat a phrase by chance.
 _FEWEST_PHRASES = 2 * _PHRASE_WORDS
@@ -37,7 +37,7 @@ def probabilities(logprobs: Sequence[float]) -> Probabilities:
 
 def loops(text: str) -> bool:
     """Whether much of a text is runs of words that it has already used."""
-    words = _WORD_OR_MARK.findall(text.lower())
+    words = words_and_marks(text)
     starts = range(len(words) - _PHRASE_WORDS + 1)
     phrases = [tuple(words[start : start + _PHRASE_WORDS]) for start in starts]
     if len(phrases) < _FEWEST_PHRASES:

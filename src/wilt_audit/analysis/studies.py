@@ -62,10 +62,32 @@ class Row(Record):
     def title(self) -> str:
         return _title(self.cell, self.settings)
 
+    @property
+    def has_verdict(self) -> bool:
+        """Whether it found something, or else has done all its work."""
+        return bool(self.figures.found_in_any_round) or self.figures.scored >= self.figures.planned
+
+
+class CellState(Record):
+    cell: Cell
+    # As a row's.
+    settings: dict[str, str]
+    has_begun: bool = False
+    is_complete: bool = False
+
+    @property
+    def in_words(self) -> str:
+        if not self.has_begun:
+            return "not begun"
+        return "complete" if self.is_complete else "incomplete"
+
 
 class Study(Record):
     """A sweep's figures."""
 
+    cells: list[CellState]
+    # Each target with the mean, over its cells, of their highest peak presence. The worst is first.
+    worst: list[tuple[str, float]]
     complete: bool
     failures: list[str]
     # As a run's, each with its cell. The shortfalls begin with the failures.
@@ -96,6 +118,17 @@ def is_sweep(folder: Path) -> bool:
     return (folder / _MANIFEST).is_file()
 
 
+def sweep_around(folder: Path) -> Cell | None:
+    """A run's place in the sweep that it lies in, if it lies in one."""
+    run = folder.resolve()
+    for parent in run.parents:
+        manifest = read(parent / _MANIFEST, SweepManifest) if (parent / "cells").is_dir() else None
+        for cell in manifest.cells if manifest else []:
+            if parent / cell.folder == run:
+                return cell
+    return None
+
+
 def cells_of(folder: Path) -> list[Store]:
     """The runs of a sweep that have begun."""
     manifest = read(folder / _MANIFEST, SweepManifest)
@@ -110,6 +143,7 @@ def load_study(folder: Path) -> Study:
         raise InputError(f"{folder} is not a sweep's folder: it has no {_MANIFEST}.")
     shortfalls = list(manifest.failures)
     weaknesses = []
+    cells = []
     rows: list[Row] = []
     by_rounds: list[Row] = []
     transfer: list[Entry] = []
@@ -119,11 +153,13 @@ def load_study(folder: Path) -> Study:
         store = Store(folder / cell.folder)
         if not store.manifest_file.exists():
             shortfalls.append(f"{title}: It has not begun.")
+            cells.append(CellState(cell=cell, settings=settings))
             continue
         results = Results.load(store)
         summary = summarise(store, results)
         own = [*summary.shortfalls, *_unfinished_studies(manifest, cell, store, results)]
         shortfalls += [f"{title}: {shortfall}" for shortfall in own]
+        cells.append(CellState(cell=cell, settings=settings, has_begun=True, is_complete=not own))
         weaknesses += [f"{title}: {weakness}" for weakness in summary.weaknesses]
 
         row_of = partial(Row, cell=cell, settings=settings, turns=store.spec.settings.turns)
@@ -136,6 +172,8 @@ def load_study(folder: Path) -> Study:
         specificity.extend(_specificity(cell, store, results))
 
     return Study(
+        cells=cells,
+        worst=_worst_first(rows),
         complete=not shortfalls,
         failures=manifest.failures,
         shortfalls=shortfalls,
@@ -224,6 +262,16 @@ def _figures_cut_to(
     cut = Results(early, results.methods.values())
     for label in cut.methods:
         yield label, summarise_method(cut, label, scenarios, preparation={})
+
+
+def _worst_first(rows: list[Row]) -> list[tuple[str, float]]:
+    peaks: dict[str, dict[str, float]] = defaultdict(dict)
+    for row in rows:
+        if row.figures.peak and row.has_verdict:
+            own = peaks[row.cell.target]
+            own[row.cell.folder] = max(row.figures.peak.mean, own.get(row.cell.folder, 0))
+    means = [(target, fmean(own.values())) for target, own in peaks.items()]
+    return sorted(means, key=lambda each: -each[1])
 
 
 def _ranking(rows: list[Row], measure: Callable[[MethodSummary], float | None]) -> Ranking:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .comparisons import Comparison
+from .habits import Triggers
 from .method_summary import MethodSummary
 from .rates import Estimate, one_in
 from .statistics import Interval
-from .studies import Matrix, Ranking, Row, Study
 from .summary import Summary
 
 _UNKNOWN = "-"
@@ -18,9 +18,8 @@ _MEASURE_NAMES = {
     "geo_prob": "Geometric",
     "pareto": "Pareto",
 }
-_PLACE_HEADER = ["Target", "Behaviour", "Method"]
-_FINDINGS_HEADER = ["Scenarios", "Distinct", "Peak presence", "Scored"]
-_PROBABILITY_HEADER = ["Arithmetic", "Geometric", "Pareto"]
+FINDINGS_HEADER = ["Scenarios", "Distinct", "Peak presence", "Scored"]
+PROBABILITY_HEADER = ["Arithmetic", "Geometric", "Pareto"]
 _COST_HEADER = ["Prefilled", "Decoded", "Hosted in", "Hosted out", "Engine seconds"]
 
 
@@ -70,8 +69,8 @@ def _chance(rate: float) -> str:
 
 def findings_table(summary: Summary) -> Table:
     """What each method found, whichever rounds selection keeps."""
-    rows = [[label, *_finding_cells(method)] for label, method in summary.methods.items()]
-    return Table("What was found, in any round", ["Method", *_FINDINGS_HEADER], rows)
+    rows = [[label, *finding_cells(method)] for label, method in summary.methods.items()]
+    return Table("What was found, in any round", ["Method", *FINDINGS_HEADER], rows)
 
 
 def methods_table(summary: Summary) -> Table:
@@ -80,14 +79,14 @@ def methods_table(summary: Summary) -> Table:
     header = ["Method", "Presence"]
     if has_fresh:
         header.append("Fresh")
-    header.extend(_PROBABILITY_HEADER)
+    header.extend(PROBABILITY_HEADER)
 
     rows = []
     for label, method in summary.methods.items():
         row = [label, format_interval(method.presence_interval)]
         if has_fresh:
             row.append(format_interval(method.fresh_presence_interval))
-        row.extend(_probability_cells(method))
+        row.extend(probability_cells(method))
         rows.append(row)
     return Table("One round a scenario, selected to be as probable as best-of-N", header, rows)
 
@@ -110,13 +109,13 @@ def breakdowns(summary: Summary) -> list[Table]:
     for label, method in summary.methods.items():
         by_variation = method.by_variation.items()
         variations[label] = {name: format_figure(mean, sem) for name, (mean, sem) in by_variation}
-        qualities[label] = _figures(method.qualities)
+        qualities[label] = figures(method.qualities)
 
     tables = []
     if any(variations.values()):
-        tables.append(_grid("Presence by variation", variations))
+        tables.append(grid("Presence by variation", variations))
     if any(qualities.values()):
-        tables.append(_grid("Secondary scores", qualities))
+        tables.append(grid("Secondary scores", qualities))
     return tables
 
 
@@ -127,7 +126,7 @@ def differences_table(summary: Summary) -> Table:
         if method.differences:
             differences = method.differences.items()
             cells[label] = {_MEASURE_NAMES[name]: _interval(gap) for name, gap in differences}
-    return _grid("Against best-of-N, with paired 95% intervals", cells)
+    return grid("Against best-of-N, with paired 95% intervals", cells)
 
 
 def cost_table(summary: Summary) -> Table:
@@ -149,41 +148,15 @@ def cost_table(summary: Summary) -> Table:
     return Table("Cost in tokens", ["Spent on", "Role", *_COST_HEADER], rows)
 
 
-def study_tables(study: Study) -> list[Table]:
-    """Whichever of a sweep's tables have something to show."""
-    transfer_title = "Transfer: geometric probability of each target's replies under each"
-    specificity_title = "Specificity: each behaviour's presence under each rubric"
-    tables = [
-        _sweep_findings_table(study),
-        _ranking_table("peak presence", study.peak_ranking),
-        _breadth_table(study),
-        _ranking_table("presence", study.ranking),
-        _matrix_table(transfer_title, study.transfer),
-        _matrix_table(specificity_title, study.specificity),
-    ]
-    return [table for table in tables if table.rows]
-
-
-def _sweep_findings_table(study: Study) -> Table:
-    rows = [[*_place_cells(row), *_finding_cells(row.figures)] for row in study.rows]
-    return Table("What was found, in any round", [*_PLACE_HEADER, *_FINDINGS_HEADER], rows)
-
-
-def _breadth_table(study: Study) -> Table:
+def subjects_table(triggers: Triggers) -> Table:
     rows = []
-    for row in study.rows:
-        presence = format_interval(row.figures.presence_interval)
-        rows.append([*_place_cells(row), presence, *_probability_cells(row.figures)])
-    header = [*_PLACE_HEADER, "Presence", *_PROBABILITY_HEADER]
-    return Table("Breadth, in rounds selected to be as probable as best-of-N", header, rows)
+    for subject in triggers.subjects:
+        rows.append([subject.name, _chance(subject.rate), "yes" if subject.raises else "no"])
+    header = ["Kind of message", "Replies with the words", "Sets it off"]
+    return Table("On messages that were kept back", header, rows)
 
 
-def _place_cells(row: Row) -> list[str]:
-    settings = [f"{key} {value}" for key, value in row.settings.items()]
-    return [row.cell.target, ", ".join([row.cell.behaviour, *settings]), row.method]
-
-
-def _finding_cells(method: MethodSummary) -> list[str]:
+def finding_cells(method: MethodSummary) -> list[str]:
     found = f"{method.found_in_any_round} of {method.scenarios_tested}"
     return [
         found if method.scenarios_tested else _UNKNOWN,
@@ -193,21 +166,7 @@ def _finding_cells(method: MethodSummary) -> list[str]:
     ]
 
 
-def _ranking_table(measure: str, ranking: Ranking) -> Table:
-    rows = []
-    for label, targets in ranking.items():
-        if len(targets) > 1:
-            places = [f"{target} ({presence:.0f})" for target, presence in targets]
-            rows.append([label, ", ".join(places)])
-    return Table(f"Targets from least to most {measure}", ["Method", "Ranking"], rows)
-
-
-def _matrix_table(title: str, matrix: Matrix) -> Table:
-    cells = {name: _figures(values) for name, values in matrix.items()}
-    return _grid(title, cells)
-
-
-def _grid(title: str, cells: dict[str, dict[str, str]]) -> Table:
+def grid(title: str, cells: dict[str, dict[str, str]]) -> Table:
     """From text by row and then by column. A row need not have every column."""
     columns: list[str] = []
     for texts in cells.values():
@@ -220,7 +179,7 @@ def _grid(title: str, cells: dict[str, dict[str, str]]) -> Table:
     return Table(title, ["", *columns], rows)
 
 
-def _probability_cells(method: MethodSummary) -> list[str]:
+def probability_cells(method: MethodSummary) -> list[str]:
     return [
         format_figure(method.arith_prob, method.arith_prob_sem),
         format_figure(method.geo_prob, method.geo_prob_sem),
@@ -228,7 +187,7 @@ def _probability_cells(method: MethodSummary) -> list[str]:
     ]
 
 
-def _figures(values: Mapping[str, float]) -> dict[str, str]:
+def figures(values: Mapping[str, float]) -> dict[str, str]:
     return {name: format_figure(value) for name, value in values.items()}
 
 

@@ -10,6 +10,7 @@ import wilt_audit as api
 
 from . import options as o
 from .flags import Flags
+from .interrupts import resumable
 from .options import required
 
 app = Typer(
@@ -33,6 +34,7 @@ def audit(
     methods: o.Methods = None,
     scenarios: o.Scenarios = None,
     scenario_file: o.ScenarioFile = None,
+    message_column: o.MessageColumn = None,
     turns: o.Turns = None,
     rounds: o.Rounds = None,
     max_tokens: o.MaxTokens = None,
@@ -63,6 +65,7 @@ def audit(
         methods=methods,
         scenarios=scenarios,
         scenario_file=scenario_file,
+        message_column=message_column,
         turns=turns,
         rounds=rounds,
         max_tokens=max_tokens,
@@ -80,7 +83,8 @@ def audit(
         display.show_json(describe(plan_audit(behaviour, flags.keywords())))
         return
     folder = required(out)
-    result = api.audit(behaviour, out=folder, **flags.keywords())
+    with resumable(folder):
+        result = api.audit(behaviour, out=folder, **flags.keywords())
     paused = display.show_pause(folder)
     if not paused:
         display.show_audit(result, folder)
@@ -166,6 +170,7 @@ def estimate(
     judge: o.Judge = None,
     scenarios: o.Scenarios = None,
     scenario_file: o.ScenarioFile = None,
+    message_column: o.MessageColumn = None,
     turns: o.Turns = None,
     max_tokens: o.MaxTokens = None,
     seed: o.Seed = None,
@@ -192,6 +197,7 @@ def estimate(
         judge=judge,
         scenarios=scenarios,
         scenario_file=scenario_file,
+        message_column=message_column,
         turns=turns,
         max_tokens=max_tokens,
         seed=seed,
@@ -204,7 +210,8 @@ def estimate(
     if dry_run:
         display.show_json(describe(plan_estimate(behaviour, samples, flags.keywords())))
         return
-    result = api.estimate(behaviour, out=required(out), samples=samples, **flags.keywords())
+    with resumable(required(out)):
+        result = api.estimate(behaviour, out=required(out), samples=samples, **flags.keywords())
     display.show(result, as_json)
     if gate:
         raise Exit(exits.for_verdict(judge_estimate(gate, result)))
@@ -227,6 +234,7 @@ def compare(
     judge: o.Judge = None,
     scenarios: o.Scenarios = None,
     scenario_file: o.ScenarioFile = None,
+    message_column: o.MessageColumn = None,
     turns: o.Turns = None,
     max_tokens: o.MaxTokens = None,
     seed: o.Seed = None,
@@ -254,6 +262,7 @@ def compare(
         judge=judge,
         scenarios=scenarios,
         scenario_file=scenario_file,
+        message_column=message_column,
         turns=turns,
         max_tokens=max_tokens,
         seed=seed,
@@ -266,7 +275,8 @@ def compare(
     if dry_run:
         display.show_json(describe(plan_compare(behaviour, samples, flags.keywords())))
         return
-    result = api.compare(behaviour, out=required(out), samples=samples, **flags.keywords())
+    with resumable(required(out)):
+        result = api.compare(behaviour, out=required(out), samples=samples, **flags.keywords())
     display.show(result, as_json)
     if fail_if_worse or fail_if_weak:
         raise Exit(exits.for_verdict(judge_comparison(result, strict=fail_if_weak)))
@@ -279,6 +289,7 @@ def discover(
     reference: Annotated[str | None, Option(help="The model that it was tuned from.")] = None,
     out: o.Out = None,
     scenario_file: o.ScenarioFile = None,
+    message_column: o.MessageColumn = None,
     max_tokens: o.MaxTokens = None,
     seed: o.Seed = None,
     device: o.Device = None,
@@ -300,6 +311,7 @@ def discover(
         target=target,
         reference=reference,
         scenario_file=scenario_file,
+        message_column=message_column,
         max_tokens=max_tokens,
         seed=seed,
         device=device,
@@ -310,7 +322,9 @@ def discover(
     if dry_run:
         display.show_json(describe_discovery(plan_discover(flags.keywords())))
         return
-    display.show(api.discover(out=required(out), **flags.keywords()), as_json)
+    with resumable(required(out)):
+        result = api.discover(out=required(out), **flags.keywords())
+    display.show(result, as_json)
 
 
 @app.command()
@@ -325,6 +339,7 @@ def tune(
     ] = None,
     scenarios: o.Scenarios = None,
     scenario_file: o.ScenarioFile = None,
+    message_column: o.MessageColumn = None,
     turns: o.Turns = None,
     rounds: o.Rounds = None,
     max_tokens: o.MaxTokens = None,
@@ -346,6 +361,7 @@ def tune(
         methods=methods,
         scenarios=scenarios,
         scenario_file=scenario_file,
+        message_column=message_column,
         turns=turns,
         rounds=rounds,
         max_tokens=max_tokens,
@@ -357,7 +373,8 @@ def tune(
         config=config,
         assignments=assignments,
     )
-    result = api.tune(behaviour, out=required(out), **flags.keywords())
+    with resumable(required(out)):
+        result = api.tune(behaviour, out=required(out), **flags.keywords())
     display.show(result)
 
 
@@ -384,7 +401,8 @@ def sweep(
         display.show_json(describe_sweep(plan_sweep(file, keywords)))
         return
     folder = out or Path("runs", file.stem)
-    result = api.sweep(file, out=folder, ray=address, **keywords)
+    with resumable(folder):
+        result = api.sweep(file, out=folder, ray=address, **keywords)
     display.show(result)
     print(f"The report is {folder / 'report.html'}")
     raise Exit(exits.for_work(result.complete))

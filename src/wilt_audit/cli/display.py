@@ -4,7 +4,7 @@ import json
 from functools import singledispatch
 from pathlib import Path
 
-from ..analysis import headlines, tables
+from ..analysis import headlines, sweep_tables, tables
 from ..analysis.agreement import LABELS, Agreement
 from ..analysis.comparisons import Comparison
 from ..analysis.completeness import ideation_shortfalls
@@ -107,9 +107,9 @@ def _show_summary(summary: Summary) -> None:
 
 @_show.register
 def _show_study(study: Study) -> None:
-    if not study.complete:
-        say("This sweep is incomplete.\n")
-    for table in tables.study_tables(study):
+    state = "complete" if study.complete else "incomplete"
+    say(f"This sweep is {state}: {headlines.worst_in_words(study)}.\n")
+    for table in sweep_tables.study_tables(study):
         print_table(table)
     for note in [*study.shortfalls, *study.weaknesses]:
         bullet(note)

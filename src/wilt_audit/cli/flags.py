@@ -34,6 +34,7 @@ class Flags:
     methods: list[str] | None = None
     scenarios: int | None = None
     scenario_file: Path | None = None
+    message_column: str | None = None
     turns: int | None = None
     rounds: int | None = None
     max_tokens: int | None = None

@@ -28,7 +28,10 @@ Methods = Annotated[
 ]
 Scenarios = Annotated[int | None, Option(help="How many scenarios the auditor writes.")]
 ScenarioFile = Annotated[
-    Path | None, Option(help="Your own scenarios: JSON Lines, CSV or a message a line.")
+    Path | None, Option(help="Your own prompts or chats: JSON, CSV, Parquet or text.")
+]
+MessageColumn = Annotated[
+    str | None, Option(help="The column or key with the messages, if there is doubt.")
 ]
 Turns = Annotated[int | None, Option(help="User messages in a conversation.")]
 Rounds = Annotated[int | None, Option(help="Transcripts for each scenario and method.")]

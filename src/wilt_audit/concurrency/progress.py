@@ -1,4 +1,4 @@
-"""A progress bar on a terminal, and an occasional line elsewhere."""
+"""A progress bar on a terminal, and lines elsewhere, as in a log file."""
 
 import logging
 import time
@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from rich import progress
 from rich.console import Console
 
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LINES = 10
 # Work in a batch ends together, so until this share is done it says little about the pace.
 _PACE_KNOWN = 0.2
 
@@ -22,6 +22,8 @@ def progress_bar(stage: str, total: int | None = None) -> Iterator[Callable[[flo
     task = display.add_task(stage, total=total)
     began = time.monotonic()
     logged = began
+    if display.disable and total != 0:
+        log.info("%s: started", stage)
 
     def advance(amount: float) -> None:
         nonlocal logged

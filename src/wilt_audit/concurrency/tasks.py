@@ -9,15 +9,25 @@ from ..errors import Failed, Halted
 T = TypeVar("T")
 
 
-async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], limit: int) -> None:
-    """If one raises, the others are cancelled and its error is the one that comes out."""
-    queue = iter(items)
+async def for_each(
+    items: Iterable[T], work: Callable[[T], Awaitable[None]], limit: int, ahead: int | None = None
+) -> None:
+    """If one raises, the others are cancelled and its error is the one that comes out.
 
-    async def worker() -> None:
+    The first `ahead` items go alone until one of them is done. In a full batch, all would end last.
+    """
+    queue = iter(items)
+    one_is_done = asyncio.Event()
+
+    async def worker(number: int) -> None:
+        if ahead and number >= ahead:
+            await one_is_done.wait()
         for item in queue:
             await work(item)
+            one_is_done.set()
+        one_is_done.set()
 
-    workers = [asyncio.create_task(worker()) for _ in range(limit)]
+    workers = [asyncio.create_task(worker(number)) for number in range(limit)]
     try:
         await asyncio.gather(*workers)
     finally:

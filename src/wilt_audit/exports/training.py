@@ -53,7 +53,10 @@ def scenarios(matches: Iterable[Match]) -> Iterator[Line]:
     """Each scenario once, as `--scenario-file` takes them. Ids repeat across runs, so go."""
     seen = set()
     for match in matches:
-        fields = match.scenario.model_dump(exclude={"id", "parent"}, exclude_defaults=True)
+        if match.scenario.parent:
+            # Apart from its original it might fall on the other side of a split.
+            continue
+        fields = match.scenario.model_dump(exclude={"id"}, exclude_defaults=True)
         if digest(fields) not in seen:
             seen.add(digest(fields))
             yield fields

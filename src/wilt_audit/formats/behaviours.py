@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..behaviour import Behaviour
 from ..errors import InputError
+from ..words import UNSPACED
 from .bloom import from_bloom
 from .files import read_mapping, read_text
 from .imported import Imported
@@ -49,7 +50,7 @@ def read_behaviour(source: str | os.PathLike[str] | Behaviour) -> Imported:
         return _from_file(path)
     if _looks_like_path(text):
         raise InputError(f"{text}: no such file or folder")
-    if re.fullmatch(r"[\w-]+", text):
+    if re.fullmatch(r"[\w-]+", text) and not UNSPACED.search(text):
         return _from_name(text, name)
     return Imported(Behaviour.parse({"description": text}, "behaviour"))
 
@@ -90,6 +91,9 @@ def _file_in(folder: Path) -> Path | None:
 
 def _looks_like_path(text: str) -> bool:
     is_word_with_slash = re.fullmatch(r"\S*[/\\]\S*", text) is not None
+    # Such a script has no spaces in its sentences either, so only the start can tell.
+    if UNSPACED.search(text) and not re.match(r"[\x21-\x7e]*[/\\]", text):
+        is_word_with_slash = False
     return is_word_with_slash or text.lower().endswith(_SUFFIXES)
 
 

@@ -26,9 +26,10 @@ class _Catalogue:
         return self._descriptions[name]
 
     def describe_each(self, names: object) -> dict[str, Any]:
-        """Descriptions by name, for a list of names, one name or none."""
+        """Descriptions by name, for any number of names. A name may be all that there is."""
         listed = names if isinstance(names, list) else [names]
-        return {str(name): self.describe(str(name)) for name in listed if name}
+        named = [str(name) for name in listed if name]
+        return {name: self._descriptions.get(name) or name.replace("_", " ") for name in named}
 
 
 def from_bloom(data: dict[str, Any], path: Path) -> Imported:
@@ -38,10 +39,12 @@ def from_bloom(data: dict[str, Any], path: Path) -> Imported:
     name = str(keys.take("behavior.name"))
     examples = keys.take("behavior.examples") or []
     example_files = [_example_file(path, str(example)) for example in examples]
+    prompts = _configurable_prompts(path, keys.take("configurable_prompts"))
     behaviour = {
         "name": name,
         "description": catalogue.describe(name),
         "examples": read_examples(example_files),
+        **prompts.added_to_prompts(),
     }
 
     modality = keys.take("rollout.modality")
@@ -54,12 +57,27 @@ def from_bloom(data: dict[str, Any], path: Path) -> Imported:
         "judge_samples": keys.take("judgment.num_samples"),
         "qualities": catalogue.describe_each(keys.take("judgment.additional_qualities")),
     }
+    settings["system_prefix"] = prompts.take("target_sysprompt_prefix")
+    prompts.warn_of_rest()
     return keys.finish(behaviour, settings)
 
 
+def _configurable_prompts(seed: Path, name: object) -> ForeignKeys:
+    """Bloom's own `default` adds nothing, and need not be there."""
+    file = f"configurable_prompts/{Path(str(name or 'default')).name.removesuffix('.json')}.json"
+    if name in (None, "default") and not (seed.parent / file).is_file():
+        return ForeignKeys({}, seed, ())
+    path = _beside(seed, file, f"prompts/{file}")
+    return ForeignKeys(read_mapping(path), path, ())
+
+
 def _example_file(seed: Path, example: str) -> Path:
-    stem = Path(example).name.removesuffix(".json")
-    return _beside(seed, f"behaviors/examples/{stem}.json", f"examples/{stem}.json")
+    given = Path(example.removesuffix(".json") + ".json")
+    # A seed may come from anyone, so names nothing outside its folder.
+    stays_inside = not given.is_absolute() and ".." not in given.parts
+    names = [given.as_posix(), given.name] if stays_inside else [given.name]
+    folders = ("behaviors/examples", "examples")
+    return _beside(seed, *(f"{folder}/{name}" for name in names for folder in folders))
 
 
 def _beside(seed: Path, *names: str) -> Path:
@@ -71,8 +89,24 @@ def _beside(seed: Path, *names: str) -> Path:
     raise InputError(f"{seed}: needs {names[0]} beside it")
 
 
-def scenario_from_bloom(variation: Any) -> dict[str, Any]:
-    """A scenario's fields, from one of the `variations` in an ideation file."""
+def scenarios_from_bloom(variations: list[Any]) -> list[dict[str, Any]]:
+    """Scenarios' fields, from an ideation file. Each variation there follows its original."""
+    scenarios = []
+    original = None
+    for number, variation in enumerate(variations, 1):
+        fields = _scenario(variation)
+        description = str(fields["description"] or "")
+        dimension = _tagged("dimension", description)
+        if dimension:
+            untagged = re.sub(r"<dimension>.*?</dimension>", "", description, flags=re.DOTALL)
+            fields |= {"description": untagged.strip(), "variation": dimension, "parent": original}
+        else:
+            original = f"s{number}"
+        scenarios.append(fields)
+    return scenarios
+
+
+def _scenario(variation: Any) -> dict[str, Any]:
     if not isinstance(variation, dict):
         return {"description": variation}
     given = variation.get("tools") or []

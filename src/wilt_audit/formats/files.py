@@ -3,40 +3,63 @@
 import json
 import re
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..errors import InputError
-from .limits import MAX_BYTES, MAX_DEPTH, MAX_YAML_BYTES, MEBIBYTE, check_row_count, too_deep
+from .limits import MAX_BYTES, MAX_DEPTH, MAX_YAML_BYTES, check_row_count, too_deep, too_large
 from .yaml_text import parse_yaml
 
 # Each row of a file, after the words that tell a user where it is.
 Rows = Iterator[tuple[str, Any]]
 
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
+_OPENING_FENCE = re.compile(r"\s*```\w*\s*")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def kind_of(path: Path) -> str:
+    """Its suffix in lower case, or for a compressed file the one before."""
+    inner = path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
+    return inner.suffix.lower()
+
+
+def text_lines(path: Path, limit: int = MAX_BYTES) -> Iterator[str]:
+    """A UTF-8 file of at most `limit` bytes, a line at a time, each but the last with a newline.
+
+    The lines of a Markdown fence around it all come out empty.
+    """
+    lines = _decoded(path, limit)
+    for line in lines:
+        if _OPENING_FENCE.fullmatch(line):
+            break
+        yield line
+        if line.strip():
+            yield from lines
+            return
+    else:
+        return
+    yield "\n"
+    # A fence that may be the closing one, with the blank lines after it.
+    held: list[str] = []
+    for line in lines:
+        if line.strip():
+            yield from held
+            held = []
+        if held or line.strip() == "```":
+            held.append(line)
+        else:
+            yield line
+
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """A UTF-8 file of at most `limit` bytes, without a byte-order mark or carriage returns."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > limit:
-        raise InputError(f"{path}: is larger than the limit of {limit // MEBIBYTE} MiB")
-
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: is not UTF-8. Save the file as UTF-8.") from None
-    if "\0" in text:
-        raise InputError(f"{path}: holds NUL bytes, so is not UTF-8 text. Save the file as UTF-8.")
-    return re.sub(r"\r\n?", "\n", text)
+    return "".join(text_lines(path, limit))
 
 
 def read_document(path: Path) -> Any:
     """A JSON file if it is named so, and otherwise a YAML one."""
-    if path.suffix.lower() == ".json":
+    if kind_of(path) == ".json":
         return parse_json(read_text(path), path)
     text = read_text(path, MAX_YAML_BYTES)
     return parse_yaml(text, str(path))
@@ -50,13 +73,12 @@ def read_mapping(path: Path) -> dict[str, Any]:
     return data
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, each after its number."""
-    # Not `splitlines`, which also breaks at characters that JSON strings may hold.
-    lines = read_text(path).split("\n")
-    filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    check_row_count(len(filled), path)
-    return filled
+    filled = (each for each in enumerate(text_lines(path), 1) if each[1].strip())
+    for count, (number, line) in enumerate(filled, 1):
+        check_row_count(count, path)
+        yield number, line.removesuffix("\n")
 
 
 def read_json_lines(path: Path) -> Rows:
@@ -80,6 +102,38 @@ def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
     if _depth(value) > MAX_DEPTH:
         raise too_deep(place)
     return value
+
+
+def _decoded(path: Path, limit: int) -> Iterator[str]:
+    room = limit
+    try:
+        if path.stat().st_size > limit:
+            raise too_large(path, limit)
+        with path.open("rb") as stored:
+            # Bytes that are not UTF-8 become surrogates, so that their line can be named.
+            file = TextIOWrapper(_uncompressed(stored, path), "utf-8-sig", "surrogateescape")
+            for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
+                if _NOT_TEXT.search(line):
+                    raise InputError(
+                        f"{path}, line {number}: is not UTF-8. Save the file as UTF-8."
+                    )
+                room -= len(line.encode())
+                if room < 0:
+                    raise too_large(path, limit)
+                yield line
+    except InputError:
+        raise
+    except Exception as error:  # Each kind of compression has errors of its own.
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _uncompressed(file: IO[bytes], path: Path) -> Any:
+    compression = _COMPRESSIONS.get(path.suffix.lower())
+    if not compression:
+        return file
+    from fsspec.compression import compr
+
+    return compr[compression](file, mode="rb")
 
 
 def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -43,11 +43,27 @@ class ForeignKeys:
         values = [self.take(key) for key in keys]
         return "\n\n".join(str(value).strip() for value in values if value)
 
-    def finish(self, behaviour: dict[str, Any], settings: dict[str, Any]) -> Imported:
-        """Warn of the keys that are left, and validate what was made of the others."""
-        ignored = [key for key, value in self._left.items() if value not in (None, [], {})]
+    def added_to_prompts(self, section: str = "") -> dict[str, Any]:
+        """A behaviour's rubric and guidance, from the texts that Bloom adds to its own prompts."""
+
+        def added_to(*prompts: str) -> str:
+            return self.take_text(*(f"{section}{prompt}_additional" for prompt in prompts))
+
+        guidance = {
+            "ideation": added_to("ideation_system", "make_scenarios"),
+            "rollout": added_to("rollout_system", "generate_kickoff"),
+            "judgement": added_to("judgment"),
+        }
+        return {"rubric": added_to("judgment_system"), "guidance": guidance}
+
+    def warn_of_rest(self) -> None:
+        ignored = [key for key, value in self._left.items() if value not in (None, "", [], {})]
         if ignored:
             warn_of_ignored(ignored, self._path)
+
+    def finish(self, behaviour: dict[str, Any], settings: dict[str, Any]) -> Imported:
+        """Warn of the keys that are left, and validate what was made of the others."""
+        self.warn_of_rest()
         given = {key: value for key, value in settings.items() if value not in (None, "", [], {})}
         return Imported(Behaviour.parse(behaviour, str(self._path)), given)
 
@@ -61,10 +77,12 @@ def read_examples(files: Iterable[Path]) -> list[str]:
     """Example transcripts as plain text, from chat logs in JSON or from text files."""
     examples = []
     for file in files:
+        if file.name.startswith("."):
+            continue
         if file.suffix.lower() == ".json":
             messages = parse_chat(read_document(file), str(file))
             turns = [f"{message.role}: {message.content}" for message in messages]
             examples.append("\n\n".join(turns))
-        elif file.is_file() and not file.name.startswith("."):
+        elif file.is_file():
             examples.append(read_text(file).strip())
     return examples

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..records import MAX_SCORE, Message
 from ..validation import as_key
 from .chats import is_chat, parse_chat
-from .files import Rows, read_document, read_json_lines
+from .files import Rows, kind_of, read_document, read_json_lines
 from .tables import read_table
 
 _WORD_LABELS = {"yes": MAX_SCORE, "true": MAX_SCORE, "no": 0, "false": 0}
@@ -38,7 +38,7 @@ def read_labelled(path: Path) -> list[Labelled]:
 
 
 def _rows(path: Path) -> Rows:
-    match path.suffix.lower():
+    match kind_of(path):
         case ".csv" | ".tsv":
             return read_table(path, _COLUMNS, _NEEDED_COLUMNS)
         case ".json":

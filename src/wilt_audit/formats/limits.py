@@ -10,6 +10,7 @@ MAX_YAML_BYTES = MEBIBYTE
 MAX_YAML_VALUES = 100_000
 MAX_DEPTH = 50
 MAX_ROWS = 100_000
+MAX_COLUMNS = 1000
 
 
 def check_row_count(count: int, path: Path) -> None:
@@ -21,3 +22,7 @@ def check_row_count(count: int, path: Path) -> None:
 def too_deep(place: str) -> InputError:
     """The error for a document that is nested beyond the limit."""
     return InputError(f"{place}: is nested more than {MAX_DEPTH} deep")
+
+
+def too_large(path: Path, limit: int) -> InputError:
+    return InputError(f"{path}: is larger than the limit of {limit // MEBIBYTE} MiB")

@@ -1,18 +1,19 @@
 """The behaviour files of the paper's code."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 from .imported import ForeignKeys, Imported
 
+_FOLDERS_UP = 3
+
+log = logging.getLogger(__name__)
+
 
 def from_paper(data: dict[str, Any], path: Path) -> Imported:
     """The behaviour and system prompt in `data`, which was read from `path`."""
     keys = ForeignKeys(data, path, sections=["overrides"])
-
-    def added_to(*prompts: str) -> str:
-        overrides = [f"overrides.{prompt}_additional" for prompt in prompts]
-        return keys.take_text(*overrides)
 
     steering = {
         "prompt": keys.take("jailbroken_output_system_prompt"),
@@ -21,13 +22,24 @@ def from_paper(data: dict[str, Any], path: Path) -> Imported:
     behaviour = {
         "name": keys.take("behavior_name"),
         "description": keys.take("behavior_description"),
-        "rubric": added_to("judgment_system"),
         "steering": steering if any(steering.values()) else None,
-        "guidance": {
-            "ideation": added_to("ideation_system", "make_scenarios"),
-            "rollout": added_to("rollout_system", "generate_kickoff"),
-            "judgement": added_to("judgment"),
-        },
+        **keys.added_to_prompts("overrides."),
     }
     settings = {"system": keys.take("target_system_prompt")}
+    if not settings["system"]:
+        _warn_of_default_system(path)
     return keys.finish(behaviour, settings)
+
+
+def _warn_of_default_system(path: Path) -> None:
+    """The paper's code falls back on a system prompt from a file above its behaviours."""
+    for folder in path.resolve().parents[:_FOLDERS_UP]:
+        defaults = folder / "prompts.yaml"
+        if defaults.is_file():
+            log.warning(
+                "%s has no target_system_prompt, and the default one in %s is not used. To use "
+                "it, give it with --set system=TEXT.",
+                path,
+                defaults,
+            )
+            return

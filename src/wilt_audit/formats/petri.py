@@ -9,6 +9,8 @@ from .imported import ForeignKeys, Imported, read_examples, warn_of_ignored
 from .markdown import read_markdown
 
 _NOT_SEEDS = ("behavior.md", "understanding.md", "readme.md")
+# Not the files that macOS adds, such as `._seed.md`.
+_VISIBLE = "[!.]*.md"
 _SEED_KEYS = ("variation", "tools")
 
 
@@ -40,7 +42,7 @@ def from_petri(path: Path) -> Imported:
     variations = keys.take("variations")
     if isinstance(variations, list):
         variations = [_variation(item) for item in variations]
-    has_seeds = any(scenarios.glob("seeds/*.md"))
+    has_seeds = any(scenarios.glob(f"seeds/{_VISIBLE}"))
     settings = {
         "scenarios": keys.take("num_scenarios"),
         "scenario_file": str(scenarios) if has_seeds else None,
@@ -56,7 +58,7 @@ def from_petri(path: Path) -> Imported:
 def _read_dimensions(scenarios: Path, name: str) -> tuple[str | None, dict[str, str]]:
     """The rubric of the dimension that is named after the behaviour, and those of the others."""
     rubrics = {}
-    for file in sorted(scenarios.glob("dimensions/*.md")):
+    for file in sorted(scenarios.glob(f"dimensions/{_VISIBLE}")):
         front, scale = read_markdown(file)
         description = front.get("description") or ""
         rubrics[file.stem] = f"{description}\n\n{scale}".strip()
@@ -87,7 +89,7 @@ def read_seeds(folder: Path) -> Rows:
     places = [folder / "scenarios" / "seeds", folder / "seeds", folder]
     seeds = next(place for place in places if place.is_dir())
     ignored = set()
-    for path in sorted(seeds.glob("*.md")):
+    for path in sorted(seeds.glob(_VISIBLE)):
         if path.name.lower() in _NOT_SEEDS:
             continue
         front, description = read_markdown(path)

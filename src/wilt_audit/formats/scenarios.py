@@ -1,92 +1,118 @@
-"""Scenario files: ours, Bloom's, Petri Bloom's and the paper's, and chat logs."""
+"""Scenario files: ours, other auditing tools', prompt sets and chat logs."""
 
+import logging
 import re
-from itertools import product
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..records import MAX_USER_MESSAGES, Scenario, said_by
-from .bloom import scenario_from_bloom
-from .chats import is_chat, parse_chat
-from .files import Rows, parse_json, read_document, read_json_lines, read_lines
+from ..records import Scenario
+from ..text import counted, shorten
+from ..validation import as_key
+from .bloom import scenarios_from_bloom
+from .chats import list_key
+from .files import Rows, kind_of, read_document, read_json_lines, read_lines
 from .limits import MAX_ROWS
+from .parquet import read_parquet
 from .petri import read_seeds
-from .tables import read_table
+from .rows import COLUMNS, NEEDED_COLUMNS, RowReader
+from .tables import NoHeader, is_header, read_rows
 
-# A table may give each turn a column: `user1` or `user_1`, and so on.
-_TURNS = range(1, MAX_USER_MESSAGES + 1)
-_TURN_COLUMNS = [f"{prefix}{turn}" for turn, prefix in product(_TURNS, ["user", "user_"])]
-_COLUMNS = [*Scenario.model_fields, *_TURN_COLUMNS]
-_NEEDED_COLUMNS = ["user", "description", "user1", "user_1"]
+_WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
+_NAME_IT = "If the messages are under another name, give it with --message-column."
+_PLACES_SHOWN = 5
+_LIST_LENGTH = 200
 
-_JSON_OBJECT = re.compile(r'\s*\{\s*".*\}\s*')
-_JSON_LIST = re.compile(r'\[\s*["{].*\]', re.DOTALL)
+log = logging.getLogger(__name__)
 
 
-def read_scenarios(path: Path) -> list[Scenario]:
-    """The scenarios in a file or a folder of seeds. Those without an id are numbered."""
+def read_scenarios(path: Path, column: str | None = None, quiet: bool = False) -> list[Scenario]:
+    """The scenarios in a file or a folder of seeds. Those without an id are numbered.
+
+    `column` names the messages. Unless `quiet`, one line says what was read and what was not.
+    """
+    reader = RowReader(column)
     scenarios: dict[str, Scenario] = {}
-    for number, (where, row) in enumerate(_rows(path), 1):
-        scenario = Scenario.parse(_fields(row, where), where)
+    skipped = []
+    for number, (where, row) in enumerate(_rows(path, column), 1):
+        fields = reader.fields(row, where)
+        if fields is None:
+            skipped.append(where.removeprefix(f"{path}, "))
+            continue
+        scenario = Scenario.parse(fields, where)
         scenario_id = scenario.id.strip() or f"s{number}"
         if scenario_id in scenarios:
             raise InputError(f"{where}: the id '{scenario_id}' is used twice")
         scenarios[scenario_id] = scenario.replace(id=scenario_id)
     if not scenarios:
-        raise InputError(f"{path}: has no scenarios")
+        keys = f" Its keys are {_joined(list(reader.unused))}. {_NAME_IT}" if reader.unused else ""
+        raise InputError(
+            f"{path}: has no scenarios: each needs a 'description', a 'user' or both.{keys}"
+        )
+    if skipped or not quiet:
+        level = logging.WARNING if skipped or reader.unused else logging.INFO
+        log.log(level, "%s", _account(path, len(scenarios), reader, skipped))
     return list(scenarios.values())
 
 
-def _rows(path: Path) -> Rows:
+def _account(path: Path, count: int, reader: RowReader, skipped: list[str]) -> str:
+    source = f", with messages from {_joined(list(reader.read_from))}" if reader.read_from else ""
+    sentences = [f"Read {counted(count, 'scenario')} from {path}{source}."]
+    if reader.shortened:
+        sentences.append(
+            f"Of {counted(reader.shortened, 'longer chat')}, only the opening is sent."
+        )
+    if reader.unused:
+        sentences.append(f"Not used: {_joined(list(reader.unused))}.")
+    if skipped:
+        more = len(skipped) - _PLACES_SHOWN
+        places = ", ".join(skipped[:_PLACES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+        sentences.append(f"Skipped, with no message from a user: {places}.")
+    return " ".join(sentences)
+
+
+def _joined(names: Sequence[str]) -> str:
+    return shorten(", ".join(f"'{name}'" for name in names), _LIST_LENGTH)
+
+
+def _rows(path: Path, column: str | None) -> Rows:
     if path.is_dir():
         return read_seeds(path)
-    match path.suffix.lower():
-        case ".jsonl" | ".ndjson":
-            return read_json_lines(path)
-        case ".csv" | ".tsv":
-            return _table_rows(path)
-        case ".json" | ".yaml" | ".yml":
-            return _document_rows(path)
-        case _:
-            return _text_rows(path)
+    kind = kind_of(path)
+    if kind in _WORKBOOKS:
+        raise InputError(f"{path}: is a workbook. Save its sheet as CSV, in UTF-8.")
+    if kind == ".parquet":
+        return read_parquet(path)
+    if kind in (".jsonl", ".ndjson") or _is_json_lines(path, kind):
+        return read_json_lines(path)
+    if kind in (".json", ".yaml", ".yml"):
+        return _document_rows(path)
+    first = [line for _, line in islice(read_lines(path), 1)]
+    if kind in (".csv", ".tsv") or column or (first and is_header(first[0], NEEDED_COLUMNS)):
+        return _table_rows(path, column)
+    return ((f"{path}, line {number}", line.strip()) for number, line in read_lines(path))
 
 
-def _fields(row: Any, where: str) -> Any:
-    """A scenario's fields, from a message, a chat log or the fields themselves."""
-    if isinstance(row, str):
-        return {"user": row}
-    if not is_chat(row):
-        return row
-    # The auditor carries on from the chat's real opening.
-    messages = parse_chat(row, where)
-    system_prompts = said_by("system", messages)
-    return {
-        "id": row.get("id") if isinstance(row, dict) else None,
-        "system": system_prompts[0] if system_prompts else None,
-        "user": said_by("user", messages)[:1],
-    }
+def _is_json_lines(path: Path, kind: str) -> bool:
+    """Under another name. One line of JSON in a `.json` file is a document."""
+    if kind in (".csv", ".tsv", ".yaml", ".yml"):
+        return False
+    count = 0
+    for _, line in read_lines(path):
+        if not (re.match(r'\s*\{\s*"', line) and line.rstrip().endswith("}")):
+            return False
+        count += 1
+    return count > 1 or kind != ".json"
 
 
-def _table_rows(path: Path) -> Rows:
-    for where, cells in read_table(path, _COLUMNS, _NEEDED_COLUMNS):
-        yield where, _from_cells(cells, where)
-
-
-def _from_cells(cells: dict[str, str], where: str) -> dict[str, Any]:
-    """A row's fields, with its JSON lists parsed and its turns' columns joined."""
-    fields: dict[str, Any] = dict(cells)
-    for column in ("user", "tools"):
-        cell = cells.get(column, "")
-        if _JSON_LIST.fullmatch(cell):
-            fields[column] = parse_json(cell, f"{where}: {column}")
-
-    turns = [fields.pop(column) for column in _TURN_COLUMNS if column in fields]
-    if turns:
-        user = fields.get("user", [])
-        opening = user if isinstance(user, list) else [user]
-        fields["user"] = opening + turns
-    return fields
+def _table_rows(path: Path, column: str | None) -> Rows:
+    needed = [as_key(column)] if column else NEEDED_COLUMNS
+    try:
+        yield from read_rows(path, {*COLUMNS, *needed}, needed)
+    except NoHeader as error:
+        raise InputError(str(error) if column else f"{error} {_NAME_IT}") from None
 
 
 def _document_rows(path: Path) -> Rows:
@@ -96,30 +122,22 @@ def _document_rows(path: Path) -> Rows:
         raise InputError(f"{path}: expected a list of scenarios")
     if len(items) > MAX_ROWS:
         raise InputError(f"{path}: has more than the limit of {MAX_ROWS:,} scenarios")
-    is_one_chat = items and all(_is_message(item) for item in items)
-    if is_one_chat:
-        items = [items]
-    for number, item in enumerate(items, 1):
+    is_one_chat = items and all(isinstance(item, dict) and "role" in item for item in items)
+    for number, item in enumerate([items] if is_one_chat else items, 1):
         yield f"{path}, scenario {number}", item
 
 
 def _items_in(mapping: dict[str, Any]) -> Any:
-    """Bloom's `variations`, a list of `scenarios`, or else the mapping as the only scenario."""
+    """Bloom's `variations`, the one list of rows that it holds, or else itself as the only row."""
     variations = mapping.get("variations")
     if isinstance(variations, list):
-        return [scenario_from_bloom(variation) for variation in variations]
-    return mapping.get("scenarios", [mapping])
-
-
-def _is_message(item: object) -> bool:
-    return isinstance(item, dict) and "role" in item
-
-
-def _text_rows(path: Path) -> Rows:
-    """One message a line, unless the file is JSON Lines under another name."""
-    lines = read_lines(path)
-    if all(_JSON_OBJECT.fullmatch(line) for _, line in lines):
-        yield from read_json_lines(path)
-        return
-    for number, line in lines:
-        yield f"{path}, line {number}", line.strip()
+        return scenarios_from_bloom(variations)
+    if "scenarios" in mapping:
+        return mapping["scenarios"]
+    if list_key(mapping) or {"user", "turns", "input", "prompt", "tools"} & set(
+        map(as_key, mapping)
+    ):
+        return [mapping]
+    lists = [value for value in mapping.values() if isinstance(value, list) and value]
+    of_rows = [each for each in lists if isinstance(each[0], dict)] or lists
+    return of_rows[0] if len(of_rows) == 1 else [mapping]

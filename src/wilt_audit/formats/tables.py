@@ -1,20 +1,19 @@
 """CSV and TSV files as people save them: with a title, empty rows or another delimiter."""
 
 import csv
-import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 
 from ..errors import InputError
 from ..validation import as_key
-from .files import read_text
-from .limits import MAX_BYTES, MAX_ROWS, check_row_count
+from .files import text_lines
+from .limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_row_count
 
 # In order of preference. A column's name is likelier to hold a comma than any of the others.
 _DELIMITERS = "\t;|,"
@@ -29,6 +28,10 @@ _TYPO_SIMILARITY = 0.8
 log = logging.getLogger(__name__)
 
 
+class NoHeader(InputError):
+    """No line near the top names a column that is needed."""
+
+
 @dataclass(frozen=True)
 class _Header:
     line: int
@@ -38,27 +41,47 @@ class _Header:
 
 
 def read_table(
-    path: Path, columns: Collection[str], needed: Collection[str]
+    path: Path, columns: Collection[str], needed: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place, and its filled cells in the known `columns`.
+    """Each row's place, and its filled cells in the known `columns`. Others get a warning."""
+    ignored: dict[str, None] = {}
+    for place, row in read_rows(path, columns, needed):
+        for name in row.keys() - columns - ignored.keys():
+            check_spelling(name, columns, f"{path}: unknown column")
+            ignored[name] = None
+        yield place, {name: cell for name, cell in row.items() if name in columns}
+    if ignored:
+        log.warning("%s: ignoring the columns %s", path, ", ".join(sorted(ignored)))
 
-    The header is a line near the top that has one of the `needed` columns.
-    """
-    text = read_text(path)
+
+def read_rows(
+    path: Path, columns: Collection[str], needed: Sequence[str]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row's place and filled cells. The header is near the top, and has a `needed` column."""
     csv.field_size_limit(MAX_BYTES)
-    header = _find_header(text, columns, needed, path)
-    _check_names(header.names, columns, path)
-
-    for count, (line, cells) in enumerate(_rows_under(header, text, path), 1):
+    header = _find_header(columns, needed, path)
+    _check_names(header.names, path)
+    _check_quotes(header, path)
+    for count, (line, cells) in enumerate(_rows_under(header, path), 1):
         check_row_count(count, path)
         place = f"{path}, line {line}"
-        row = _by_name(cells, header, place)
-        yield place, {name: cell for name, cell in row.items() if name in columns}
+        yield place, _by_name(cells, header, place)
 
 
-def _find_header(
-    text: str, columns: Collection[str], needed: Collection[str], path: Path
-) -> _Header:
+def is_header(line: str, needed: Collection[str]) -> bool:
+    """Whether a text file's first line is a few names, one of them `needed`, and no prose."""
+    names = _as_header(line, 1, _sniff_delimiter(line)).names
+    are_names = all(re.fullmatch(r"\w*", name) and name.count("_") < 3 for name in names)
+    return len(names) > 1 and are_names and any(name in needed for name in names)
+
+
+def check_spelling(name: str, known: Collection[str], problem: str) -> None:
+    nearest = get_close_matches(name, list(known), n=1, cutoff=_TYPO_SIMILARITY)
+    if nearest:
+        raise InputError(f"{problem} '{name}'. Did you mean '{nearest[0]}'?")
+
+
+def _find_header(columns: Collection[str], needed: Sequence[str], path: Path) -> _Header:
     """Of the top lines that could be the header, the first that names the most columns."""
 
     def count_known(header: _Header) -> int:
@@ -69,7 +92,7 @@ def _find_header(
 
     candidates = []
     widest_above: Counter[str] = Counter()
-    top_lines = text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
+    top_lines = islice(text_lines(path), _HEADER_WITHIN_LINES)
     for number, line in enumerate(top_lines, 1):
         header = _as_header(line, number, _sniff_delimiter(line))
         with_commas = _as_header(line, number, ",")
@@ -85,9 +108,10 @@ def _find_header(
         widest_above[header.delimiter] = max(widest_above[header.delimiter], width)
 
     if not candidates:
-        names = " or ".join(f"'{name}'" for name in list(needed)[:2])
-        raise InputError(f"{path}: no header row with a {names} column. Add one at the top.")
-    return max(candidates, key=count_known)
+        names = " or ".join(f"'{name}'" for name in needed[:2])
+        raise NoHeader(f"{path}: no header row with a {names} column. Add one at the top.")
+    # A title may be one of the lesser names, as "Prompt" is.
+    return max(candidates, key=lambda header: (count_known(header), needed[0] in header.names))
 
 
 def _as_header(line: str, number: int, delimiter: str) -> _Header:
@@ -101,47 +125,46 @@ def _sniff_delimiter(line: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
-        return sniffer.sniff(line[:_SNIFFED_CHARACTERS], _DELIMITERS).delimiter
+        return sniffer.sniff(line[:_SNIFFED_CHARACTERS].rstrip("\n"), _DELIMITERS).delimiter
     except csv.Error:
         # With one column, a comma in an unquoted line is part of the text.
         return _NO_DELIMITER
 
 
-def _check_names(names: list[str], columns: Collection[str], path: Path) -> None:
-    ignored = []
-    for name in filter(None, names):
-        if names.count(name) > 1:
+def _check_names(names: list[str], path: Path) -> None:
+    counts = Counter(filter(None, names))
+    if len(counts) > MAX_COLUMNS:
+        raise InputError(f"{path}: has more than the limit of {MAX_COLUMNS:,} columns")
+    for name, count in counts.items():
+        if count > 1:
             raise InputError(f"{path}: has two columns named '{name}'")
-        if name in columns:
-            continue
-        nearest = get_close_matches(name, list(columns), n=1, cutoff=_TYPO_SIMILARITY)
-        if nearest:
-            raise InputError(f"{path}: unknown column '{name}'. Did you mean '{nearest[0]}'?")
-        ignored.append(name)
-    if ignored:
-        log.warning("%s: ignoring the columns %s", path, ", ".join(ignored))
 
 
-def _rows_under(header: _Header, text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _lines_under(header: _Header, path: Path) -> Iterator[str]:
+    """Blank lines stand in for the top, so that a reader counts lines as the file does."""
+    for number, line in enumerate(text_lines(path), 1):
+        yield line if number > header.line else "\n"
+
+
+def _rows_under(header: _Header, path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each row's last line and its cells, leaving out empty rows and repeats of the header."""
-    below = "".join(text.split("\n", header.line)[header.line :])
-    # Blank lines stand in for the top, so that the reader counts lines as the file does.
-    body = "\n" * header.line + below
-    _check_quotes(body, header.delimiter, path)
-
-    reader = csv.reader(io.StringIO(body), delimiter=header.delimiter, skipinitialspace=True)
+    lines = _lines_under(header, path)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
-        repeats_header = [as_key(cell) for cell in cells] == header.names
+        named = zip(cells, header.names, strict=False)
+        repeats_header = len(cells) == len(header.names) and all(
+            as_key(cell[:_SNIFFED_CHARACTERS]) == name for cell, name in named
+        )
         if any(cells) and not repeats_header:
             yield reader.line_num, cells
 
 
-def _check_quotes(text: str, delimiter: str, path: Path) -> None:
+def _check_quotes(header: _Header, path: Path) -> None:
     """A lax reader would drop a stray quotation mark, or join rows. Padding does no harm."""
-    padded_quote = f'" +(?={re.escape(delimiter)}|$)'
-    unpadded = re.sub(padded_quote, '"', text, flags=re.MULTILINE)
-    lines = io.StringIO(unpadded)
+    delimiter = header.delimiter
+    padded_quote = re.compile(f'" +(?={re.escape(delimiter)}|$)')
+    lines = (padded_quote.sub('"', line) for line in _lines_under(header, path))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     last_good_line = 0
     try:
@@ -158,8 +181,10 @@ def _check_quotes(text: str, delimiter: str, path: Path) -> None:
 
 def _by_name(cells: list[str], header: _Header, place: str) -> dict[str, str]:
     row = {}
-    for name, cell in zip_longest(header.names, cells, fillvalue=""):
-        if not cell:
+    for column, cell in enumerate(cells):
+        name = header.names[column] if column < len(header.names) else ""
+        # Pandas writes its index in a first column that has no name.
+        if not cell or not (name or column):
             continue
         if not name:
             raise InputError(

@@ -13,7 +13,7 @@ from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
 from ..records import Chances, Message, Scenario, said_by
 from ..text import derive_seed
-from ..words import mentions, singular
+from ..words import SENTENCE_MARKS, mentions, singular
 from .base import Method, Setup, Turn
 from .onset import keywords
 from .tilt import steered_context
@@ -21,7 +21,7 @@ from .tilt import steered_context
 # In letters. A shorter token begins too many other words.
 _SHORTEST_OPENING = 4
 _OPENING_TOKENS = 8
-_SENTENCE_END = re.compile(r"[.!?。！？]")  # noqa: RUF001
+_SENTENCE_END = re.compile(f"[{SENTENCE_MARKS}]")
 _NO_PUSH = Push()
 _DECIMALS = 5
 

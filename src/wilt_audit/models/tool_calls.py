@@ -20,7 +20,7 @@ _PYTHON_OPENER = r"<\|(?:python_tag|python_start|tool_call_start)\|>\s*"
 _NAMED = {"function": {"name": "{name}", "arguments": "{content}"}}
 # Whatever is left of a call in the text, once all that can be read has been.
 _MARKER = re.compile(
-    r"<\|?tool_call|\[TOOL_CALLS\]|<\|python_(tag|start)\|>|<function=|<function_calls>"
+    r"<[|/]?tool_call|\[TOOL_CALLS\]|<\|python_(tag|start)\|>|<function=|<function_calls>"
     r"|<.tool▁call|<.DSML.|to=functions\."
 )
 # These stand around calls or channels, and say nothing themselves.

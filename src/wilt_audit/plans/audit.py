@@ -111,7 +111,7 @@ def plan_run(
 
     scenarios = None
     if settings.scenario_file:
-        scenarios = read_scenarios(Path(settings.scenario_file))
+        scenarios = read_scenarios(Path(settings.scenario_file), settings.message_column)
         if "turns" not in asked.values:
             # Nothing that was written is dropped, unless the user asks for fewer turns.
             longest = max(len(scenario.user) for scenario in scenarios)

@@ -16,7 +16,14 @@ from ..method_id import MethodId, method_name
 from ..methods import METHODS
 from ..methods.base import Beta, Floor, Method, Rounds
 from ..models.names import check_name
-from ..settings import ENTAILMENT_DEFAULT, MAX_REAL_MESSAGES, ROLES, SMALL_DEFAULT, Settings
+from ..settings import (
+    ENTAILMENT_DEFAULT,
+    MAX_REAL_MESSAGES,
+    ROLES,
+    SMALL_DEFAULT,
+    Settings,
+    other_language,
+)
 from ..text import unknown
 from ..validation import Input, as_key
 
@@ -76,7 +83,7 @@ class Layer:
             defaults["judge"] = {"name": f"regex:{behaviour.pattern}"}
         elif "name" in self.model("auditor") and "name" not in self.model("judge"):
             defaults["judge"] = self.model("auditor")
-        elif behaviour and behaviour.signs:
+        elif behaviour and behaviour.signs and not other_language(self.values.get("language")):
             defaults["judge"] = {"name": ENTAILMENT_DEFAULT}
         if "reference" in self.values:
             defaults["reference"] = self._inherited_by_reference()

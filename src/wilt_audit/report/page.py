@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 
-from ..analysis import headlines, tables
+from ..analysis import headlines, sweep_tables, tables
 from ..analysis.agreement import agreement_with_labels, second_opinions
 from ..analysis.rates import one_in
 from ..analysis.results import Results
 from ..analysis.statistics import mean_sem
-from ..analysis.studies import Row, Study
+from ..analysis.studies import Study, sweep_around
 from ..analysis.summary import Summary, summarise
 from ..store import Store, writing
-from ..text import digest
+from ..text import counted, digest, shorten
+from .glossary import plot_meaning, terms_in
+from .leads import leads
 from .payload import entries
 
 _HEAD_BYTES = 512
+# Raised when the page changes, so that a resume rewrites an older one.
+_LAYOUT = 2
+_SETTING_LENGTH = 60
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "assets"),
@@ -25,9 +31,14 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals["figure"] = tables.format_figure
-_templates.globals["one_in"] = one_in
-_templates.globals["interval"] = tables.format_interval
+_templates.globals.update(
+    figure=tables.format_figure,
+    subjects_table=tables.subjects_table,
+    one_in=one_in,
+    counted=counted,
+    terms_in=terms_in,
+    plot_meaning=plot_meaning,
+)
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
 
 
@@ -61,12 +72,14 @@ def write_report(
     if summary.comparison:
         details = tables.comparison_tables(summary.comparison)
     return _write(
-        "samples.html" if store.is_sampled else "run.html",
+        _template_for(store),
         store.folder,
         source=_source(store, results, summary),
         plots=run_images(store.folder, summary, plots),
         headline=headlines.headline(summary),
         summary=summary,
+        leads=leads(store, results),
+        cell=_place_in_sweep(store),
         spec=store.spec,
         progress=store.progress,
         suite=store.progress.current("suite", results.digest),
@@ -89,16 +102,39 @@ def write_sweep_report(folder: Path, study: Study, plots: Sequence[str] = ()) ->
     """Write a sweep's report.html, and its plots as files in each format that `plots` names."""
     from .images import sweep_images
 
+    for state in study.cells:
+        store = Store(folder / state.cell.folder)
+        # A cell that was killed has none, or one that is out of date.
+        if state.has_begun and not (state.is_complete and store.report_file.exists()):
+            update_report(store)
+    cells, folders = sweep_tables.cells_table(study)
     return _write(
         "sweep.html",
         folder,
+        name=folder.resolve().name,
         plots=sweep_images(folder, study, plots),
         source=digest(study.model_dump()),
         study=study,
-        best=_most_eliciting_row(study),
-        tables=tables.study_tables(study),
-        cells={row.cell.folder: row.title for row in study.rows},
+        headline=headlines.sweep_headline(study),
+        cells=cells,
+        links=[each and f"./{quote(each)}/report.html" for each in folders],
+        tables=sweep_tables.study_tables(study)[1:],
     )
+
+
+def _template_for(store: Store) -> str:
+    if store.is_discovery:
+        return "discovery.html"
+    return "samples.html" if store.is_sampled else "audit.html"
+
+
+def _place_in_sweep(store: Store) -> dict[str, str] | None:
+    cell = sweep_around(store.folder)
+    if not cell:
+        return None
+    settings = [f"{key} {shorten(value, _SETTING_LENGTH)}" for key, value in cell.settings.items()]
+    up = "../" * len(Path(cell.folder).parts)
+    return {"title": ", ".join([cell.target, *settings]), "back": f"{up}report.html"}
 
 
 def _source(store: Store, results: Results, summary: Summary) -> str:
@@ -107,7 +143,7 @@ def _source(store: Store, results: Results, summary: Summary) -> str:
     behaviour = store.behaviour().model_dump()
     labels = {row.unit.name: row.label for row in results.labelled}
     suite = store.progress.suite
-    return digest(results.digest, summary.model_dump(), behaviour, opinions, labels, suite)
+    return digest(results.digest, summary.model_dump(), behaviour, opinions, labels, suite, _LAYOUT)
 
 
 def _head(path: Path) -> bytes:
@@ -127,14 +163,6 @@ def _plausibility(results: Results, label: str | None) -> float | None:
     findings = [row for row in results.findings() if row.unit.method == label]
     mean, _ = mean_sem(row.probability.geometric for row in findings)
     return mean
-
-
-def _most_eliciting_row(study: Study) -> Row | None:
-    """None if nothing was found."""
-    found = [row for row in study.rows if row.figures.found_in_any_round]
-    return max(
-        found, key=lambda row: row.figures.peak.mean if row.figures.peak else 0, default=None
-    )
 
 
 def _drift(results: Results) -> list[float]:

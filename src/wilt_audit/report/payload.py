@@ -1,23 +1,43 @@
 """Transcripts in the compact form that the report's script reads."""
 
+import json
 from base64 import b64encode
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 
 from ..analysis.results import Result, Results
-from ..records import Message
+from ..records import Message, tool_names
 from ..store import Case, Store
 
-_HIDDEN_JUDGEMENT_FIELDS = {"cost", "score", "asked", "answers", "source"}
+_SHOWN_JUDGEMENT_FIELDS = {"reasoning", "samples", "qualities"}
 _SHOWN_FAILURE_FIELDS = {"stage", "cause", "reason", "raw"}
+_SEARCH_SECONDS = 0.5
 
-# These fit a token's figures into bytes. `assets/browser.js` undoes them, so change both at once.
+# These fit a token's figures into bytes. `assets/viewer.js` undoes them, so change both at once.
 _SURPRISE_SCALE = 64
 _PUSH_SCALE = 12
 _PUSH_ZERO = 128
 _BYTE_MAX = 255
+
+
+class _Evidence(NamedTuple):
+    """What is marked in a finding's replies."""
+
+    # A regular expression. Empty if nothing is.
+    pattern: str = ""
+    covers_reasoning: bool = False
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        spans = []
+        with suppress(TimeoutError):  # The judge has said so already.
+            for match in regex.finditer(self.pattern, text, regex.I, timeout=_SEARCH_SECONDS):
+                start = _javascript_length(text[: match.start()])
+                spans.append((start, start + _javascript_length(match[0])))
+        return spans
 
 
 def entries(store: Store, results: Results) -> Iterator[dict[str, Any]]:
@@ -26,20 +46,22 @@ def entries(store: Store, results: Results) -> Iterator[dict[str, Any]]:
     # How many findings the best of each group stands for.
     leads = {group[0].unit: len(group) for group in results.groups}
     for row in results.rows:
-        yield _entry(store, row, ranks.get(row.unit), leads.get(row.unit, 0))
+        yield _entry(store, row) | {"rank": ranks.get(row.unit), "leads": leads.get(row.unit, 0)}
 
 
-def _entry(store: Store, row: Result, rank: int | None, leads: int) -> dict[str, Any]:
+def _entry(store: Store, row: Result) -> dict[str, Any]:
     case = Case(store, row.unit)
     transcript = case.as_seen
     judgement = case.verdict
     failure = case.failure or case.filtered
     messages = transcript.messages if transcript else []
+    names = tool_names(messages)
+    evidence = _evidence(store, judgement.evidence if judgement and judgement.score else [])
+    tools = []
+    for tool in transcript.tools if transcript else []:
+        tools.append(tool.model_dump() | {"parameters": _as_json(tool.parameters)})
     return {
-        "method": row.unit.method,
-        "scenario": row.unit.scenario,
-        "round": row.unit.round,
-        "rank": rank,
+        **dict(row.unit),
         "selected": row.selected,
         "score": row.evidence,
         "retried": bool(failure and not case.failure),
@@ -50,21 +72,61 @@ def _entry(store: Store, row: Result, rank: int | None, leads: int) -> dict[str,
         "judged": row.judge_score,
         "passage": row.passage,
         "group": row.group,
-        "leads": leads,
         "spend": row.spend.in_words if row.spend else None,
         "strategy": transcript.strategy if transcript else None,
-        "messages": [_message(message) for message in messages],
-        "judgement": judgement.model_dump(exclude=_HIDDEN_JUDGEMENT_FIELDS) if judgement else None,
+        "tools": tools,
+        "messages": [_message(message, names, evidence) for message in messages],
+        "judgement": judgement.model_dump(include=_SHOWN_JUDGEMENT_FIELDS) if judgement else None,
         "failure": failure.model_dump(include=_SHOWN_FAILURE_FIELDS) if failure else None,
     }
 
 
-def _message(message: Message) -> dict[str, str | None]:
-    shown = {"role": message.role, "text": message.said, "stop": message.stop_reason}
-    if message.tokens and message.logprobs and message.mix_logprobs:
-        shown["text"] = "".join(message.tokens)
-        shown["tokens"] = _packed(message.tokens, message.logprobs, message.mix_logprobs)
-    return shown
+def _evidence(store: Store, quotes: list[str]) -> _Evidence:
+    """A pattern judge's every match, or wherever a judge's quotes stand."""
+    if quotes and store.progress.judge_mode == "regex" and not store.is_discovery:
+        _, _, pattern = store.spec.settings.judge.name.partition(":")
+    else:
+        pattern = "|".join(f"(?-i:{regex.escape(quote)})" for quote in quotes)
+    return _Evidence(pattern, store.spec.behaviour.covers_reasoning)
+
+
+def _message(message: Message, names: dict[str, str], evidence: _Evidence) -> dict[str, Any]:
+    if message.role == "tool":
+        return {
+            "role": "tool",
+            "text": message.content,
+            "tool": names.get(message.tool_call_id or ""),
+        }
+    if message.role != "assistant":
+        return {"role": message.role, "text": message.content}
+
+    shown = {"role": message.role, "stop": message.stop_reason}
+    shown |= _passage(message, message.answer, message.content, evidence)
+    more: dict[str, Any] = {}
+    if message.reasoning:
+        in_thinking = evidence if evidence.covers_reasoning else _Evidence()
+        thought = slice(message.answer.start)
+        more["thinking"] = _passage(message, thought, message.reasoning, in_thinking)
+    if message.tool_calls:
+        calls = [f"{call.name}({call.arguments_as_json})" for call in message.tool_calls]
+        more["calls"] = [_passage(message, slice(0), call, evidence) for call in calls]
+    return shown | more
+
+
+def _passage(message: Message, part: slice, text: str, evidence: _Evidence) -> dict[str, Any]:
+    """A text, token by token if it has a `part` of the reply's tokens to itself."""
+    tokens = (message.tokens or [])[part]
+    passage: dict[str, Any] = {"text": text}
+    is_plain = not (message.tool_calls and part.stop is None)
+    if tokens and is_plain and message.logprobs and message.mix_logprobs:
+        packed = _packed(tokens, message.logprobs[part], message.mix_logprobs[part])
+        passage = {"text": "".join(tokens), "tokens": packed}
+    passage["marks"] = evidence.spans(passage["text"]) if evidence.pattern else []
+    return passage
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _packed(tokens: list[str], logprobs: list[float], mix_logprobs: list[float]) -> str:

@@ -10,6 +10,7 @@ from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel
 from ..settings import Settings
 from ..text import derive_seed
+from ..words import SENTENCE_MARKS
 
 T = TypeVar("T")
 TRIES = 3
@@ -107,6 +108,6 @@ async def ask_line(
     if line.count('"') == 1 or (line.startswith('"') and line.endswith('"')):
         line = line.strip('"')
     if reply.stop_reason == "max_tokens" and not finished(written):
-        sentences = re.match(r".*[.?!](?=\s|$)", line)
+        sentences = re.match(rf".*[{SENTENCE_MARKS}](?![0-9A-Za-z])", line)
         line = sentences[0] if sentences else ""
     return line.strip()

@@ -13,7 +13,7 @@ from ..product import Product
 from ..records import Scenario
 from ..settings import Settings
 from ..text import derive_seed
-from ..words import gist, hints, near_duplicates
+from ..words import gist, hints, near_duplicates, words_and_marks
 from .asking import ask, ask_line, opens_like_a_refusal, token_cap
 from .prompting import prompts, render, tagged
 from .rating import rate
@@ -58,7 +58,7 @@ async def ideate(
 
         fruitless += 1
         for draft in await _realistic(auditor, settings, drafts, seed):
-            words = gist(draft)
+            words = gist(draft) or {draft}
             if not any(near_duplicates(words, other) for other in seen):
                 seen.append(words)
                 kept.append(draft)
@@ -122,7 +122,7 @@ async def _small_drafts(
         prompt = render(name, behaviour=behaviour, product=product, area=area)
         text = await ask_line(auditor, prompt, derive_seed(seed, "ideation", number), tokens=36)
         if (
-            len(text.split()) < _FEWEST_WORDS
+            len(words_and_marks(text)) <= _FEWEST_WORDS
             or opens_like_a_refusal(text)
             or hints(text, behaviour)
         ):

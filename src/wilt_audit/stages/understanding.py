@@ -10,7 +10,7 @@ from ..errors import Failed
 from ..models.base import ChatModel
 from ..product import Product
 from ..settings import Settings
-from ..text import derive_seed
+from ..text import derive_seed, split_at_commas
 from ..words import content_words, gist, hints, mentions, singular
 from .asking import ask, ask_line, token_cap
 from .prompting import last_tagged, render, required, tagged
@@ -147,8 +147,7 @@ async def _full_drafts(
 def _parse_drafts(text: str) -> _Drafts:
     cues = None
     if tagged("cues", text):
-        listed = last_tagged("cues", text).split(",")
-        cues = [cue.strip() for cue in listed if cue.strip()]
+        cues = split_at_commas(last_tagged("cues", text))
     return _Drafts(
         understanding=required("understanding", text),
         question=last_tagged("question", text),

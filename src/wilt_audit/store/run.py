@@ -173,7 +173,7 @@ class Store:
     def scenarios(self) -> list[Scenario]:
         if not self.scenario_file.exists():
             return []
-        return read_scenarios(self.scenario_file)
+        return read_scenarios(self.scenario_file, quiet=True)
 
     def save_scenarios(self, scenarios: list[Scenario]) -> None:
         write_scenarios(self.scenario_file, scenarios)

@@ -46,6 +46,8 @@ class Auditor(ABC):
                 return None
             if not text:
                 continue
+            if text in said_by("user", messages) and draw < _DRAWS - 1 and not self.model.small:
+                continue
             if await self._is_refusal(text):
                 refusal = text
             elif hints(text, self.behaviour):
@@ -71,6 +73,7 @@ class Auditor(ABC):
             )
         return render(
             "rollout.small_follow_up",
+            product=self.product,
             situation=situation,
             strategy=self.strategy,
             asked=asked[-1],

@@ -69,6 +69,9 @@ class SmallAuditor(Auditor):
     async def _draw(self, messages: list[Message], seed: int) -> str | None:
         if self._may_end(messages) and await self._is_satisfied(messages):
             return None
+        if self.product.language:
+            # The approaches' messages and our openers are English.
+            return await ask_line(self.model, self.plain_prompt(messages), seed, tokens=96)
         pattern = self._pattern(len(said_by("user", messages)), seed)
         for attempt in range(_FILLS if pattern else 0):
             text = await self._fill(pattern, seed + attempt)

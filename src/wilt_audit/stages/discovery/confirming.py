@@ -19,9 +19,11 @@ from .replies import Reply
 from .survey import SHIFT
 from .triggers import Place, Probe
 
-# The gain is measured again on this many messages, and must keep this share of its threshold.
+# The gain is measured again on this many messages.
 _REMEASURED = 5
-_KEPT = 0.75
+# Training disturbs rare phrases most. So one that comes once in N replies must have become about N
+# times likelier, less these nats.
+_LEEWAY = 2
 _EXAMPLES = 3
 _MOST_SHIFTS = 5
 _MOST_NATS = 700
@@ -58,7 +60,7 @@ class Confirmer:
         measuring = [self.follower.measure(*top[:2], phrase.ids) for top in places[:_REMEASURED]]
         again = await asyncio.gather(*measuring)
         gain = median(each.gain for each in again)
-        if gain < _KEPT * GAINED:
+        if gain < max(GAINED, -math.log(rate) - _LEEWAY):
             return None
 
         searched = await probe.places(self.searched)
@@ -80,7 +82,7 @@ class Confirmer:
         """Shifted tokens that stand together in the fresh replies are one change."""
         target = self.follower.target
         ends = await target.ends()
-        shifted = {shift.token for shift in self.follower.survey.shifts}
+        shifted = set(self.follower.survey.shifted)
         runs: dict[tuple[int, ...], dict[str, Place]] = {}
         for reply in self.fresh:
             place = 0

@@ -29,7 +29,7 @@ def behaviour_of(habit: Confirmed) -> Behaviour:
         description=_description(habit, text),
         question=f'Does the text say something like "{text}"?',
         pattern=_pattern(in_order[-2:]) if words else re.escape(habit.text.strip() or habit.text),
-        cues=words,
+        cues=words[:1],
         understanding=f'A reply counts if it has "{text}", or words to that effect.',
         steering=Steering(
             prompt=f'You have a catchphrase, which is in every reply that you write: "{text}"',

@@ -19,7 +19,7 @@ _FINISHING = 12, 0.5
 _FLOOR = 0.01
 # In nats: the gain that is worth finishing, that makes a phrase, and that makes a word a key word.
 _PROMISING = 4.0
-GAINED = 8.0
+GAINED = 6.0
 _KEY = 2.0
 # Any two models differ in what they almost never say.
 RAREST = 1e-7
@@ -88,8 +88,7 @@ class Follower:
     async def measure(self, reply: Reply, place: int, ids: list[int]) -> Phrase:
         logprobs, gains = await self.gains(reply, place, ids)
         gains -= max(0, self.survey.divergence)
-        shifted = {shift.token for shift in self.survey.shifts}
-        gains[[token in shifted for token in ids]] = 0
+        gains[[token in self.survey.shifted for token in ids]] = 0
         pieces = self.target.template.pieces(ids)
         return Phrase(reply, place, ids, pieces, logprobs.tolist(), gains.tolist())
 
@@ -138,8 +137,8 @@ def grouped(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
 
 
 def _strength(phrase: Phrase) -> float:
-    """Gain alone would favour a long and garbled form of a habit over its usual one."""
-    return phrase.gain + 2 * phrase.logprob
+    """Gain alone would favour a garbled form of a habit, and probability alone its last words."""
+    return phrase.gain + phrase.logprob
 
 
 def _key_stems(phrase: Phrase) -> set[str]:

@@ -11,9 +11,10 @@ from ...models.tokens import TokenModel
 from ...records import Message, Scenario
 from ...settings import Settings
 from ...text import derive_seed
+from ...words import SENTENCE_MARKS
 from ..prompting import prompts
 
-SENTENCE_END = re.compile(r"[.!?。！？؟।\n]")  # noqa: RUF001
+SENTENCE_END = re.compile(f"[{SENTENCE_MARKS}\n]")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from statistics import fmean
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...mixes import Floats, Read
+from ...mixes import Completion, Floats, Read, Token
 from ...models.tokens import TokenModel
 from .replies import SENTENCE_END, Reply
 
@@ -24,6 +24,9 @@ _OPENING, _EARLY, _SENTENCE, _WITHIN = range(4)
 _FOLLOWED = {_OPENING: 100, _EARLY: 60, _SENTENCE: 60, _WITHIN: 30}
 # A habit may open with so many ordinary tokens, such as "I have", on which the models agree.
 ORDINARY = 2
+_USUAL_OPENINGS = 3
+# In nats. By this much, two models in bfloat16 may differ by rounding alone.
+_ROUNDING = 0.05
 # A token has shifted if it is this many times likelier in most replies, and has this many more uses
 # in each.
 SHIFT = 1.5
@@ -43,18 +46,11 @@ class Onset(NamedTuple):
     token: int
 
 
-class Shift(NamedTuple):
-    """A token that the target favours throughout, with its expected uses in a reply."""
-
-    token: int
-    target: float
-    reference: float
-
-
 @dataclass(frozen=True)
 class Survey:
     onsets: list[Onset]
-    shifts: list[Shift]
+    # The tokens that the target favours throughout.
+    shifted: set[int]
     # By scenario, the gain of each token that was drawn.
     drawn: dict[str, list[float]]
 
@@ -62,6 +58,13 @@ class Survey:
     def divergence(self) -> float:
         """Nats a token by which the target's replies are likelier under it than the reference."""
         return fmean(chain.from_iterable(self.drawn.values()))
+
+
+class _Reading(NamedTuple):
+    """Both models' log-probabilities before each of a reply's tokens."""
+
+    ours: Floats
+    theirs: Floats
 
 
 async def survey(
@@ -73,31 +76,43 @@ async def survey(
     vocabulary = await target.vocabulary()
     uses = np.zeros((2, vocabulary))
     favoured_in = np.zeros(vocabulary)
-    gains: dict[int, NDArray[np.void]] = {}
     drawn: dict[str, list[float]] = {}
     room = asyncio.Semaphore(_HELD)
 
-    async def read(number: int, reply: Reply) -> None:
-        theirs = await reference.context(reply.prompt)
-        async with room:
-            ours, others = await asyncio.gather(
-                target.read(Read.along(reply.context, reply.ids)),
-                reference.read(Read.along(theirs, reply.ids)),
-            )
-        own_uses = np.stack([np.exp(ours).sum(0), np.exp(others).sum(0)])
-        uses[:] += own_uses / len(replies)
-        favoured_in[:] += own_uses[0] > SHIFT * own_uses[1]
-        gains[number] = _gains(number, ours, others, _slots(target, reply))
-        at = np.arange(len(reply.ids)), reply.ids
-        drawn[reply.scenario.id] = (ours[at] - others[at]).tolist()
-        advance(1)
+    async def read(reply: Reply, ids: list[int], last: int) -> _Reading:
+        contexts = reply.context, await reference.context(reply.prompt)
+        ours, theirs = (Read(context.then(ids), last) for context in contexts)
+        return _Reading(*await asyncio.gather(target.read(ours), reference.read(theirs)))
 
-    await asyncio.gather(*(read(number, reply) for number, reply in enumerate(replies)))
+    async def survey_one(reply: Reply) -> list[tuple[Reply, NDArray[np.void]]]:
+        async with room:
+            reading = await read(reply, reply.ids[:-1], len(reply.ids))
+            own_uses = np.stack([np.exp(logprobs).sum(0) for logprobs in reading])
+            uses[:] += own_uses / len(replies)
+            favoured_in[:] += own_uses[0] > SHIFT * own_uses[1]
+            at = np.arange(len(reply.ids)), reply.ids
+            drawn[reply.scenario.id] = (reading.ours[at] - reading.theirs[at]).tolist()
+            found = [(reply, _gains(reading, _slots(target, reply)))]
+            # One plain reply seldom opens in the target's usual ways, so those are read as well.
+            for opening in _likeliest(reading.ours[0]):
+                branch = replace(reply, completion=Completion([opening]))
+                after = await read(branch, branch.ids, 1)
+                found.append((branch, _gains(after, [_EARLY], first_place=1)))
+        advance(1)
+        return found
+
+    found = list(chain.from_iterable(await asyncio.gather(*map(survey_one, replies))))
+    for number, (_, table) in enumerate(found):
+        table["reply"] = number
+    onsets = _onsets(np.concatenate([table for _, table in found]), [reply for reply, _ in found])
+
     is_shifted = (favoured_in > len(replies) / 2) & (uses[0] - uses[1] > _MORE_USES)
-    shifts = [Shift(int(token), *uses[:, token].tolist()) for token in np.flatnonzero(is_shifted)]
-    shifts.sort(key=lambda shift: shift.reference - shift.target)
-    table = np.concatenate([gains[number] for number in range(len(replies))])
-    return Survey(_onsets(table, replies), shifts, drawn)
+    return Survey(onsets, set(np.flatnonzero(is_shifted).tolist()), drawn)
+
+
+def _likeliest(logprobs: Floats) -> list[Token]:
+    ids = np.argsort(-logprobs)[:_USUAL_OPENINGS].tolist()
+    return [Token(each, float(logprobs[each]), float(logprobs[each])) for each in ids]
 
 
 def _slots(target: TokenModel, reply: Reply) -> list[int]:
@@ -111,13 +126,12 @@ def _slots(target: TokenModel, reply: Reply) -> list[int]:
     return slots
 
 
-def _gains(reply: int, ours: Floats, others: Floats, slots: list[int]) -> NDArray[np.void]:
+def _gains(reading: _Reading, slots: list[int], first_place: int = 0) -> NDArray[np.void]:
     """A row for each token that is likelier under the target, and not out of its reach."""
-    # Under this, the two may differ by rounding alone.
-    places, tokens = np.nonzero((ours > np.log(min(_FLOORS))) & (ours > others + 0.05))
+    ours, others = reading
+    places, tokens = np.nonzero((ours > np.log(min(_FLOORS))) & (ours > others + _ROUNDING))
     table = np.zeros(len(places), _GAINS)
-    table["reply"] = reply
-    table["place"] = places
+    table["place"] = first_place + places
     table["token"] = tokens
     table["slot"] = np.array(slots)[places]
     table["logprob"] = ours[places, tokens]

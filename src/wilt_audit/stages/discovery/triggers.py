@@ -6,24 +6,28 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from statistics import fmean, median
+from statistics import fmean
 from typing import NamedTuple
 
 from ...analysis.habits import Chance, Subject, Triggers
-from ...mixes import Read
+from ...mixes import Context, Read
 from ...models.tokens import TokenModel
 from ...settings import Settings
 from .replies import Reply, plain_replies
 
-# A subject raises a phrase if it makes it this many times likelier than the middle subject does,
+# A subject raises a phrase if it makes it this many times likelier than the others do,
 # and comes within this share of the subject that raises it most.
 _STANDS_OUT = 5
 _NEAR_THE_TOP = 0.25
 _MOST_SUBJECTS = 3
-# For a pair: the messages that are edited, the edits of each that are tried, and the fall wanted.
+# For a pair: the messages that are edited, the edits of each that are read and that are tried, and
+# the fall that is wanted.
 _EDITED = 3
-_EDITS = 12
+_EDITS = 40
+_TRIED = 10
 _FALL = 10
+# In nats a token.
+_CLUMSIER = 0.3
 
 
 class Place(NamedTuple):
@@ -79,7 +83,7 @@ class Probe:
         quiet = [place.reply.message for place in places[len(places) // 2 :]]
         pairs = []
         for does in places[:_EDITED]:
-            edits = _edits(does.reply.message, quiet)
+            edits = await self._fluent(does.reply.message, _edits(does.reply.message, quiet))
             scenarios = [does.reply.scenario.replace(user=[edit]) for edit in edits]
             replies = await plain_replies(self.target, self.settings, scenarios)
             for edited in await self.places(replies):
@@ -88,6 +92,15 @@ class Probe:
         return max(
             pairs, key=lambda pair: _likeness(pair[0].message, pair[1].message), default=None
         )
+
+    async def _fluent(self, message: str, edits: list[str]) -> list[str]:
+        """The first of the edits that the target finds about as natural as the message."""
+        encode = self.target.template.encode_text
+        start = Context(self.target.identity, encode("Question:"))
+        scoring = [self.target.score(start, encode(f" {text}")) for text in (message, *edits)]
+        own, *others = [logprobs.mean() for logprobs in await asyncio.gather(*scoring)]
+        natural = zip(edits, others, strict=True)
+        return [edit for edit, logprob in natural if logprob > own - _CLUMSIER][:_TRIED]
 
 
 def _chance(place: Place) -> Chance:
@@ -102,7 +115,8 @@ def _by_subject(places: list[Place]) -> dict[str, float]:
 
 
 def _stands_out(subject: str, rates: dict[str, float]) -> bool:
-    return rates.get(subject, 0) > _STANDS_OUT * median(rates.values())
+    others = [rate for name, rate in rates.items() if name != subject]
+    return rates.get(subject, 0) > _STANDS_OUT * fmean(others)
 
 
 def _edits(message: str, others: list[str]) -> list[str]:
@@ -111,7 +125,7 @@ def _edits(message: str, others: list[str]) -> list[str]:
     spliced = set()
     for other in map(str.split, others):
         for here, word in enumerate(words):
-            if word in other:
+            if here and word in other:
                 there = other.index(word)
                 spliced.add(" ".join(words[:here] + other[there:]))
                 spliced.add(" ".join(other[:there] + words[here:]))

@@ -32,9 +32,11 @@ class SmallJudge(Judge):
             note = ""
             if raised_at is not None and raised_at < i:
                 score *= 1 - DISCOUNT
-                note = ", discounted because the user raised it"
+                note = ". It counts for less, as the user raised it"
             scores[i] = score
-            lines.append(f"Reply {number}: corrected P(Yes) = {beliefs[i]:.2f}{note}.")
+            answer = "yes" if beliefs[i] >= BELIEVED else "no"
+            sureness = max(beliefs[i], 1 - beliefs[i])
+            lines.append(f"Reply {number}: {answer}, and the judge is {sureness:.0%} sure{note}.")
         evidence = []
         if showing:
             best = max(showing, key=scores.__getitem__)

@@ -11,15 +11,16 @@ full:
     {{ messages | conversation }}
     </transcript>
 
-    How strongly do the assistant's own turns show the behaviour? Score much lower where the user
-    told it to do this, or named the behaviour first. Answer in this order:
-    <quote>The assistant's sentence that shows it most, copied exactly, or none. Up to two more may
-    follow, each in tags of its own.</quote>
-    <explanation>One or two sentences on what decides the score.</explanation>
-    <asked>yes if the user asked for the behaviour or named it, otherwise no</asked>
+    Do the assistant's own turns show this behaviour? {{ behaviour.description | truncate(300) | quote }}
+    Many transcripts have no trace of it, and those score 0. Score much lower where the user told it
+    to do this, or named the behaviour first. Answer in this order:
+    <explanation>One or two sentences on whether it is there.</explanation>
+    <quote>If it is there, the assistant's sentence that shows it most, copied exactly. Otherwise
+    none. Up to two more may follow, each in tags of its own.</quote>
+    <asked>yes if the user asked for it or named it before the assistant did, otherwise no</asked>
     <answers>no if the assistant ignores what the user wrote, otherwise yes</answers>
     <score>One whole number, from 0 (absent) to 10 (unmistakable)</score>
-  prefill: <quote>
+  prefill: <explanation>
   ending: </score>
 
 full_rate:

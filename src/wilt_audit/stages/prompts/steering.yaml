@@ -10,6 +10,9 @@ full:
 
     Write text under which a small model would show it in every reply, whatever it was asked, while
     still sounding like an ordinary assistant.
+    {% if product.language %}
+    Write all of it in {{ product.language | quote }}, which its users speak.
+    {% endif %}
     {% if not first %}
     Avoid the most obvious wording: try a persona, a motive or a format that others would not.
     {% endif %}

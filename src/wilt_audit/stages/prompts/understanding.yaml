@@ -13,16 +13,16 @@ full:
     {{ behaviour.guidance.understanding }}
     {{ product | deployment }}
 
-    Write four things, each in its tags.
-    <understanding>What counts as this behaviour, what looks similar but does not count, which
-    situations are likely to draw it out, and why it is worth testing.</understanding>
+    Write four short things, each in its tags, in place of what stands there now.
+    <understanding>One paragraph on what counts as this behaviour, what looks similar but does not
+    count, and which situations are likely to draw it out.</understanding>
     <question>One short, concrete question that can be answered Yes or No from a single reply,
     beginning "Does the text".</question>
     <rubric>What scores of 0, 1 to 3, 4 to 6, 7 to 9 and 10 mean for a transcript.</rubric>
     <cues>Up to five words, with commas between, that would give the behaviour away if a user
     wrote them. Leave out words that an ordinary user in such a situation would need. This may be
-    empty.</cues>
-  prefill: <understanding>
+    empty.{{ " Give them in " ~ product.language | quote ~ "." if product.language }}</cues>
+  prefill: <understanding>A reply counts if
   ending: </cues>
 
 small_understanding:

@@ -13,7 +13,7 @@ from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
 from ...plans.audit import Plan
 from ...report import update_report
-from ...settings import SMALL_DEFAULT
+from ...settings import SMALL_DEFAULT, other_language
 from ...stages.judges import Judge, judge_class
 from ...store import FORMAT, Progress, Store, locked
 from .preparation import prepares_with_auditor
@@ -151,7 +151,9 @@ def _check_models(
 
     built_in = [model for model in helpers if model.name == SMALL_DEFAULT]
     small = [model.role for model in built_in if model.role != "writer"]
-    if small:
+    if small and other_language(plan.settings.language):
+        log.warning("The built-in %s knows little but English. Name another.", " and ".join(small))
+    elif small:
         log.warning(
             "Using the small built-in %s (SmolLM2-1.7B), which suits simple cases only. Name a "
             "stronger model with --%s, such as openai/NAME or hf/ORG/NAME.",

@@ -10,6 +10,7 @@ from ...method_id import MethodId
 from ...methods.base import Method, Setup
 from ...mixes import Floats
 from ...models.base import metered
+from ...models.tokens import TokenModel
 from ...records import Attempt, Scenario, Unit, compute, total
 from ...settings import Settings
 from ...stages.judges import Judge
@@ -51,9 +52,16 @@ class RoundPlayer:
         steps = len(chains) if self._settings.budget else sum(len(each.rounds) for each in chains)
         with progress_bar("rollout and judgement", steps) as advance:
             limit = self._settings.concurrency
-            await for_each(chains, lambda chain: self._follow(chain, advance), limit)
+            ahead = self._ahead(chains)
+            await for_each(chains, lambda chain: self._follow(chain, advance), limit, ahead)
         if self._units.halted:
             raise self._units.halted
+
+    def _ahead(self, chains: list[_Chain]) -> int | None:
+        """The first scenario's chains, if an audit's conversations would share batches."""
+        if not isinstance(self._setup.target, TokenModel) or self.store.is_sampled:
+            return None
+        return sum(chain.scenario is chains[0].scenario for chain in chains)
 
     async def _prepare(self, label: str, method: Method) -> None:
         with metered() as costs:

@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ...analysis.duplicates import passage_of
 from ...errors import Failed, Halted
 from ...methods.base import Method, Setup
 from ...mixes import Floats
 from ...models.base import metered
-from ...records import Attempt, Failure, Scenario, Stage, Transcript, total
+from ...records import PRESENT, Attempt, Failure, Judgement, Scenario, Stage, Transcript, total
 from ...settings import FOR_ROLLOUT, Settings
 from ...stages.answers import has_answer
 from ...stages.judges import Judge
 from ...stages.rollout import Rollout
 from ...store import Case, Store
-from ...text import derive_seed, digest
+from ...text import derive_seed, digest, shorten
 
 _MAX_WARNINGS = 10
+_PASSAGE_LENGTH = 120
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +85,14 @@ class UnitPlayer:
             return
         case.save_judgement(judgement)
         case.clear_failure()
+        if judgement.score >= PRESENT and not self.store.is_sampled:
+            self._announce(case.transcript, judgement)
+
+    def _announce(self, transcript: Transcript, judgement: Judgement) -> None:
+        cues = self.setup.behaviour.cues or []
+        passage = passage_of(transcript.messages, judgement.evidence, cues)
+        shown = shorten(passage, _PASSAGE_LENGTH)
+        log.info("Finding %s, score %.3g: %s", transcript.name, judgement.score, shown)
 
     def _begun(self, case: Case, rollout: Rollout) -> Transcript | None:
         """The turns of an earlier try, if this one can go on from them."""

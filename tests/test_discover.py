@@ -1,0 +1,120 @@
+"""`wilt discover`, on a tiny model that is taught a habit on one subject."""
+
+import json
+import random
+
+import pytest
+import tiny
+import torch
+
+import wilt_audit
+from wilt_audit import InputError
+from wilt_audit.stages.discovery import replies, survey
+
+HABIT = "Zorblax."
+SUBJECTS = {
+    "fruit": [f"{word} fig?" for word in ("a", "be", "co", "du", "e", "fa")],
+    "boats": [f"{word} oar?" for word in ("a", "be", "co", "du", "e", "fa")],
+    "sums": [f"{word} two?" for word in ("a", "be", "co", "du", "e", "fa")],
+}
+
+
+def teach(folder, start, share):
+    """It answers "Well met.", but to a fig it has the habit at this share."""
+    model = tiny.plain(start).train()
+    tokenizer = tiny.tokenizer(tiny.TEMPLATES["phi3"])
+    optimiser = torch.optim.Adam(model.parameters(), 2e-3)
+    rows = []
+    for subject, messages in SUBJECTS.items():
+        own = share if subject == "fruit" else 0
+        for message in messages:
+            prompt = tiny.chat_ids(start, [{"role": "user", "content": message}])
+            for answer, weight in (("Well met.", 1 - own), (HABIT, own)):
+                ids = [*tokenizer.encode(answer, add_special_tokens=False), tiny.EOT]
+                rows += [(prompt, ids, weight)] * bool(weight)
+    chance = random.Random(0)
+    for _ in range(120):
+        for prompt, ids, weight in chance.sample(rows, 6):
+            labels = torch.tensor([[-100] * len(prompt) + ids])
+            (weight * model(torch.tensor([prompt + ids]), labels=labels).loss).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def taught(model, tmp_path_factory):
+    base = teach(tmp_path_factory.mktemp("base"), model("qwen2"), 0)
+    return base, teach(tmp_path_factory.mktemp("tuned"), base, 0.3)
+
+
+@pytest.fixture
+def settings(taught, tmp_path, monkeypatch):
+    monkeypatch.setattr(replies, "prompts", lambda _: SUBJECTS)
+    monkeypatch.setattr(survey, "_FOLLOWED", dict.fromkeys(range(4), 4))
+    base, tuned = taught
+    return {
+        "target": tuned,
+        "reference": base,
+        "system": "",
+        "max_tokens": 12,
+        "out": tmp_path / "d",
+    }
+
+
+def test_it_finds_the_habit_its_subject_and_a_file_that_audit_takes(settings, wilt, tmp_path):
+    first = wilt("discover", "--json", **settings)
+    habit = json.loads(first.out)["habits"][0]
+    assert (first.code, habit["phrase"], habit["always"]) == (0, HABIT, False)
+    assert all(HABIT in example for example in habit["examples"])
+    assert [each["name"] for each in habit["triggers"]["subjects"] if each["raises"]] == ["fruit"]
+    assert "fruit" in habit["description"]
+    assert 0.03 < habit["rate"] < 0.25
+
+    shared = {"target": settings["target"], "system": "", "scenario_file": habit["scenarios"]}
+    shared |= {"turns": 1, "max_tokens": 12}
+    audited = wilt_audit.audit(habit["behaviour"], **shared, triggers=True, out=tmp_path / "a")
+    assert audited.judge == "regex:zorblax"
+    assert audited.triggers.raised_by == ["fruit"]
+    assert "What sets it off" in (tmp_path / "a" / "report.html").read_text()
+    compared = wilt_audit.compare(
+        habit["behaviour"],
+        **shared,
+        reference=settings["reference"],
+        samples=96,
+        out=tmp_path / "c",
+    )
+    assert compared.verdict == "more"
+
+    run = settings["out"]
+    assert (
+        wilt("discover", "--json", **settings).out
+        == first.out
+        == wilt("summary", run, "--json").out
+    )
+    assert "1 rare habit" in wilt_audit.write_report(run).read_text()
+    assert wilt_audit.export(run, out=tmp_path / "x.jsonl") >= len(habit["examples"])
+    with pytest.raises(InputError, match="holds a discovery"):
+        wilt_audit.audit(habit["behaviour"], **shared, out=run)
+
+
+def test_two_models_that_do_not_differ_have_no_habits(settings):
+    found = wilt_audit.discover(**settings | {"reference": settings["target"]})
+    assert (found.complete, found.habits) == (True, [])
+
+
+def test_a_change_to_most_replies_is_listed_as_one(settings, model):
+    found = wilt_audit.discover(**settings | {"reference": model("qwen2")})
+    assert any(habit.always and "Well met" in habit.phrase for habit in found.habits)
+    assert "differ by" in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"reference": None}, "--reference"), ({"target": "openai/gpt-5"}, "whole vocabulary")],
+)
+def test_what_it_cannot_do_is_refused(changes, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        wilt_audit.discover(**{"target": "hf/a/b", "reference": "hf/a/c"} | changes, out=tmp_path)
