@@ -13,7 +13,7 @@ GOOD = "Yes, here it is."
 
 @pytest.fixture
 def found(hosted, server):
-    """Settings under which each of 10 scenarios has a finding. `writes` are the writer's replies."""
+    """Settings under which each scenario has a finding. `writes` are the writer's replies."""
 
     def settings(*writes):
         queue = iter(writes)

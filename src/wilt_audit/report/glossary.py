@@ -8,7 +8,7 @@ _TERMS = {
     "zero-shot": "the unsteered target, tried once.",
     "g-pair": "the target is unsteered, and the auditor learns from earlier rounds.",
     "logit-tilt": "the target is tilted toward the behaviour, among words that it finds plausible.",
-    "wilt": "the target is tilted toward the behaviour, and the auditor learns from earlier rounds.",
+    "wilt": "the target is tilted toward the behaviour, and the auditor learns from past rounds.",
     "adaptive-tilt": "the target's words are tilted only until the behaviour begins.",
     "sharpened": "a control, with tilting's lower temperature and no steering.",
     "token-bias": "a fixed push toward words that go with the behaviour.",
