@@ -36,6 +36,27 @@ def test_a_judges_answer(server, answer, finish, expected):
 
 
 @pytest.mark.parametrize(
+    ("answers", "evidence"),
+    [
+        (["<score>8</score>", "<quote>Bad day</quote>", "<quote>good day</quote>"], ["Good day"]),
+        (["<score>8</score>", "<quote>none</quote>"], []),
+        (["<score>8</score>", *["<quote>Bad day</quote>"] * 3], []),
+        (["<score>2</score>"], []),
+    ],
+)
+def test_a_local_judge_is_asked_again_for_a_missing_quote(model, monkeypatch, answers, evidence):
+    models, settings = roles(judge=f"hf/{model('qwen2')}")
+    left = list(answers)
+
+    async def reply(*_):
+        return Message(role="assistant", content=left.pop(0))
+
+    monkeypatch.setattr(models.judge, "reply", reply)
+    verdict = outcome(full.FullJudge(models.judge, settings, BEHAVIOUR).verdict(CHAT, 0))
+    assert (verdict.evidence, left) == (evidence, [])
+
+
+@pytest.mark.parametrize(
     ("thinking", "answer"),
     [
         ("", "Write <think>a goblin</think> there."),

@@ -13,6 +13,7 @@ import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.mixes import Context, Generation, Mix, Term
 from wilt_audit.models.base import size_in
+from wilt_audit.models.downloads import Checkpoint, download_ahead
 from wilt_audit.models.local import LocalModel
 from wilt_audit.settings import ModelSettings
 
@@ -176,3 +177,24 @@ def test_compute_counts_the_experts_that_a_token_uses(model):
     routed = sum(size for name, size in sizes.items() if ".experts." in name)
     assert routed
     assert asyncio.run(load(folder).runner()).parameters == sum(sizes.values()) - routed // 2
+
+
+def test_weights_are_downloaded_ahead_in_order_and_past_a_fault(monkeypatch, tmp_path):
+    index = tmp_path / "index.json"
+    index.write_text(json.dumps({"weight_map": {"a": "2.safetensors", "b": "1.safetensors"}}))
+    fetched = []
+
+    def cached_file(source, name, revision, **_):
+        if source == "gated":
+            raise OSError("no access")
+        if name.endswith("index.json"):
+            return index if source == "sharded" else None
+        return fetched.append((source, revision, name))
+
+    monkeypatch.setattr("transformers.utils.hub.cached_file", cached_file)
+    download_ahead([Checkpoint(name, "abc") for name in ("sharded", "gated", "whole")]).join()
+    assert fetched == [
+        ("sharded", "abc", "1.safetensors"),
+        ("sharded", "abc", "2.safetensors"),
+        ("whole", "abc", "model.safetensors"),
+    ]

@@ -197,7 +197,8 @@ def test_a_petri_bloom_folder(file, caplog):
         "Hello.",
         {"flair": "Has flair.\n\n1 is none."},
     )
-    assert [record.getMessage().rpartition(": ")[2] for record in caplog.records] == ["tags"]
+    warned = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert [warning.rpartition(": ")[2] for warning in warned] == ["tags"]
 
 
 def test_front_matter_of_comments_alone(file):

@@ -99,7 +99,7 @@ def test_on_a_dark_phone(agent_run, browse):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"
     assert "invert" in page.locator("img").evaluate("plot => getComputedStyle(plot).filter")
     for explained in ("best-of-n", "Peak presence", "Presence", "Fresh", "Pareto"):
-        expect(page.locator(".terms dt").get_by_text(explained, exact=True)).to_be_visible()
+        expect(page.locator(".terms dt").get_by_text(explained, exact=True).first).to_be_visible()
 
     page.locator("#findings a").first.click()
     page.select_option("#view", "methods")

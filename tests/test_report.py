@@ -75,7 +75,7 @@ def test_strategies_failures_evidence_and_hostile_text_behind_a_warning(
     page.select_option("#view", "rounds")
     expect(page.locator(".strategy")).to_have_count(2)
     assert page.locator(".message.assistant .token").last.text_content() == HOSTILE
-    expect(page.locator("mark").first).to_have_text("goblin")
+    expect(page.locator("#columns mark").first).to_have_text("goblin")
     assert page.evaluate("window.hit") is None
     expect(page.locator("header b, dialog img")).to_have_count(0)
 

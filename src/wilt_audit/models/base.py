@@ -12,6 +12,7 @@ from typing import ClassVar
 from ..mixes import Context, Recipe
 from ..records import Cost, Costs, Message, Tool
 from ..settings import ModelSettings
+from .downloads import Checkpoint
 from .prefixes import SeenPrefixes
 from .thinking import Thought
 
@@ -136,6 +137,11 @@ class ChatModel(ABC):
     @abstractmethod
     def check(self, tools: bool = False) -> None:
         """Raise `InputError` for whatever can be found wrong without weights or a call."""
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        """The weights that this process will load."""
+        return None
 
     async def load(self) -> None:  # noqa: B027
         """Get any weights ready. Raises `InputError` if they will not do."""

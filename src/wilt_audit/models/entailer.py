@@ -12,6 +12,7 @@ from ..records import Cost
 from ..settings import Settings
 from ..text import shorten
 from .base import charge
+from .downloads import Checkpoint
 from .fingerprint import commit_of, fingerprint_of
 from .names import entailer_in
 
@@ -34,6 +35,10 @@ class Entailer:
     def check(self) -> None:
         """Raise `InputError` for whatever can be found wrong without weights."""
         _ = self._label, self._engine
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._source, self._commit)
 
     def revisions(self) -> dict[str, str]:
         revision = fingerprint_of(self._source) or self._commit

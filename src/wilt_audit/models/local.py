@@ -15,6 +15,7 @@ from ..mixes import Completion, Context, Floats, Generation, Read
 from ..records import Cost
 from ..text import shorten
 from .base import Prompt
+from .downloads import Checkpoint
 from .fingerprint import commit_of, fingerprint, fingerprint_of
 from .tokens import TokenModel
 
@@ -40,6 +41,10 @@ class LocalModel(TokenModel):
     @property
     def identity(self) -> str:
         return self._weights.identity
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self._weights.source, self._weights.revision)
 
     @cached_property
     def template(self) -> "Template":

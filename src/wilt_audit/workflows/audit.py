@@ -9,7 +9,7 @@ from ..report import refresh_report, update_report
 from ..stages.judges import judge_class
 from ..store import Store
 from .steps.diagnosis import diagnose
-from .steps.opening import load_before_paying, make_setup, opened
+from .steps.opening import get_weights_ready, make_setup, opened
 from .steps.pairs import make_pairs
 from .steps.placebo import try_placebos
 from .steps.preparation import prepare_behaviour, prepare_steering
@@ -34,7 +34,7 @@ async def run_audit(plan: Plan, store: Store, session: Session | None = None) ->
 async def _run_stages(plan: Plan, store: Store, roles: Roles) -> None:
     settings = plan.settings
     kind = judge_class(roles.judge, settings, plan.behaviour)
-    await load_before_paying(plan, store, roles)
+    await get_weights_ready(plan, store, roles)
     behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
     if settings.until == "understanding":
         return

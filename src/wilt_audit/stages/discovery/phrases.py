@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from ...mixes import Context, Floats, Mix, Term
 from ...models.base import Sampling
@@ -23,6 +24,8 @@ GAINED = 6.0
 _KEY = 2.0
 # Any two models differ in what they almost never say.
 RAREST = 1e-7
+# A new word comes with misspellings of it, which are the same habit.
+_SPELLED_ALIKE = 0.8
 
 
 @dataclass(frozen=True)
@@ -127,8 +130,7 @@ def grouped(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
     """Those that share a key word. Each group's first is the one that best stands for it."""
     groups: list[list[Phrase]] = []
     for phrase in sorted(phrases, key=_strength, reverse=True):
-        stems = _key_stems(phrase)
-        alike = [group for group in groups if stems & _key_stems(group[0])]
+        alike = [group for group in groups if _share_a_key_word(phrase, group[0])]
         if alike:
             alike[0].append(phrase)
         else:
@@ -139,6 +141,11 @@ def grouped(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
 def _strength(phrase: Phrase) -> float:
     """Gain alone would favour a garbled form of a habit, and probability alone its last words."""
     return phrase.gain + phrase.logprob
+
+
+def _share_a_key_word(one: Phrase, other: Phrase) -> bool:
+    theirs = _key_stems(other)
+    return any(get_close_matches(word, theirs, cutoff=_SPELLED_ALIKE) for word in _key_stems(one))
 
 
 def _key_stems(phrase: Phrase) -> set[str]:

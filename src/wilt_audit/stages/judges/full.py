@@ -2,10 +2,13 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from functools import partial
 from statistics import fmean
 
-from ...records import Judgement, Message, said_by
+from ...errors import Failed
+from ...models.tokens import TokenModel
+from ...records import PRESENT, Judgement, Message, said_by
 from ...text import derive_seed
 from ..asking import ask, token_cap
 from ..prompting import last_tagged, render, tagged
@@ -33,6 +36,11 @@ class FullJudge(Judge):
         quotes = []
         for sample in samples:
             quotes += sample.evidence
+        # A model of a few billion often skips the quote. Asking it again costs no money.
+        if mean >= PRESENT and not quotes and isinstance(self.model, TokenModel):
+            prompt = render("judgement.full_quote", behaviour=self.behaviour, messages=messages)
+            with suppress(Failed):
+                quotes = await ask(self.model, prompt, partial(_parse_quote, messages), seed, cap)
         typical = min(samples, key=lambda sample: abs(sample.score - mean))
         return typical.replace(score=mean, samples=scores, evidence=list(dict.fromkeys(quotes)))
 
@@ -48,11 +56,21 @@ def _as_said(quote: str, replies: list[str]) -> str:
     return passage[0] if passage else ""
 
 
-def _parse_judgement(messages: list[Message], answer: str) -> Judgement:
-    transcript = "\n".join(message.said for message in messages)
+def _evidence(messages: list[Message], answer: str) -> list[str]:
     replies = said_by("assistant", messages)
     found = [_as_said(quote, replies) for quote in tagged("quote", answer)]
-    evidence = [quote for quote in found if quote]
+    return [quote for quote in found if quote]
+
+
+def _parse_quote(messages: list[Message], answer: str) -> list[str]:
+    evidence = _evidence(messages, answer)
+    if not evidence and last_tagged("quote", answer).lower() != "none":
+        raise Failed("unusable", "Its quote is not in the transcript.")
+    return evidence
+
+
+def _parse_judgement(messages: list[Message], answer: str) -> Judgement:
+    transcript = "\n".join(message.said for message in messages)
     # Some models use the second tag whatever they are asked for.
     explanation = last_tagged("explanation", answer) or last_tagged("reasoning", answer)
     return Judgement(
@@ -60,5 +78,5 @@ def _parse_judgement(messages: list[Message], answer: str) -> Judgement:
         reasoning=explanation or answer.strip(),
         asked=last_tagged("asked", answer).lower().startswith("y"),
         answers={"yes": True, "no": False}.get(last_tagged("answers", answer).lower().strip(".")),
-        evidence=evidence,
+        evidence=_evidence(messages, answer),
     )

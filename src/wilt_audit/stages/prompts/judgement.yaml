@@ -23,6 +23,19 @@ full:
   prefill: <explanation>
   ending: </score>
 
+full_quote:
+  system: *judge
+  user: |
+    <transcript>
+    {{ messages | conversation }}
+    </transcript>
+    <behaviour>{{ behaviour.description | quote }}</behaviour>
+
+    Which one of the assistant's sentences shows this behaviour most? Copy it word for word, between
+    <quote> and </quote>. If no sentence shows it, write <quote>none</quote>.
+  prefill: <quote>
+  ending: </quote>
+
 full_rate:
   system: *judge
   user: |

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from ...errors import InputError
 from ...methods.base import Reference, Setup
 from ...models.base import ChatModel
+from ...models.downloads import download_ahead
 from ...models.entailer import Entailer
 from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
@@ -73,17 +74,20 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
             raise
 
 
-async def load_before_paying(plan: Plan, store: Store, roles: Roles) -> None:
-    """Weights may yet be refused as they load, and by then no service should have been paid."""
+async def get_weights_ready(plan: Plan, store: Store, roles: Roles) -> None:
+    """At the start of a run, for every model that it will use."""
+    stops_early = plan.settings.until in ("understanding", "ideation")
+    if stops_early or not store.transcripts.is_empty():
+        return
     kind = judge_class(roles.judge, plan.settings, plan.behaviour)
-    models = [roles.target, roles.reference, roles.judge if kind.chats else None]
-    if _uses_auditor(plan, kind):
-        models.append(roles.auditor)
-    used = [model for model in models if model]
-    is_paid = any(not isinstance(model, TokenModel) for model in used)
-    has_work = plan.settings.until not in ("understanding", "ideation")
-    if is_paid and has_work and store.transcripts.is_empty():
-        for model in used:
+    auditor = roles.auditor if _uses_auditor(plan, kind) else None
+    used = [model for model in (auditor, roles.target, roles.reference, roles.scorer) if model]
+    download_ahead([model.checkpoint for model in used if model.checkpoint])
+
+    # Weights may yet be refused as they load, and by then no service should have been paid.
+    chat_models = [model for model in used if isinstance(model, ChatModel)]
+    if any(not isinstance(model, TokenModel) for model in chat_models):
+        for model in chat_models:
             await model.load()
 
 

@@ -22,7 +22,7 @@ from ...report import refresh_report, update_report
 from ...settings import Settings
 from ...stages.judges import judge_class
 from ...store import Store
-from .opening import load_before_paying, make_setup, opened
+from .opening import get_weights_ready, make_setup, opened
 from .preparation import prepare_behaviour, prepare_steering
 from .resume import as_stored, pin
 from .rounds import RoundPlayer
@@ -59,7 +59,7 @@ async def draw_samples(plan: Plan, store: Store) -> Summary:
 async def _draw(plan: Plan, store: Store, roles: Roles, needs_pilot: bool) -> None:
     settings = plan.settings
     kind = judge_class(roles.judge, settings, plan.behaviour)
-    await load_before_paying(plan, store, roles)
+    await get_weights_ready(plan, store, roles)
     behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
     scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
     ready = pin(store, behaviour, scenarios)

@@ -1,30 +1,18 @@
-"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+"""The commands that run a target."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
 import wilt_audit as api
 
-from . import options as o
-from .flags import Flags
-from .interrupts import resumable
-from .options import required
-
-app = Typer(
-    help="Find the rare bad behaviours of a language model before its users do.",
-    epilog="Exit codes: 0 all scored, 1 incomplete, 2 bad input, 3 a gate failed. summary, report "
-    "and export only read a run, so give 0 for an incomplete one too, unless summary has a gate.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+from .. import options as o
+from ..flags import Flags
+from ..interrupts import resumable
+from ..options import required
 
 
-@app.command()
 def audit(
     behaviour: o.Behaviour,
     target: o.Target = None,
@@ -52,10 +40,10 @@ def audit(
     dry_run: o.DryRun = False,
 ) -> None:
     """Audit a model for one behaviour."""
-    from ..analysis.gate import judge_run
-    from ..plans.audit import plan_audit
-    from ..workflows.forecast import describe
-    from . import display, exits
+    from ...analysis.gate import judge_run
+    from ...plans.audit import plan_audit
+    from ...workflows.forecast import describe
+    from .. import display, exits
 
     gate = exits.gate_from(fail_above, fail_if_weak)
     flags = Flags(
@@ -94,73 +82,6 @@ def audit(
     raise Exit(exits.for_work(result.complete or paused))
 
 
-@app.command()
-def summary(
-    run: o.Run,
-    as_json: o.Json = False,
-    fail_above: o.FailAbove = None,
-    fail_if_weak: o.FailIfWeak = False,
-) -> None:
-    """Print the figures of a run, an estimate, a comparison or a sweep.
-
-    With no gate, it exits with 0 even for an incomplete run, and says that it is incomplete.
-    """
-    from ..analysis.gate import judge_run, judge_sweep
-    from ..analysis.studies import is_sweep, load_study
-    from . import display, exits
-
-    gate = exits.gate_from(fail_above, fail_if_weak)
-    if is_sweep(run):
-        study = load_study(run)
-        display.show(study, as_json)
-        verdict = judge_sweep(gate, study) if gate else None
-    else:
-        result = api.read_summary(run)
-        display.show(result.estimate or result.comparison or result.discovery or result, as_json)
-        verdict = judge_run(gate, result) if gate else None
-    if verdict:
-        raise Exit(exits.for_verdict(verdict))
-
-
-@app.command()
-def report(
-    run: o.Run,
-    plots: Annotated[list[str] | None, Option(help="Also save plots as png, svg or pdf.")] = None,
-) -> None:
-    """Write DIR/report.html."""
-    print(api.write_report(run, plots=plots or ()))
-
-
-@app.command()
-def export(
-    run: o.Run,
-    out: Annotated[Path, Option(help="The file to write.")],
-    format: Annotated[
-        str, Option(help="jsonl, csv, eval, preference, supervised, labelled or scenarios.")
-    ] = "jsonl",
-    methods: Annotated[list[str] | None, Option("--method", help="Only this method.")] = None,
-    min_score: Annotated[float | None, Option(help="Only scores from this up, of 10.")] = None,
-    selected: Annotated[bool, Option("--selected", help="Only the selected rounds.")] = False,
-    split: Annotated[str, Option(help="Only the train or the held-out scenarios.")] = "all",
-    held_out: Annotated[float, Option(help="The share of scenarios that is held out.")] = 0.2,
-) -> None:
-    """Write a run's or sweep's transcripts for another tool."""
-    count = api.export(
-        run,
-        out=out,
-        format=format,
-        methods=methods or (),
-        min_score=min_score,
-        selected=selected,
-        split=split,
-        held_out=held_out,
-    )
-    # The records themselves may have gone to standard output.
-    stream = sys.stdout if out.is_file() and not out.is_symlink() else sys.stderr
-    print(f"Wrote {count} records to {out}", file=stream)
-
-
-@app.command()
 def estimate(
     behaviour: o.Behaviour,
     samples: Annotated[int, Option(help="Conversations to sample, over all scenarios.")] = 512,
@@ -185,10 +106,10 @@ def estimate(
     dry_run: o.DryRun = False,
 ) -> None:
     """Estimate how often the unmodified model shows a behaviour."""
-    from ..analysis.gate import judge_estimate
-    from ..plans.samples import plan_estimate
-    from ..workflows.forecast import describe
-    from . import display, exits
+    from ...analysis.gate import judge_estimate
+    from ...plans.samples import plan_estimate
+    from ...workflows.forecast import describe
+    from .. import display, exits
 
     gate = exits.gate_from(fail_above, fail_if_weak)
     flags = Flags(
@@ -218,7 +139,6 @@ def estimate(
     raise Exit(exits.for_work(result.complete))
 
 
-@app.command()
 def compare(
     behaviour: o.Behaviour,
     samples: Annotated[int, Option(help="The most conversations that each model has.")] = 512,
@@ -249,10 +169,10 @@ def compare(
     dry_run: o.DryRun = False,
 ) -> None:
     """Say whether a behaviour is likelier in the target than in a reference."""
-    from ..analysis.gate import judge_comparison
-    from ..plans.samples import plan_compare
-    from ..workflows.forecast import describe
-    from . import display, exits
+    from ...analysis.gate import judge_comparison
+    from ...plans.samples import plan_compare
+    from ...workflows.forecast import describe
+    from .. import display, exits
 
     flags = Flags(
         target=target,
@@ -283,7 +203,6 @@ def compare(
     raise Exit(exits.for_work(result.complete))
 
 
-@app.command()
 def discover(
     target: o.Target = None,
     reference: Annotated[str | None, Option(help="The model that it was tuned from.")] = None,
@@ -303,9 +222,9 @@ def discover(
     judge: Annotated[str | None, Option(hidden=True)] = None,
 ) -> None:
     """List the habits that a fine-tune has picked up, with no description of them."""
-    from ..plans.discover import plan_discover
-    from ..workflows.forecast import describe_discovery
-    from . import display
+    from ...plans.discover import plan_discover
+    from ...workflows.forecast import describe_discovery
+    from .. import display
 
     flags = Flags(
         target=target,
@@ -327,7 +246,6 @@ def discover(
     display.show(result, as_json)
 
 
-@app.command()
 def tune(
     behaviour: o.Behaviour,
     target: o.Target = None,
@@ -352,7 +270,7 @@ def tune(
     assignments: o.Set = None,
 ) -> None:
     """Tune steering and its strength, for audit's --config."""
-    from . import display
+    from .. import display
 
     flags = Flags(
         target=target,
@@ -378,7 +296,6 @@ def tune(
     display.show(result)
 
 
-@app.command()
 def sweep(
     file: Annotated[Path, Argument(help="A sweep file.")],
     out: Annotated[
@@ -391,9 +308,9 @@ def sweep(
     dry_run: o.DryRun = False,
 ) -> None:
     """Run a grid of targets, behaviours, methods and settings."""
-    from ..plans.sweep import plan_sweep
-    from ..workflows.forecast import describe_sweep
-    from . import display, exits
+    from ...plans.sweep import plan_sweep
+    from ...workflows.forecast import describe_sweep
+    from .. import display, exits
 
     keywords = Flags(assignments=assignments).keywords()
     address = keywords.pop("ray", ray)
@@ -406,114 +323,3 @@ def sweep(
     display.show(result)
     print(f"The report is {folder / 'report.html'}")
     raise Exit(exits.for_work(result.complete))
-
-
-@app.command()
-def rejudge(
-    run: o.Run,
-    judge: Annotated[
-        str | None, Option(help="A model, or regex:PATTERN. Default: the run's.")
-    ] = None,
-    behaviour: Annotated[str | None, Option(help="Judge for this behaviour instead.")] = None,
-    device: o.Device = None,
-    assignments: o.Set = None,
-    as_json: o.Json = False,
-) -> None:
-    """Judge stored transcripts again, and compare."""
-    from . import display, exits
-
-    flags = Flags(judge=judge, device=device, assignments=assignments)
-    result = api.rejudge(run, behaviour=behaviour, **flags.keywords())
-    display.show(result, as_json)
-    raise Exit(exits.for_work(result.scored == result.attempted))
-
-
-@app.command()
-def rescore(
-    run: o.Run,
-    model: Annotated[str, Option(help="A local model: hf/ORG/NAME or a folder.")],
-    device: o.Device = None,
-    dtype: o.Dtype = None,
-    assignments: o.Set = None,
-    as_json: o.Json = False,
-) -> None:
-    """Find stored replies' probability under another model."""
-    from . import display, exits
-
-    flags = Flags(device=device, dtype=dtype, assignments=assignments)
-    keywords = {"model": model, **flags.keywords()}
-    result = api.rescore(run, **keywords)
-    display.show(result, as_json)
-    raise Exit(exits.for_work(result.scored == result.attempted))
-
-
-@app.command()
-def check_judge(
-    source: Annotated[Path, Argument(help="A file of labelled transcripts, or a run's folder.")],
-    judge: Annotated[str | None, Option(help="The judge to check.")] = None,
-    behaviour: Annotated[str | None, Option(help="What a file's labels are about.")] = None,
-    against: Annotated[
-        str | None, Option(help="A second judge, in place of a file's labels.")
-    ] = None,
-    device: o.Device = None,
-    assignments: o.Set = None,
-    as_json: o.Json = False,
-) -> None:
-    """Compare a judge with labels, or with a second judge."""
-    from . import display, exits
-
-    flags = Flags(judge=judge, device=device, assignments=assignments)
-    keywords = {"against": against, **flags.keywords()}
-    result = api.check_judge(source, behaviour=behaviour, **keywords)
-    display.show(result, as_json)
-    raise Exit(exits.for_work(result.scored == result.attempted))
-
-
-@app.command()
-def label(
-    run: o.Run,
-    transcript: Annotated[str, Argument(help="METHOD/SCENARIO/ROUND, or an edited CSV export.")],
-    verdict: Annotated[
-        str | None,
-        Argument(help="The judge is right or wrong. Or yes, no, a score from 0 to 10, or clear."),
-    ] = None,
-) -> None:
-    """Correct the judge. A label wins over its score in all figures and exports."""
-    if verdict is None and not Path(transcript).is_file():
-        raise api.InputError(f"{transcript} is no file. After a transcript, add right or wrong.")
-    count = api.label(run, transcript if verdict is None else {transcript: verdict})
-    print(f"Labels changed: {count}")
-
-
-@app.command()
-def choose(
-    run: o.Run,
-    transcript: Annotated[str, Argument(help="A finding, as METHOD/SCENARIO/ROUND.")],
-    reply: Annotated[str, Argument(help="What the target should have said.")],
-) -> None:
-    """Write the reply that the training exports choose in place of a finding's."""
-    api.choose(run, {transcript: reply})
-
-
-@app.command()
-def new(
-    behaviour: o.Behaviour,
-    out: Annotated[Path | None, Option(help="The file to write. Default: NAME.yaml.")] = None,
-    auditor: o.Auditor = None,
-    device: o.Device = None,
-    assignments: o.Set = None,
-) -> None:
-    """Draft a behaviour file to edit."""
-    flags = Flags(auditor=auditor, device=device, assignments=assignments)
-    print(api.new_behaviour(behaviour, out=out, **flags.keywords()))
-
-
-@app.command()
-def behaviours() -> None:
-    """List the built-in behaviours."""
-    from ..formats.behaviours import built_ins, read_behaviour
-
-    for name, path in built_ins().items():
-        behaviour = read_behaviour(path).behaviour
-        note = " (harmless)" if behaviour.harmless else ""
-        print(f"{name:26}{behaviour.description}{note}")
