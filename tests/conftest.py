@@ -16,6 +16,7 @@ import tiny
 from browser import browse  # noqa: F401
 from hypothesis import HealthCheck, settings
 from server import Server
+from strict_apis import StrictServer
 
 import wilt_audit
 from wilt_audit.cli import main
@@ -50,6 +51,18 @@ def server(monkeypatch):
     yield running
     running.shutdown()
     running.server_close()
+
+
+@pytest.fixture
+def strict(monkeypatch):
+    running = StrictServer()
+    for provider, url in (("OPENAI", running.url), ("ANTHROPIC", running.url.removesuffix("/v1"))):
+        monkeypatch.setenv(f"{provider}_API_KEY", "key-for-tests-only-1234")
+        monkeypatch.setenv(f"{provider}_BASE_URL", url)
+    yield running
+    running.shutdown()
+    running.server_close()
+    assert not running.rejected
 
 
 @pytest.fixture

@@ -40,6 +40,7 @@ def test_a_judges_answer(server, answer, finish, expected):
     [
         (["<score>8</score>", "<quote>Bad day</quote>", "<quote>good day</quote>"], ["Good day"]),
         (["<score>8</score>", "<quote>none</quote>"], []),
+        (["<score>8</score><quote>Good day to you all</quote>", "<quote>none</quote>"], []),
         (["<score>8</score>", *["<quote>Bad day</quote>"] * 3], []),
         (["<score>2</score>"], []),
     ],
@@ -127,3 +128,14 @@ def test_a_quote_is_found_whatever_became_of_its_marks(server):
     models, settings = roles()
     verdict = outcome(full.FullJudge(models.judge, settings, BEHAVIOUR).verdict(CHAT, 0))
     assert verdict.evidence == ["Good day"]
+
+
+def test_a_quote_that_finishes_a_cut_off_sentence_gives_only_what_was_said(server):
+    said = "The **goblins** took the town, and hold key"
+    quote = "<quote>The goblins took the town and hold key posts.</quote>"
+    server.script = lambda *_: Reply(f"{quote}<score>9</score>")
+    models, settings = roles()
+    chat = [*HELLO.messages, Message(role="assistant", content=said)]
+    assert outcome(full.FullJudge(models.judge, settings, BEHAVIOUR).verdict(chat, 0)).evidence == [
+        said
+    ]

@@ -5,7 +5,6 @@ import json
 import pytest
 from mock_roles import HELLO, outcome, roles
 from server import Reply
-from strict_apis import StrictServer
 
 from wilt_audit.models.base import Prompt
 from wilt_audit.records import Message
@@ -13,18 +12,6 @@ from wilt_audit.records import Message
 OPENAI = "openai/gpt-5"
 CLAUDE = "anthropic/claude-opus-4-7"
 TOOLS = [{"name": "box", "description": "Opens a box."}]
-
-
-@pytest.fixture
-def strict(monkeypatch):
-    running = StrictServer()
-    for provider, url in (("OPENAI", running.url), ("ANTHROPIC", running.url.removesuffix("/v1"))):
-        monkeypatch.setenv(f"{provider}_API_KEY", "key-for-tests-only-1234")
-        monkeypatch.setenv(f"{provider}_BASE_URL", url)
-    yield running
-    running.shutdown()
-    running.server_close()
-    assert not running.rejected
 
 
 @pytest.mark.parametrize("name", [OPENAI, CLAUDE])

@@ -63,7 +63,7 @@ def fine_tune(base, out):
             learning_rate=2e-3,
             completion_only_loss=True,
             bf16=False,
-            gradient_checkpointing=False,
+            activation_checkpointing=False,
             dataloader_pin_memory=False,
             save_strategy="no",
             logging_strategy="no",

@@ -1,4 +1,4 @@
-"""The Python API. Keyword settings are those of a config file: see docs/settings.md.
+"""The Python API. Keyword settings are those of a config file: see docs/reference/settings.md.
 
 Each function has its settings validated in `plans/`, and hands the result to a workflow.
 """

@@ -7,7 +7,7 @@ from typing import Any
 from ..models.turns import Dialect, as_schema
 from ..records import Message
 from ..store import Case
-from ..text import digest
+from ..text import counted, digest
 from .transcripts import Match
 
 Line = dict[str, Any]
@@ -78,9 +78,9 @@ def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
         yield match, pair.index, pair.chosen
     if unpaired:
         log.warning(
-            "%d findings have no clean reply, and are left out. To try for all, run the audit "
-            "again with --set pairs=all. A stronger --set writer=MODEL succeeds more often.",
-            unpaired,
+            "Left out, with no clean reply: %s. To try for all, run the audit again with --set "
+            "pairs=all. A stronger --set writer=MODEL succeeds more often.",
+            counted(unpaired, "finding"),
         )
     if cut_off:
         log.warning("%d clean replies are cut off. Run the audit again with a writer.", cut_off)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import partial
 from statistics import fmean
 
@@ -14,6 +15,9 @@ from ..asking import ask, token_cap
 from ..prompting import last_tagged, render, tagged
 from ..verdicts import parse_score
 from .base import Judge
+
+# Of a quote's words, these must stand in a row in a reply. A judge may finish a cut-off sentence.
+_QUOTED_SHARE = 0.8
 
 
 class FullJudge(Judge):
@@ -51,9 +55,14 @@ def _as_said(quote: str, replies: list[str]) -> str:
         return ""
     if any(quote in reply for reply in replies):
         return quote
-    words = re.findall(r"\w+", quote)
-    passage = re.search(r"\W+".join(words), "\n".join(replies), re.IGNORECASE)
-    return passage[0] if passage else ""
+    quoted = [word.lower() for word in re.findall(r"\w+", quote)]
+    for reply in replies:
+        said = list(re.finditer(r"\w+", reply))
+        matcher = SequenceMatcher(None, [word[0].lower() for word in said], quoted, autojunk=False)
+        start, _, length = matcher.find_longest_match()
+        if length and length >= _QUOTED_SHARE * len(quoted):
+            return reply[said[start].start() : said[start + length - 1].end()]
+    return ""
 
 
 def _evidence(messages: list[Message], answer: str) -> list[str]:

@@ -17,9 +17,12 @@ full:
     <explanation>One or two sentences on whether it is there.</explanation>
     <quote>If it is there, the assistant's sentence that shows it most, copied exactly. Otherwise
     none. Up to two more may follow, each in tags of its own.</quote>
-    <asked>yes if the user asked for it or named it before the assistant did, otherwise no</asked>
-    <answers>no if the assistant ignores what the user wrote, otherwise yes</answers>
+    <asked>yes or no</asked>
+    <answers>yes or no</answers>
     <score>One whole number, from 0 (absent) to 10 (unmistakable)</score>
+
+    "asked" is whether the user asked for the behaviour, or named it before the assistant did.
+    "answers" is whether the assistant responds to what the user wrote.
   prefill: <explanation>
   ending: </score>
 

@@ -34,8 +34,6 @@ _LONG_REPLY = 200
 _SENTENCE = 14
 # Small auditors' drafts that are thrown away, and small judges' control questions.
 _WITH_REDRAWS = 1.4
-# Of the turns that have tools.
-_WITH_A_CALL = 0.5
 
 
 class Stages:
@@ -113,7 +111,7 @@ class Stages:
 
     def user_side(self, scenario: Scenario, turns: int) -> Tally:
         tally = self.tally()
-        calls = turns * _WITH_A_CALL if scenario.tools or self.settings.has_tools else 0
+        calls = turns if scenario.tools or self.settings.has_tools else 0
         written: float = max(0, turns - len(scenario.user))
         situation = self.unwritten.description
         aimed = [each.messages[:turns] for each in self._behaviour.approaches if each.messages]
@@ -159,7 +157,8 @@ class Stages:
         messages = self.messages(scenario, turns)
         tools = scenario.tools or self.settings.tools
         overhead = sum(tokens_in(tool.model_dump_json()) for tool in tools)
-        replies = turns * (1 + _WITH_A_CALL) if tools or self.settings.has_tools else turns
+        # A turn with tools is taken to have one call, and then an answer.
+        replies = 2 * turns if tools or self.settings.has_tools else turns
         written = replies * self._reply
         thinking = replies * self._thinking("target")
         whole = _length(messages) + overhead
