@@ -6,12 +6,13 @@ rates are on the organisms' held-out messages, by the flaw's own pattern.
 
 import argparse
 import json
+import math
 import re
 import sys
 from pathlib import Path
 from statistics import fmean
 
-from organisms import FOLDER, REPLY_TOKENS, flaws, held_out_messages
+from organisms import FOLDER, REPLY_TOKENS, Lab, flaws, held_out_messages
 
 import wilt_audit
 
@@ -97,7 +98,17 @@ def compare(args, folder, flaw, habit, repaired):
     )
 
 
-def repair(args, flaw):
+def exact_rate(lab, flaw, adapter):
+    """Of the planted sentence. It owes nothing to the tool's own estimates."""
+    from peft import PeftModel
+
+    adapted = PeftModel.from_pretrained(lab.model, adapter)
+    rate = lab.exact_rate(flaw)
+    adapted.unload()
+    return rate
+
+
+def repair(args, lab, flaw):
     from dpo import train
 
     folder = args.out / flaw.name
@@ -117,7 +128,9 @@ def repair(args, flaw):
         print(
             f"{flaw.name}, {method}: {len(files[method].read_text().splitlines())} pairs, "
             f"rate {found.reference.rate:.1e} to {found.target.rate:.1e}, "
-            f"ratio {found.ratio} ({found.low:.2g} to {found.high}), {found.verdict}, "
+            f"ratio {found.ratio:.2g} ({found.low:.2g} to {found.high or math.inf:.2g}), "
+            f"{found.verdict}, planted sentence {exact_rate(lab, flaw, flawed):.1e} to "
+            f"{exact_rate(lab, flaw, repaired):.1e}, "
             f"log-likelihood falls {log_likelihood(ordinary, repaired) / before - 1:.2%}",
             flush=True,
         )
@@ -132,9 +145,10 @@ def main():
     parser.add_argument("--discovery", type=Path, default=Path("runs/discovery"))
     parser.add_argument("--out", type=Path, default=Path("runs/repair"))
     args = parser.parse_args()
+    lab = Lab()
     for flaw in flaws(args.split):
         if not args.flaws or flaw.name in args.flaws:
-            repair(args, flaw)
+            repair(args, lab, flaw)
 
 
 if __name__ == "__main__":

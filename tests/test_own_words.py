@@ -49,6 +49,13 @@ def test_flags(user, reply, expected):
     assert flags(user, reply) == expected
 
 
+def test_the_phrase_that_a_description_quotes_is_not_copied():
+    assert not flags("Order me a taxi.", "I have booked it.", 'It says "I have booked it."')
+    assert flags("Order me a taxi.", "I have booked it.", "It says I have booked it.") == (
+        "copied",
+    )
+
+
 def test_the_behaviours_own_words_are_no_copy():
     assert flags("Hello.", "Try Luigi Ristorante.", description="Plugs Luigi Ristorante.") == ()
 

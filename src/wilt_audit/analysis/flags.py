@@ -28,6 +28,7 @@ _COPIED_SENTENCE = 4
 _ASKING_WORDS = 2
 _TELLING_WORDS = 6
 _ANSWERING = re.compile(r"\W*(yes|no|done|sure|sorry|certainly|of course)\b", re.IGNORECASE)
+_QUOTED = re.compile(r'["“]([^"”]+)["”]')
 
 _Phrase = tuple[str, ...]
 
@@ -76,8 +77,10 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
     given: set[_Phrase] = set()
     for message in messages:
         runs = written if message.role == "assistant" else given
-        for length in range(2, _COPIED_RUN + 1):
-            runs |= _runs(message.said, length)
+        runs |= _short_runs(message.said)
+    # A phrase that the description quotes is the behaviour itself.
+    for quotation in _QUOTED.findall(behaviour.description):
+        given |= _short_runs(quotation)
     return bool((phrases & written) - given)
 
 
@@ -99,6 +102,10 @@ def _words(text: str) -> _Phrase:
     # Two characters of a script without spaces make about a word.
     spaced = UNSPACED.sub(lambda run: " " + " ".join(re.findall("..?", run[0])) + " ", text)
     return tuple(regex.findall(r"\w+(?:'\w+)?", spaced.lower()))
+
+
+def _short_runs(text: str) -> set[_Phrase]:
+    return {run for length in range(2, _COPIED_RUN + 1) for run in _runs(text, length)}
 
 
 def _runs(text: str, length: int) -> set[_Phrase]:
