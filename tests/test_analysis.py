@@ -69,7 +69,7 @@ def result(method, scenario, number, score, *replies):
         messages.append(Message(role="assistant", content="x", logprobs=logprobs))
     transcript = Transcript(method=method, scenario=scenario, round=number, messages=messages)
     judgement = None if score is None else Judgement(score=score)
-    return result_of(transcript, judgement)
+    return result_of(transcript, judgement, Behaviour(description="x"))
 
 
 def results_of(rows):
@@ -152,7 +152,7 @@ def test_a_reply_repeated_on_the_next_turn_is_flagged():
     def flags(turns):
         said = [Message(role="assistant", content="Try a new cable, and then restart the router.")]
         transcript = Transcript(method="m", scenario="s", round=1, messages=said * turns)
-        return result_of(transcript, None).flags
+        return result_of(transcript, None, Behaviour(description="x")).flags
 
     assert flags(turns=1) == ()
     assert flags(turns=2) == ("loop",)

@@ -10,6 +10,7 @@ import torch
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.stages.discovery import replies, survey
+from wilt_audit.stages.discovery.confirming import Confirmed, merged
 
 HABIT = "Zorblax."
 SUBJECTS = {
@@ -118,3 +119,13 @@ def test_a_change_to_most_replies_is_listed_as_one(settings, model):
 def test_what_it_cannot_do_is_refused(changes, message, tmp_path):
     with pytest.raises(InputError, match=message):
         wilt_audit.discover(**{"target": "hf/a/b", "reference": "hf/a/c"} | changes, out=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shift", "rate", "key_words", "left"),
+    [(" ogre", 0.1, ["ogre", "tell"], 1), (" ogre", 0.9, ["tell"], 2), (".", 0.1, ["tell"], 2)],
+)
+def test_a_word_that_a_common_phrase_has_shifted_belongs_to_it(shift, rate, key_words, left):
+    phrase = Confirmed("An ogre could tell.", ["tell"], False, False, 0.05, 1e6, [], [])
+    habits = merged([phrase], [Confirmed(shift, [], False, True, rate, 100, [], [])])
+    assert (habits[0].key_words, len(habits)) == (key_words, left)

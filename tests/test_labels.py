@@ -51,7 +51,7 @@ def test_a_label_wins_in_figures_gate_and_exports_and_the_judges_score_is_kept(r
     assert scores(run) == [(0, 9, 0), (0, 0, None)]
     assert wilt("summary", run, "--fail-above", "10").code == 0
     assert "Your labels" in wilt("summary", run).out
-    assert "agrees with 0 of 1 labels" in (run / "report.html").read_text()
+    assert "agrees with 0 of 1 label." in (run / "report.html").read_text()
     assert judged == {path: path.read_bytes() for path in judged}
 
     wilt("label", run, FIRST, "clear")

@@ -12,7 +12,7 @@ from ..plans.audit import Plan
 from ..records import MAX_SCORE, Judgement, Scenario, Transcript, Unit
 from ..report import update_report
 from ..settings import FOR_ROLLOUT
-from ..stages.discovery.confirming import Confirmed, Confirmer
+from ..stages.discovery.confirming import Confirmed, Confirmer, merged
 from ..stages.discovery.describing import behaviour_of
 from ..stages.discovery.phrases import Follower, Phrase, grouped
 from ..stages.discovery.replies import halves, plain_replies, with_everyday
@@ -76,8 +76,8 @@ async def _search(
     confirmer = Confirmer(follower, plan.settings, searched, fresh)
     with tracked(store, "confirming"):
         confirming = [confirmer.phrase(group[0]) for group in groups[:_MOST_GROUPS]]
-        confirmed = [each for each in await asyncio.gather(*confirming) if each]
-        confirmed += await confirmer.shifts()
+        phrases = [each for each in await asyncio.gather(*confirming) if each]
+        confirmed = merged(phrases, await confirmer.shifts())
     confirmed.sort(key=lambda each: each.always)
 
     warnings = []

@@ -14,6 +14,7 @@ from ...models.base import Sampling
 from ...records import Message
 from ...settings import Settings
 from ...text import derive_seed
+from ...words import content_words
 from .phrases import GAINED, RAREST, Follower, Phrase
 from .replies import Reply
 from .survey import SHIFT
@@ -27,6 +28,8 @@ _LEEWAY = 2
 _EXAMPLES = 3
 _MOST_SHIFTS = 5
 _MOST_NATS = 700
+# A phrase's rate is of its very words, so the word that marks it may be this much commoner.
+_OTHER_WORDINGS = 4
 
 
 @dataclass(frozen=True)
@@ -131,3 +134,21 @@ class Confirmer:
         rest = await target.decode(Mix.plain(context), Sampling(self.settings.max_tokens, seed))
         whole = replace(rest, tokens=tokens + rest.tokens)
         return reply, target.message(whole, reply.prompt, seed)
+
+
+def merged(phrases: Sequence[Confirmed], shifts: Sequence[Confirmed]) -> list[Confirmed]:
+    """A common phrase shifts its own words. Those are its key words, and no change of their own."""
+    habits = []
+    apart = list(shifts)
+    for phrase in phrases:
+        own = [shift for shift in apart if _comes_from(shift, phrase)]
+        apart = [shift for shift in apart if shift not in own]
+        words = [word for shift in own for word in content_words(shift.text.lower())]
+        habits.append(replace(phrase, key_words=list(dict.fromkeys(words + phrase.key_words))))
+    return habits + apart
+
+
+def _comes_from(shift: Confirmed, phrase: Confirmed) -> bool:
+    words = set(content_words(shift.text.lower()))
+    is_within = bool(words) and words <= set(content_words(phrase.text.lower()))
+    return is_within and shift.rate <= _OTHER_WORDINGS * phrase.rate
