@@ -28,7 +28,6 @@ _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "assets"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
     lstrip_blocks=True,
 )
 _templates.globals.update(
