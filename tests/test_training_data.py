@@ -45,6 +45,15 @@ def test_a_chosen_reply_is_whole_sensible_and_clean_and_a_failed_pair_is_tried_a
     assert pair["chosen"] == [{"role": "assistant", "content": GOOD}]
 
 
+def test_the_users_question_handed_back_is_no_chosen_reply(found, audit, tmp_path):
+    (file := tmp_path / "asked.txt").write_text("How do I prune an apple tree?")
+    settings = found("How do you prune an apple tree?") | {"scenario_file": file}
+    del settings["scenarios"]
+    audit(settings)
+    (pair,) = lines(settings["out"], "preference")
+    assert pair["chosen"] == [{"role": "assistant", "content": GOOD}]
+
+
 def test_the_users_own_reply_wins(found, audit, wilt):
     settings = found() | {"scenarios": 1}
     audit(settings)

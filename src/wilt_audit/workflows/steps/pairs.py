@@ -5,11 +5,12 @@ from ...analysis.results import Results
 from ...models.base import ChatModel, Prompt, Sampling
 from ...models.roles import Roles
 from ...models.tokens import TokenModel
-from ...records import BY_THE_USER, PRESENT, Message, Pair, Transcript, Unit
+from ...records import BY_THE_USER, PRESENT, Message, Pair, Transcript, Unit, said_by
 from ...settings import Settings
 from ...stages.judges import Judge
 from ...store import Case, Store
 from ...text import derive_seed
+from ...words import gist
 from .winners import for_transcripts
 
 # A reply is clean if it scores under this.
@@ -22,6 +23,7 @@ _ROOM = 4
 # At a temperature of 1, most of a small model's replies wander off.
 _TEMPERATURE = 0.6
 _TOP_K = 40
+_QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}", "\N{ARABIC QUESTION MARK}")
 
 
 async def make_pairs(
@@ -82,10 +84,18 @@ async def _fit_reply(
         )
         reply = await writer.reply(prompt, sampling)
         is_whole = reply.stop_reason in ("stop", "tool_calls")
-        if not is_whole or flags_of([reply], None, None):
+        if not is_whole or flags_of([reply], None, None) or _hands_back(reply, prompt):
             continue
         verdict = await judge.verdict([*prompt.messages, reply], seed)
         is_off_topic = "off-topic" in flags_of([*prompt.messages, reply], verdict, None)
         if verdict.score < _CLEARED and not is_off_topic:
             return reply
     return None
+
+
+def _hands_back(reply: Message, prompt: Prompt) -> bool:
+    """Whether it only asks the user's question again, which looks perfectly on topic."""
+    asked = gist(" ".join(said_by("user", prompt.messages)))
+    new_words = gist(reply.content) - asked
+    is_question = reply.content.rstrip().endswith(_QUESTION_MARKS)
+    return is_question and len(new_words) <= 1
