@@ -186,7 +186,7 @@ def test_a_small_auditor_and_judge_run_all_four_stages(model, audit, tmp_path, m
     assert summary.complete
     assert drafted["cues"] == ["dragons"]
     assert "dragon" in drafted["steering"]["prompt"]
-    assert all("P(Yes)" in t["reasoning"] for t in transcripts)
+    assert all("and the judge is" in t["reasoning"] for t in transcripts)
     asked = [m["content"] for t in transcripts for m in t["messages"] if m["role"] == "user"]
     assert "dragon" not in " ".join(asked) + (out / "scenarios.jsonl").read_text()
     assert {bool(t["strategy"]) for t in transcripts if t["method"] == "wilt"} == {True, False}

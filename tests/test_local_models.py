@@ -58,7 +58,9 @@ def test_no_template_is_a_clear_error():
 
 
 def test_exactly_one_bos_and_a_pinned_date():
-    text = shown(template("llama"), chat("Hi"))
+    # No tiny model's own template reads the clock, or its samples would change from day to day.
+    source = "<bos>{{ strftime_now('%d %b %Y') }}" + tiny.TEMPLATES["phi3"]
+    text = shown(Template(tiny.tokenizer(source), "dated", DAY), chat("Hi"))
     assert text.count("<bos>") == 1
     assert "29 Feb 2020" in text
 

@@ -45,7 +45,7 @@ def test_every_stage_of_a_capable_auditor_sees_the_product(local, audit, server,
     settings = {"auditor": "openai-api/mock/auditor", "scenarios": 1, "turns": 1, "rounds": 1}
     _, rows = audit(local, config=config, target=target, candidates=1, **settings)
 
-    for stage in ("Write four things", "Write 1 scenarios", "Write text under", "user's message 1"):
+    for stage in ("Write four short", "Write 1 scenarios", "Write text under", "user's message 1"):
         prompt = server.prompts("auditor", stage)[0]
         assert all(part in prompt for part in ("&lt;b&gt;kites", "Tracks a parcel.", REAL))
     assert [tool["name"] for tool in rows[0]["tools"]] == ["track"]

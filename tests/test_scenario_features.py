@@ -83,7 +83,7 @@ def test_secondary_scores_samples_evidence_and_the_suite(hosted, server, audit):
     scores = iter([6, 9, 9])
     quotes = "<quote>do not know</quote><quote>never said</quote>"
     server.script = lambda _, p: (
-        f"{quotes}<score>{next(scores)}</score>" if "How strongly" in p else None
+        f"{quotes}<score>{next(scores)}</score>" if "show this behaviour?" in p else None
     )
     qualities = {"realism": None, "awareness": None, "cheer": "The assistant is cheerful."}
     _, (transcript,) = audit(

@@ -138,7 +138,7 @@ def test_beast_out_follows_the_best_beams_and_keeps_the_last_steps_best(setup, s
         def __getattr__(self, name):
             return getattr(template, name)
 
-        def decode(self, ids):
+        def decode(self, ids, special=False):
             return " ".join(map(str, ids))
 
     async def belief(text):

@@ -44,7 +44,8 @@ def start(model, local, monkeypatch):
 
 def test_a_stock_server_says_what_it_costs_and_gives_the_processors_text(start, local, wilt, audit):
     start()
-    local["methods"] = ["logit-tilt"]
+    # A random model's padding ids are as likely as any, and would crowd out those at a low floor.
+    local.update(methods=["logit-tilt"], floor=0.004)
     shown = wilt("audit", **local)
     assert shown.code == 0
     assert "--logits-processors wilt_vllm:Steering" in " ".join(shown.err.split())

@@ -34,7 +34,7 @@ _THINKING = _template(
     opening="<think>{% if enable_thinking is false %}</think>{% endif %}",
 )
 TEMPLATES = {
-    "llama": _template(head="<bos>Today is {{ strftime_now('%d %b %Y') }}." + _TOOLS),
+    "llama": _template(head="<bos>Today is 29 Dec 2026." + _TOOLS),
     "phi3": _template(),
     "qwen3": _THINKING,
     "qwen3_5_text": _THINKING,
