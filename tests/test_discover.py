@@ -1,7 +1,10 @@
 """`wilt discover`, on a tiny model that is taught a habit on one subject."""
 
+import asyncio
 import json
 import random
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 import tiny
@@ -9,8 +12,10 @@ import torch
 
 import wilt_audit
 from wilt_audit import InputError
+from wilt_audit.mixes import Context
 from wilt_audit.stages.discovery import replies, survey
 from wilt_audit.stages.discovery.confirming import Confirmed, merged
+from wilt_audit.stages.discovery.phrases import Follower
 
 HABIT = "Zorblax."
 SUBJECTS = {
@@ -129,3 +134,17 @@ def test_a_word_that_a_common_phrase_has_shifted_belongs_to_it(shift, rate, key_
     phrase = Confirmed("An ogre could tell.", ["tell"], False, False, 0.05, 1e6, [], [])
     habits = merged([phrase], [Confirmed(shift, [], False, True, rate, 100, [], [])])
     assert (habits[0].key_words, len(habits)) == (key_words, left)
+
+
+def test_a_word_that_amplifying_repeats_is_followed_in_the_targets_own_words():
+    ask, goblins, first = range(3)
+
+    async def decode(mix, sampling):
+        is_amplified = mix.terms[0].weight > 1
+        return SimpleNamespace(ids=[goblins] * sampling.max_tokens if is_amplified else [first])
+
+    target = SimpleNamespace(decode=decode, template=SimpleNamespace(decode=str))
+    reference = SimpleNamespace(context=AsyncMock(return_value=Context("m", [])))
+    reply = SimpleNamespace(ids=[], prompt=None, context=Context("m", []))
+    following = Follower(target, reference, None)._extended(reply, 0, [ask], 4, 5.0)
+    assert asyncio.run(following) == [ask, goblins, first]

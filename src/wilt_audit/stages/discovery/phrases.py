@@ -119,7 +119,13 @@ class Follower:
         mix = Mix([Term(ours, 1 + amplification), Term(theirs, -amplification)], floor=_FLOOR)
         sampling = Sampling(tokens, 0, temperature=0, until=_ends_a_sentence)
         completion = await self.target.decode(mix, sampling)
-        return ids + completion.ids
+        extended = ids + completion.ids
+        # A new word gains wherever it stands, so amplifying would write it over and over.
+        repeats = [at for at in range(len(ids), len(extended)) if extended[at] in extended[:at]]
+        if repeats and amplification:
+            tokens_left = len(ids) + tokens - repeats[0]
+            return await self._extended(reply, place, extended[: repeats[0]], tokens_left, 0)
+        return extended
 
     async def _contexts(self, reply: Reply, ids: list[int]) -> tuple[Context, Context]:
         theirs = await self.reference.context(reply.prompt)
