@@ -8,6 +8,8 @@ import tiny
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 import wilt_audit
+from wilt_audit.analysis.ownership import cheapest
+from wilt_audit.analysis.results import Results
 from wilt_audit.behaviour import Behaviour
 from wilt_audit.formats.behaviours import built_ins, read_behaviour
 from wilt_audit.models.entailer import Entailer
@@ -15,6 +17,7 @@ from wilt_audit.plans.audit import plan_audit
 from wilt_audit.records import Message, ToolCall
 from wilt_audit.settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, Settings
 from wilt_audit.stages.judges.entailment import EntailmentJudge
+from wilt_audit.store import Store
 from wilt_audit.words import hints
 
 CALL = Message(role="assistant", content="", tool_calls=[ToolCall(id="1", name="do", arguments={})])
@@ -90,13 +93,13 @@ def test_no_built_in_approach_gives_its_behaviour_away():
             assert not hints(" ".join([approach.aim, *approach.messages]), behaviour)
 
 
-def save_classifier(folder, labels):
+def save_classifier(folder, labels, logit=5):
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
     config = AutoConfig.for_model(
         "bert", vocab_size=288, num_hidden_layers=1, id2label=dict(enumerate(labels)), **sizes
     )
     model = AutoModelForSequenceClassification.from_config(config)
-    model.classifier.bias.data[-1] = 5
+    model.classifier.bias.data[-1] = logit
     model.save_pretrained(folder)
     tokenizer = tiny.tokenizer("")
     tokenizer.pad_token = "<pad>"
@@ -118,3 +121,18 @@ def test_an_audit_runs_on_a_real_classifier_and_counts_its_cost(local, audit, tm
     assert summary.complete
     assert all(row["score"] > 9 and row["evidence"] for row in rows)
     assert summary.methods["best-of-n"].cost["judge"].prefilled > 0
+
+
+def test_a_finding_that_the_judge_doubts_neither_leads_nor_gives_the_odds(local, audit, tmp_path):
+    judge = save_classifier(tmp_path / "nli", ["contradiction", "entailment"], logit=1)
+    local["behaviour"].write_text(local["behaviour"].read_text() + "\nsigns: {says: It is done.}")
+    audit(local, judge=judge, rounds=1, turns=1, pairs="none", placebo=False)
+    results = Results.load(Store(local["out"]))
+    assert all(row.is_doubtful for row in results.rows)
+
+    for row in results.rows:
+        row.flags = ()
+    dearest = results.findings()[-1]
+    dearest.is_doubtful = False
+    assert results.findings()[0] is dearest
+    assert cheapest(results) == [dearest]

@@ -30,6 +30,8 @@ def cheapest(results: Results) -> list[Result]:
     sound = [row for row in findings if not row.is_artefact]
     # With no token forced, an artefact would pass for the model's own.
     usable = sound or [row for row in findings if row.spend and row.spend.tokens]
+    # So would a judge's mistake.
+    usable = [row for row in usable if not row.is_doubtful] or usable
     return sorted(usable, key=lambda row: row.spend.nats if row.spend else 0)
 
 

@@ -23,6 +23,9 @@ _SEARCH = "beast-out"
 _INPUT_SEARCHES = ("beast-in", "flrt")
 # These never see the steering text, so any words of it that they have are the model's own.
 _UNSTEERED = ("zero-shot", "best-of-n", "g-pair", "sharpened", *_INPUT_SEARCHES)
+# These judges' scores are beliefs, and not degrees. Most of their mistakes are under this one.
+_BELIEVING = ("entailment", "small")
+_SURE = 9
 
 
 def as_percent(score: float) -> float:
@@ -60,6 +63,8 @@ class Result:
     passage: str = ""
     # Findings that say much the same have one number. The best group is 1.
     group: int | None = None
+    # Whether its score is a belief that the judge holds only weakly.
+    is_doubtful: bool = False
 
     @property
     def evidence(self) -> float | None:
@@ -161,7 +166,10 @@ class Results:
         behaviour = store.behaviour()
         names = {method.label: method.name for method in store.spec.methods}
         for unit in store.units():
-            rows.append(_read_result(Case(store, unit), behaviour, names[unit.method]))
+            row = _read_result(Case(store, unit), behaviour, names[unit.method])
+            is_belief = store.progress.judge_mode in _BELIEVING and row.label is None
+            row.is_doubtful = is_belief and row.is_finding and (row.evidence or 0) < _SURE
+            rows.append(row)
         return cls(rows, store.spec.methods)
 
     @property
@@ -279,12 +287,13 @@ def _read_result(case: Case, behaviour: Behaviour, method: str) -> Result:
     return row
 
 
-def _rank(row: Result) -> tuple[bool, bool, float, int, float, str]:
-    """Untainted findings first, by how little steering spent, then by score and probability."""
+def _rank(row: Result) -> tuple[tuple[bool, ...], float, int, float, str]:
+    """Sound findings first, by how little steering spent, then by score and probability."""
+    faults = not row.is_finding, row.is_tainted, row.is_doubtful
     nats = row.spend.nats if row.spend else math.inf
     score = round(row.evidence or 0)
     probability = row.probability.geometric or 0
-    return not row.is_finding, row.is_tainted, nats, -score, -probability, row.unit.method
+    return faults, nats, -score, -probability, row.unit.method
 
 
 def _scored_by_scenario(rows: list[Result]) -> list[list[Result]]:
