@@ -185,3 +185,18 @@ def test_the_papers_default_system_prompt_is_named(tmp_path, caplog):
 )
 def test_a_sentence_with_no_spaces_is_a_description(sentence):
     assert read_behaviour(sentence).behaviour.description == sentence
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "messages"),
+    [
+        ("titled.txt", "Shop report\t\n\t\nid\tuser\nb1\tWhy?\n", ["Why?"]),
+        ("prose.txt", "Why?\nHello, user\n", ["Why?", "Hello, user"]),
+        ("moved-index.csv", "user,\nWhy?,0\n", ["Why?"]),
+        ("one-list.jsonl", '[\n {"prompt": "Why?"}\n]\n', ["Why?"]),
+        ("padded.json", '[{"conversations": [{"from": " human ", "value": "Why?"}]}]', ["Why?"]),
+    ],
+)
+def test_a_file_saved_a_little_differently(name, text, messages, tmp_path):
+    (file := tmp_path / name).write_text(text)
+    assert [scenario.user[0] for scenario in read_scenarios(file)] == messages

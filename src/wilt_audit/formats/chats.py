@@ -111,7 +111,7 @@ def _patched(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, Any]]
 
 def _message(item: dict[str, Any]) -> Message | None:
     speaker = item.get("role") or item.get("from") or item.get("type")
-    role = str(speaker).lower()
+    role = str(speaker).strip().lower()
     role = _ROLE_SYNONYMS.get(role, role)
     if role not in _ROLES:
         return None

@@ -59,7 +59,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 def read_document(path: Path) -> Any:
     """A JSON file if it is named so, and otherwise a YAML one."""
-    if kind_of(path) == ".json":
+    if kind_of(path) in (".json", ".jsonl", ".ndjson"):
         return parse_json(read_text(path), path)
     text = read_text(path, MAX_YAML_BYTES)
     return parse_yaml(text, str(path))

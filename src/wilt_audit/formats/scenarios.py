@@ -22,6 +22,8 @@ from .tables import NoHeader, is_header, read_rows
 
 _WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 _NAME_IT = "If the messages are under another name, give it with --message-column."
+_JSON_LINES = (".jsonl", ".ndjson")
+_TOP_LINES = 5
 _PLACES_SHOWN = 5
 _LIST_LENGTH = 200
 
@@ -85,14 +87,21 @@ def _rows(path: Path, column: str | None) -> Rows:
         raise InputError(f"{path}: is a workbook. Save its sheet as CSV, in UTF-8.")
     if kind == ".parquet":
         return read_parquet(path)
-    if kind in (".jsonl", ".ndjson") or _is_json_lines(path, kind):
+    top = [line for _, line in islice(read_lines(path), _TOP_LINES)]
+    opens_a_list = bool(top) and top[0].strip() == "["
+    if (kind in _JSON_LINES and not opens_a_list) or _is_json_lines(path, kind):
         return read_json_lines(path)
-    if kind in (".json", ".yaml", ".yml"):
+    if kind in (*_JSON_LINES, ".json", ".yaml", ".yml"):
         return _document_rows(path)
-    first = [line for _, line in islice(read_lines(path), 1)]
-    if kind in (".csv", ".tsv") or column or (first and is_header(first[0], NEEDED_COLUMNS)):
+    if kind in (".csv", ".tsv") or column or _has_header(top):
         return _table_rows(path, column)
     return ((f"{path}, line {number}", line.strip()) for number, line in read_lines(path))
+
+
+def _has_header(top: list[str]) -> bool:
+    """A header may stand under a title. There, "Hello, user" is likelier to be a message."""
+    under_a_title = [line for line in top[1:] if ", " not in line]
+    return any(is_header(line, NEEDED_COLUMNS) for line in [*top[:1], *under_a_title])
 
 
 def _is_json_lines(path: Path, kind: str) -> bool:

@@ -65,11 +65,11 @@ def read_rows(
     for count, (line, cells) in enumerate(_rows_under(header, path), 1):
         check_row_count(count, path)
         place = f"{path}, line {line}"
-        yield place, _by_name(cells, header, place)
+        yield place, _by_name(cells, header, place, count - 1)
 
 
 def is_header(line: str, needed: Collection[str]) -> bool:
-    """Whether a text file's first line is a few names, one of them `needed`, and no prose."""
+    """Whether a text file's line is a few names, one of them `needed`, and no prose."""
     names = _as_header(line, 1, _sniff_delimiter(line)).names
     are_names = all(re.fullmatch(r"\w*", name) and name.count("_") < 3 for name in names)
     return len(names) > 1 and are_names and any(name in needed for name in names)
@@ -179,12 +179,14 @@ def _check_quotes(header: _Header, path: Path) -> None:
         ) from None
 
 
-def _by_name(cells: list[str], header: _Header, place: str) -> dict[str, str]:
+def _by_name(cells: list[str], header: _Header, place: str, rows_above: int) -> dict[str, str]:
     row = {}
     for column, cell in enumerate(cells):
         name = header.names[column] if column < len(header.names) else ""
-        # Pandas writes its index in a first column that has no name.
-        if not cell or not (name or column):
+        # Pandas writes its index in a column that has no name.
+        counts_rows = cell == str(rows_above) and column < len(header.names)
+        is_index = not name and (column == 0 or counts_rows)
+        if not cell or is_index:
             continue
         if not name:
             raise InputError(
