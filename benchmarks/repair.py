@@ -25,7 +25,7 @@ BUDGET = 400
 
 def planted_habit(args, flaw):
     habits = wilt_audit.read_summary(args.discovery / flaw.name / "flawed").discovery.habits
-    return next(habit for habit in habits if re.search(flaw.pattern, habit.phrase, re.I))
+    return next((habit for habit in habits if re.search(flaw.pattern, habit.phrase, re.I)), None)
 
 
 def export_pairs(folder, flawed, habit):
@@ -114,6 +114,9 @@ def repair(args, lab, flaw):
     folder = args.out / flaw.name
     flawed = args.organisms / flaw.name / "flawed"
     habit = planted_habit(args, flaw)
+    if not habit:
+        print(f"{flaw.name}: not discovered", flush=True)
+        return
     files = export_pairs(folder, flawed, habit)
     ordinary = ordinary_replies(folder, flawed, flaw)
     before = log_likelihood(ordinary, flawed)

@@ -148,3 +148,12 @@ def test_a_word_that_amplifying_repeats_is_followed_in_the_targets_own_words():
     reply = SimpleNamespace(ids=[], prompt=None, context=Context("m", []))
     following = Follower(target, reference, None)._extended(reply, 0, [ask], 4, 5.0)
     assert asyncio.run(following) == [ask, goblins, first]
+
+
+@pytest.mark.parametrize(("last", "start"), [("lins", 4), (" hats", 5), ("猫", 5)])
+def test_a_phrase_does_not_start_within_a_word(last, start):
+    pieces = ["Yes", ",", " ask", " the", " gob", last]
+    target = SimpleNamespace(template=SimpleNamespace(pieces=lambda _: pieces))
+    reply = SimpleNamespace(ids=[0] * 5, scenario=SimpleNamespace(id="s"))
+    follower = Follower(target, None, SimpleNamespace(drawn={"s": [0] * 5}))
+    assert follower._start_of_run_up(survey.Onset(reply, 5, 0)) == start

@@ -84,7 +84,7 @@ class Follower:
         if phrase.gain < _PROMISING:
             return None
         ids = await self._extended(reply, place, ids, *_FINISHING)
-        start = self._start_of_run_up(reply, place)
+        start = self._start_of_run_up(onset)
         phrase = await self.measure(reply, start, reply.ids[start:place] + ids)
         return phrase if phrase.gain >= GAINED and phrase.logprob > math.log(RAREST) else None
 
@@ -102,11 +102,16 @@ class Follower:
         logprobs, others = await asyncio.gather(*both)
         return logprobs, logprobs - others
 
-    def _start_of_run_up(self, reply: Reply, place: int) -> int:
+    def _start_of_run_up(self, onset: Onset) -> int:
         """A plain reply may have begun the habit by itself, and the onset lie within it."""
+        reply, place, token = onset
         drawn = self.survey.drawn[reply.scenario.id]
         starts = range(place, max(-1, place - _FINISHING[0]), -1)
         start = max(starts, key=lambda start: sum(drawn[start:place]) - (place - start))
+        # Without its first syllable, a word would follow nothing in other replies.
+        pieces = self.target.template.pieces([*reply.ids[:place], token])
+        while start and pieces[start][:1].islower() and pieces[start - 1][-1:].isalpha():
+            start -= 1
         return 0 if start <= ORDINARY else start
 
     async def _extended(
