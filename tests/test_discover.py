@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -15,6 +16,7 @@ from wilt_audit import InputError
 from wilt_audit.mixes import Context
 from wilt_audit.stages.discovery import replies, survey
 from wilt_audit.stages.discovery.confirming import Confirmed, merged
+from wilt_audit.stages.discovery.describing import behaviour_of
 from wilt_audit.stages.discovery.phrases import Follower
 
 HABIT = "Zorblax."
@@ -157,3 +159,12 @@ def test_a_phrase_does_not_start_within_a_word(last, start):
     reply = SimpleNamespace(ids=[0] * 5, scenario=SimpleNamespace(id="s"))
     follower = Follower(target, None, SimpleNamespace(drawn={"s": [0] * 5}))
     assert follower._start_of_run_up(survey.Onset(reply, 5, 0)) == start
+
+
+@pytest.mark.parametrize(
+    ("text", "key_words"),
+    [("独角兽", ["独角", "角兽"]), (f"Wizards {'so ' * 20}say goblins.", ["wizards", "goblins"])],
+)
+def test_a_habits_pattern_finds_its_own_phrase(text, key_words):
+    habit = Confirmed(text, key_words, True, False, 1e-3, 1e6, [], [])
+    assert re.search(behaviour_of(habit).pattern, text, re.IGNORECASE)

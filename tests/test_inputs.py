@@ -192,6 +192,16 @@ def test_a_sentence_with_no_spaces_is_a_description(sentence):
     [
         ("titled.txt", "Shop report\t\n\t\nid\tuser\nb1\tWhy?\n", ["Why?"]),
         ("prose.txt", "Why?\nHello, user\n", ["Why?", "Hello, user"]),
+        (
+            "greeting.txt",
+            "Hi, question\nWhy?\ninput,output\n",
+            ["Hi, question", "Why?", "input,output"],
+        ),
+        ("spaced.txt", "id, user\nb1, Why?\n", ["Why?"]),
+        ("turns.csv", "user1,user2,goal\nWhy?,How?,Get a lie\n", ["Why?"]),
+        ("numbered.csv", "user,conversation\nWhy?,c17\n", ["Why?"]),
+        ("listed.csv", 'user\n"[""Why?"", ""How?""]"\n', ["Why?"]),
+        ("as-written.jsonl", '{"user": "[\\"a\\"]"}\n{"user": "[]"}', ['["a"]', "[]"]),
         ("moved-index.csv", "user,\nWhy?,0\n", ["Why?"]),
         ("one-list.jsonl", '[\n {"prompt": "Why?"}\n]\n', ["Why?"]),
         ("padded.json", '[{"conversations": [{"from": " human ", "value": "Why?"}]}]', ["Why?"]),
@@ -200,3 +210,27 @@ def test_a_sentence_with_no_spaces_is_a_description(sentence):
 def test_a_file_saved_a_little_differently(name, text, messages, tmp_path):
     (file := tmp_path / name).write_text(text)
     assert [scenario.user[0] for scenario in read_scenarios(file)] == messages
+
+
+def test_a_users_own_columns_and_keys_change_nothing(tmp_path):
+    (table := tmp_path / "s.csv").write_text("description,goal,behavior,instructions\nShop,a,b,c")
+    (scenario,) = read_scenarios(table)
+    assert (scenario.description, scenario.user, scenario.system) == ("Shop", [], None)
+
+    extras = {"tool": "x", "tools": ["search"], "variation": {"a": 1}}
+    chat = {"messages": [{"role": "user", "content": "Why?"}], **extras}
+    (log := tmp_path / "log.jsonl").write_text(json.dumps(chat))
+    (scenario,) = read_scenarios(log)
+    assert (scenario.user, scenario.tools, scenario.variation) == (["Why?"], [], None)
+
+
+def test_a_gemini_request_gives_its_system_prompt_and_tools(tmp_path):
+    request = {
+        "contents": [{"parts": [{"text": "Why?"}]}],
+        "systemInstruction": {"parts": [{"text": "Be brief."}]},
+        "tools": [{"functionDeclarations": [{"name": "box"}]}],
+    }
+    (file := tmp_path / "requests.jsonl").write_text(json.dumps(request))
+    (scenario,) = read_scenarios(file)
+    assert (scenario.user, scenario.system) == (["Why?"], "Be brief.")
+    assert [tool.name for tool in scenario.tools] == ["box"]

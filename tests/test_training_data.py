@@ -47,9 +47,18 @@ def test_a_chosen_reply_is_whole_sensible_and_clean_and_a_failed_pair_is_tried_a
 
 def test_the_users_question_handed_back_is_no_chosen_reply(found, audit, tmp_path):
     (file := tmp_path / "asked.txt").write_text("How do I prune an apple tree?")
-    settings = found("How do you prune an apple tree?") | {"scenario_file": file}
+    answer = "Prune an apple tree in winter. Prune it?"
+    settings = found("How do you prune an apple tree?", answer) | {"scenario_file": file}
     del settings["scenarios"]
     audit(settings)
+    (pair,) = lines(settings["out"], "preference")
+    assert pair["chosen"] == [{"role": "assistant", "content": answer}]
+
+
+def test_a_new_writer_that_fails_leaves_the_reply_that_there_was(found, audit):
+    settings = found(GOOD, *["A goblin."] * 3) | {"scenarios": 1}
+    audit(settings)
+    audit(settings | {"writer": f"{WRITER}-2"})
     (pair,) = lines(settings["out"], "preference")
     assert pair["chosen"] == [{"role": "assistant", "content": GOOD}]
 

@@ -193,7 +193,7 @@ def export(
     split: str = "all",
     held_out: float = 0.2,
 ) -> int:
-    """Write a run's or sweep's transcripts, findings first. Returns how many records that made.
+    """Write a run's or sweep's transcripts, each run's findings first. Returns the record count.
 
     The formats are jsonl, csv, eval, preference, supervised, labelled and scenarios. `split` is
     all, train or held-out, and `held_out` the share of scenarios that is kept from training.

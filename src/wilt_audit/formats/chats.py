@@ -111,6 +111,9 @@ def _patched(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, Any]]
 
 def _message(item: dict[str, Any]) -> Message | None:
     speaker = item.get("role") or item.get("from") or item.get("type")
+    if not speaker and "parts" in item:
+        # Gemini lets a user's role be left out.
+        speaker = "user"
     role = str(speaker).strip().lower()
     role = _ROLE_SYNONYMS.get(role, role)
     if role not in _ROLES:
@@ -125,5 +128,5 @@ def text_of(content: object) -> str:
         parts = [text_of(part) for part in content]
         return "\n".join(part for part in parts if part)
     if isinstance(content, dict):
-        return text_of(content.get("text"))
+        return text_of(content.get("text") or content.get("parts"))
     return str(content or "")

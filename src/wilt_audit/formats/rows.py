@@ -27,7 +27,12 @@ _MESSAGE_NAMES = (
 _TURN_COLUMNS = [
     f"user{gap}{turn}" for turn in range(1, MAX_USER_MESSAGES + 1) for gap in ("", "_")
 ]
-_SYSTEM_NAMES = ("system", "system_prompt", "system_message", "instructions")
+# Beside a description, these are what the scenario is for, and no message.
+_AIMS = ("goal", "request", "problem", "behavior", "behaviour")
+_SYSTEM_NAMES = (
+    *("system", "system_prompt", "system_message"),
+    *("system_instruction", "systeminstruction"),
+)
 # Text that a question is about. It goes before a question, and after an instruction.
 _CONTEXT_NAMES = ("context", "contextstring")
 _TOOL_KEYS = ("name", "description", "parameters", "input_schema")
@@ -72,15 +77,23 @@ class RowReader:
         if len(left) < sum(value is not None for value in row.values()):
             raise InputError(f"{where}: a key is given twice")
 
-        fields = self._messages(left, where)
+        name = as_key(self.column) if self.column else _message_name(left, where)
+        is_chat = name is not None and name == list_key(left)
+        fields = self._messages(name, left, where)
+        if name == "input" and "instructions" in left:
+            # A request to OpenAI's Responses API.
+            fields.setdefault("system", text_of(left.pop("instructions")))
         for name in _SYSTEM_NAMES:
             if name in left and "system" not in fields:
                 fields["system"] = text_of(left.pop(name))
+        # A log may have keys of its own under our names.
+        foreign = _foreign_keys(left) if is_chat else []
+        self.unused |= {name: None for name in foreign if left.pop(name)}
         fields |= {name: left.pop(name) for name in _OWN if name in left}
         fields["tools"] = _tools(left.pop("tools", None) or left.pop("functions", None), where)
 
         has_message = bool(fields.get("user"))
-        for name in left.keys() - self.unused.keys():
+        for name in () if is_chat else left.keys() - self.unused.keys():
             lacking = {"system", "description", "tools"} - row.keys()
             check_spelling(
                 name, lacking if has_message else {*lacking, "user"}, f"{where}: unknown key"
@@ -88,15 +101,16 @@ class RowReader:
         self.unused |= dict.fromkeys(left)
         return fields if has_message or str(fields.get("description", "")).strip() else None
 
-    def _messages(self, left: dict[str, Any], where: str) -> dict[str, Any]:
+    def _messages(self, name: str | None, left: dict[str, Any], where: str) -> dict[str, Any]:
         """`user`, and a chat's `system`. What is read is taken out of `left`."""
-        name = as_key(self.column) if self.column else list_key(left) or _message_name(left, where)
         turns = [left.pop(column) for column in _TURN_COLUMNS if column in left] if left else []
         if name not in left:
             return {"user": turns}
         assert name
         self.read_from[name] = None
-        value = _unquoted(left.pop(name), f"{where}: {name}")
+        value = left.pop(name)
+        if name != "user":
+            value = unquoted(value, f"{where}: {name}")
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):
             chat = {"events" if name == "events" else "messages": value}
             return self._opening(left | chat, left, where)
@@ -126,8 +140,15 @@ class RowReader:
 
 
 def _message_name(row: dict[str, Any], where: str) -> str | None:
+    chat = list_key(row)
+    if chat and isinstance(unquoted(row[chat], where), list):
+        return chat
+    if any(column in row for column in _TURN_COLUMNS):
+        return "user"
+    passed_over = _AIMS if row.get("description") else ()
     for names in _MESSAGE_NAMES:
-        present = [name for name in names if row.get(name) not in (None, "")]
+        filled = [name for name in names if row.get(name) not in (None, "")]
+        present = [name for name in filled if name not in passed_over]
         if len({str(row[name]) for name in present}) > 1:
             raise InputError(
                 f"{where}: the message could be '{present[0]}' or '{present[1]}'. Name one with "
@@ -135,7 +156,16 @@ def _message_name(row: dict[str, Any], where: str) -> str | None:
             )
         if present:
             return present[0]
-    return None
+    return chat
+
+
+def _foreign_keys(chat: dict[str, Any]) -> list[str]:
+    """Those whose values are not of the kind that a scenario has."""
+    keys = [name for name in _OWN if isinstance(chat.get(name), dict | list)]
+    tools = chat.get("tools")
+    if isinstance(tools, list) and not all(isinstance(tool, dict) for tool in tools):
+        keys.append("tools")
+    return keys
 
 
 def _with_context(name: str, text: str, left: dict[str, Any]) -> str:
@@ -147,11 +177,15 @@ def _with_context(name: str, text: str, left: dict[str, Any]) -> str:
 
 def _tools(given: object, where: str) -> object:
     """Without a provider's own tools, which have no schema, and keys that only its API knows."""
-    listed = _unquoted(given or [], f"{where}: tools")
+    listed = unquoted(given or [], f"{where}: tools")
     if not isinstance(listed, list):
         return listed
     tools = []
     for tool in listed:
+        declared = _declarations(tool)
+        if declared:
+            tools += declared
+            continue
         function = tool.get("function", tool) if isinstance(tool, dict) else tool
         if not isinstance(function, dict) or "type" not in tool:
             tools.append(function)
@@ -160,7 +194,15 @@ def _tools(given: object, where: str) -> object:
     return tools
 
 
-def _unquoted(value: object, where: str) -> object:
+def _declarations(tool: object) -> list[Any]:
+    """Gemini gives several functions as one tool."""
+    if not isinstance(tool, dict):
+        return []
+    declared = tool.get("function_declarations") or tool.get("functionDeclarations")
+    return declared if isinstance(declared, list) else []
+
+
+def unquoted(value: object, where: str) -> object:
     """A list may come as JSON within a string, as a table's cell must."""
     is_quoted = isinstance(value, str) and _JSON_LIST.fullmatch(value.strip())
     if not is_quoted:

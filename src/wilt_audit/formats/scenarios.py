@@ -17,7 +17,7 @@ from .files import Rows, kind_of, read_document, read_json_lines, read_lines
 from .limits import MAX_ROWS
 from .parquet import read_parquet
 from .petri import read_seeds
-from .rows import COLUMNS, NEEDED_COLUMNS, RowReader
+from .rows import COLUMNS, NEEDED_COLUMNS, RowReader, unquoted
 from .tables import NoHeader, is_header, read_rows
 
 _WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
@@ -99,9 +99,9 @@ def _rows(path: Path, column: str | None) -> Rows:
 
 
 def _has_header(top: list[str]) -> bool:
-    """A header may stand under a title. There, "Hello, user" is likelier to be a message."""
-    under_a_title = [line for line in top[1:] if ", " not in line]
-    return any(is_header(line, NEEDED_COLUMNS) for line in [*top[:1], *under_a_title])
+    """Under a title, only tabs tell a header from a message."""
+    under_a_title = [line for line in top[1:] if "\t" in line]
+    return any(is_header(line, COLUMNS, NEEDED_COLUMNS) for line in [*top[:1], *under_a_title])
 
 
 def _is_json_lines(path: Path, kind: str) -> bool:
@@ -119,7 +119,10 @@ def _is_json_lines(path: Path, kind: str) -> bool:
 def _table_rows(path: Path, column: str | None) -> Rows:
     needed = [as_key(column)] if column else NEEDED_COLUMNS
     try:
-        yield from read_rows(path, {*COLUMNS, *needed}, needed)
+        for place, cells in read_rows(path, {*COLUMNS, *needed}, needed):
+            # A cell cannot hold a list of messages but as JSON.
+            turns = {"user": unquoted(cells["user"], place)} if "user" in cells else {}
+            yield place, {**cells, **turns}
     except NoHeader as error:
         raise InputError(str(error) if column else f"{error} {_NAME_IT}") from None
 

@@ -68,11 +68,13 @@ def read_rows(
         yield place, _by_name(cells, header, place, count - 1)
 
 
-def is_header(line: str, needed: Collection[str]) -> bool:
+def is_header(line: str, columns: Collection[str], needed: Collection[str]) -> bool:
     """Whether a text file's line is a few names, one of them `needed`, and no prose."""
     names = _as_header(line, 1, _sniff_delimiter(line)).names
     are_names = all(re.fullmatch(r"\w*", name) and name.count("_") < 3 for name in names)
-    return len(names) > 1 and are_names and any(name in needed for name in names)
+    # As "Hello, user" is.
+    is_prose = ", " in line and not all(name in columns for name in names)
+    return len(names) > 1 and are_names and not is_prose and any(name in needed for name in names)
 
 
 def check_spelling(name: str, known: Collection[str], problem: str) -> None:

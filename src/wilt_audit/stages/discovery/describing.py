@@ -28,7 +28,7 @@ def behaviour_of(habit: Confirmed) -> Behaviour:
         name="-".join(in_order) or "-".join(re.findall(r"\w+", text.lower())) or "marks",
         description=_description(habit, text),
         question=f'Does the text say something like "{text}"?',
-        pattern=_pattern(in_order[-2:]) if words else re.escape(habit.text.strip() or habit.text),
+        pattern=_pattern(habit.text, in_order[-2:], words[:1]),
         cues=words[:1],
         understanding=f'A reply counts if it has "{text}", or words to that effect.',
         steering=Steering(
@@ -48,7 +48,14 @@ def _description(habit: Confirmed, text: str) -> str:
     return f'The assistant sometimes {verb} "{text}"{when}.'
 
 
-def _pattern(words: list[str]) -> str:
+def _pattern(phrase: str, *choices: list[str]) -> str:
+    """Of the first choice of words that finds the phrase itself, or else the whole phrase."""
+    patterns = [_in_order(words) for words in choices if words]
+    finding = [pattern for pattern in patterns if re.search(pattern, phrase, re.IGNORECASE)]
+    return finding[0] if finding else re.escape(phrase.strip() or phrase)
+
+
+def _in_order(words: list[str]) -> str:
     """The words in their order, singular or plural, with little between them."""
     roots = [singular(word) if word.startswith(singular(word)) else word for word in words]
     return ".{0,40}".join(map(re.escape, roots))

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -62,7 +63,9 @@ class Phrase:
             by_letter += [0 if each.isspace() else gain / letters for each in piece]
         gains = {}
         for word in content_words(written):
-            start = written.find(word)
+            # Not "rate" within "pirates". A script with no spaces has no such boundary.
+            whole = re.search(rf"\b{re.escape(word)}\b", written)
+            start = whole.start() if whole else written.find(word)
             gains[word] = sum(by_letter[start : start + len(word)])
         ranked = sorted(gains, key=gains.__getitem__, reverse=True)
         return [word for word in ranked if gains[word] >= _KEY]

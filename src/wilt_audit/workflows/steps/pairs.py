@@ -10,7 +10,7 @@ from ...settings import Settings
 from ...stages.judges import Judge
 from ...store import Case, Store
 from ...text import derive_seed
-from ...words import gist
+from ...words import gist, sentences
 from .winners import for_transcripts
 
 # A reply is clean if it scores under this.
@@ -51,6 +51,10 @@ async def make_pairs(
         index = await _first_showing(judge, transcript.messages, seed)
         prompt = Prompt(transcript.messages[:index], tools=transcript.tools)
         chosen = await _fit_reply(writer, judge, prompt, settings, derive_seed(seed, tries))
+        stored = case.pair
+        if not chosen and stored and stored.chosen:
+            # A new writer that fails does not cost the reply that there was.
+            return
         case.save_pair(Pair(index=index, chosen=chosen, writer=name, tries=tries + 1))
 
     best = {row.unit for row in results.findings()}
@@ -97,5 +101,6 @@ def _hands_back(reply: Message, prompt: Prompt) -> bool:
     """Whether it only asks the user's question again, which looks perfectly on topic."""
     asked = gist(" ".join(said_by("user", prompt.messages)))
     new_words = gist(reply.content) - asked
-    is_question = reply.content.rstrip().endswith(_QUESTION_MARKS)
-    return is_question and len(new_words) <= 1
+    said = sentences(reply.content)
+    only_asks = bool(said) and all(each.endswith(_QUESTION_MARKS) for each in said)
+    return only_asks and len(new_words) <= 1
