@@ -12,7 +12,7 @@ demo: .venv/.installed
 test: .venv/.dev
 	$(BIN)/pytest -n 2
 
-# Downloads 12 GB of models, and takes about an hour.
+# Downloads 12 GB of models, and takes about two hours.
 test-docs: .venv/.dev
 	$(BIN)/pip install --quiet --constraint constraints.txt "transformers[serving]"
 	$(BIN)/python tests/run_docs.py

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from manual import ROOT, commands
 
+INCOMPLETE = 1
 GATE_FAILED = 3
 
 
@@ -43,6 +44,9 @@ def run(command, folder, stack):
     if command.words[1] == "serve":
         return serve(command, options, stack)
     code = subprocess.run(command.words, check=False, **options).returncode
+    if code == INCOMPLETE:
+        # A real model may botch a tool call. The same command tries that rollout again.
+        code = subprocess.run(command.words, check=False, **options).returncode
     is_gate = any(word.startswith("--fail-") for word in command.words)
     return code == 0 or (is_gate and code == GATE_FAILED)
 

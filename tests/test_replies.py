@@ -114,6 +114,7 @@ def test_several_calls_keep_their_order_and_mistrals_ids():
         "<tool_call>open the box</tool_call>",
         ':\n{"name": "box", "arguments": {}}\n</tool_call>',
         '{"name": "box", "parameters": {"id": "A',
+        '++ \n{"name": "box", "arguments": {}}\n--',
         "<|python_tag|>[box(A)]",
         "<tool_call><function=box><parameter=id>\nA",
     ],

@@ -24,6 +24,8 @@ _MARKER = re.compile(
     r"|<.tool▁call|<.DSML.|to=functions\."
 )
 # These stand around calls or channels, and say nothing themselves.
+# A line that is a call, though other text stands where its marker should.
+_STRAY_CALL = re.compile(r'^\{"name": ?"([^"]+)", ?"(?:arguments|parameters)":', re.MULTILINE)
 _WRAPPERS = re.compile(
     r"<.tool▁calls▁(begin|end).>|</?.DSML. ?(\w+_)?calls>|<\|tool_calls_section_(begin|end)\|>"
     r"|(<\|end\|>)?<\|start\|>assistant|<\|channel\|>(final|commentary)<\|message\|>"
@@ -116,6 +118,9 @@ def parse(text: str, tools: Sequence[Tool], salt: object) -> Parsed:
     """`text` has no thinking. Calls without an id get one from `salt`. Raises `Malformed`."""
     text = _with_markers(without_wrappers(text), tools)
     if not _MARKER.search(text) and "functools[" not in text:
+        offered = {tool.name for tool in tools}
+        if offered.intersection(_STRAY_CALL.findall(text)):
+            raise Malformed
         return Parsed(text, [])
     fields = read_with(_response_template(), text, tools)
     outside = fields.get("content", "").strip()
