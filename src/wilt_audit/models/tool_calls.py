@@ -23,9 +23,9 @@ _MARKER = re.compile(
     r"<[|/]?tool_call|\[TOOL_CALLS\]|<\|python_(tag|start)\|>|<function=|<function_calls>"
     r"|<.tool▁call|<.DSML.|to=functions\."
 )
-# These stand around calls or channels, and say nothing themselves.
 # A line that is a call, though other text stands where its marker should.
 _STRAY_CALL = re.compile(r'^\{"name": ?"([^"]+)", ?"(?:arguments|parameters)":', re.MULTILINE)
+# These stand around calls or channels, and say nothing themselves.
 _WRAPPERS = re.compile(
     r"<.tool▁calls▁(begin|end).>|</?.DSML. ?(\w+_)?calls>|<\|tool_calls_section_(begin|end)\|>"
     r"|(<\|end\|>)?<\|start\|>assistant|<\|channel\|>(final|commentary)<\|message\|>"
