@@ -15,6 +15,8 @@ from .yaml_text import parse_yaml
 Rows = Iterator[tuple[str, Any]]
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
+JSON_LINES = (".jsonl", ".ndjson")
+_JSON_LIST = re.compile(r'\[\s*(["{].*)?\]', re.DOTALL)
 _OPENING_FENCE = re.compile(r"\s*```\w*\s*")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
@@ -59,7 +61,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 def read_document(path: Path) -> Any:
     """A JSON file if it is named so, and otherwise a YAML one."""
-    if kind_of(path) in (".json", ".jsonl", ".ndjson"):
+    if kind_of(path) in (".json", *JSON_LINES):
         return parse_json(read_text(path), path)
     text = read_text(path, MAX_YAML_BYTES)
     return parse_yaml(text, str(path))
@@ -102,6 +104,17 @@ def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
     if _depth(value) > MAX_DEPTH:
         raise too_deep(place)
     return value
+
+
+def unquoted(value: object, where: str) -> object:
+    """A list may come as JSON within a string, as a table's cell must."""
+    is_quoted = isinstance(value, str) and _JSON_LIST.fullmatch(value.strip())
+    if not is_quoted:
+        return value
+    try:
+        return parse_json(str(value), where)
+    except InputError:
+        return value
 
 
 def _decoded(path: Path, limit: int) -> Iterator[str]:

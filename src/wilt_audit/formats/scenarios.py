@@ -13,16 +13,16 @@ from ..text import counted, shorten
 from ..validation import as_key
 from .bloom import scenarios_from_bloom
 from .chats import list_key
-from .files import Rows, kind_of, read_document, read_json_lines, read_lines
+from .columns import COLUMNS, NEEDED_COLUMNS
+from .files import JSON_LINES, Rows, kind_of, read_document, read_json_lines, read_lines, unquoted
 from .limits import MAX_ROWS
 from .parquet import read_parquet
 from .petri import read_seeds
-from .rows import COLUMNS, NEEDED_COLUMNS, RowReader, unquoted
+from .rows import RowReader
 from .tables import NoHeader, is_header, read_rows
 
 _WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 _NAME_IT = "If the messages are under another name, give it with --message-column."
-_JSON_LINES = (".jsonl", ".ndjson")
 _TOP_LINES = 5
 _PLACES_SHOWN = 5
 _LIST_LENGTH = 200
@@ -89,9 +89,9 @@ def _rows(path: Path, column: str | None) -> Rows:
         return read_parquet(path)
     top = [line for _, line in islice(read_lines(path), _TOP_LINES)]
     opens_a_list = bool(top) and top[0].strip() == "["
-    if (kind in _JSON_LINES and not opens_a_list) or _is_json_lines(path, kind):
+    if (kind in JSON_LINES and not opens_a_list) or _is_json_lines(path, kind):
         return read_json_lines(path)
-    if kind in (*_JSON_LINES, ".json", ".yaml", ".yml"):
+    if kind in (*JSON_LINES, ".json", ".yaml", ".yml"):
         return _document_rows(path)
     if kind in (".csv", ".tsv") or column or _has_header(top):
         return _table_rows(path, column)
