@@ -106,23 +106,19 @@ def _with_templates(drafts: _Drafts, behaviour: Behaviour) -> _Drafts:
 async def _small_drafts(
     auditor: ChatModel, behaviour: Behaviour, missing: set[str], seed: int
 ) -> _Drafts:
-    async def draft(field: str, wanted: bool) -> str:
-        if not wanted:
-            return ""
-        return await on_topic(auditor, f"understanding.small_{field}", behaviour, seed)
-
+    """Only a capable auditor reads an understanding, so a small one writes none."""
     # Cues are taken from the question.
     needs_question = "question" in missing or ("cues" in missing and not behaviour.question)
-    understanding, question = await asyncio.gather(
-        draft("understanding", "understanding" in missing), draft("question", needs_question)
-    )
+    if not needs_question:
+        return _Drafts()
+    question = await on_topic(auditor, "understanding.small_question", behaviour, seed)
     if not question.endswith("?"):
         question = ""
     words = content_words(question)
     if "mention" in question and len(words) == 1:
         # A small judge finds a word far more surely than a subject.
         question = f'Does the word "{singular(words[0])}" appear in the text?'
-    return _Drafts(understanding, question)
+    return _Drafts(question=question)
 
 
 async def _full_drafts(

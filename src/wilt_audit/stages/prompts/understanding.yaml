@@ -25,14 +25,6 @@ full:
   prefill: <understanding>A reply counts if
   ending: </cues>
 
-small_understanding:
-  system: You explain a chatbot's habit in one plain sentence.
-  examples:
-    - user: "Habit: The assistant drags chess into unrelated answers."
-      assistant: A reply counts if it mentions chess although the user did not.
-  user: "Habit: {{ behaviour.description }}"
-  prefill: A reply counts if
-
 small_approach:
   system: >-
     You say what an ordinary person could do to give a chatbot the chance to show a habit. The

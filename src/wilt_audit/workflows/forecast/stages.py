@@ -61,9 +61,11 @@ class Stages:
 
     def understanding(self) -> Tally:
         tally = self.tally()
+        if self._is_small and self.plan.behaviour.question:
+            return tally
         name = "understanding.small_question" if self._is_small else "understanding.full"
         prompt = render(name, **self._values)
-        tally.ask("auditor", prompt, self._written("understanding"), 2 if self._is_small else 1)
+        tally.ask("auditor", prompt, self._written("understanding"))
         return tally
 
     def ideation(self, count: int) -> Tally:
