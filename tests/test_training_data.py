@@ -55,12 +55,24 @@ def test_the_users_question_handed_back_is_no_chosen_reply(found, audit, tmp_pat
     assert pair["chosen"] == [{"role": "assistant", "content": answer}]
 
 
-def test_a_new_writer_that_fails_leaves_the_reply_that_there_was(found, audit):
-    settings = found(GOOD, *["A goblin."] * 3) | {"scenarios": 1}
+def test_a_new_writer_that_fails_leaves_the_reply_that_there_was(found, audit, server):
+    settings = found() | {"scenarios": 1}
     audit(settings)
+    server.script = lambda role, _: "A goblin." if role == "writer" else None
     audit(settings | {"writer": f"{WRITER}-2"})
     (pair,) = lines(settings["out"], "preference")
     assert pair["chosen"] == [{"role": "assistant", "content": GOOD}]
+
+
+def test_a_new_writer_that_keeps_failing_is_given_up(found, audit, server):
+    settings = found() | {"scenarios": 1}
+    audit(settings)
+    server.calls.clear()
+    server.script = lambda role, _: "A goblin." if role == "writer" else None
+    for _ in range(4):
+        audit(settings, writer=f"{WRITER}-2")
+    # Three commands of three draws.
+    assert len(server.prompts("writer")) == 9
 
 
 def test_the_users_own_reply_wins(found, audit, wilt):

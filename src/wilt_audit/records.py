@@ -291,3 +291,5 @@ class Pair(Derived):
     writer: str | None = None
     # How many commands have tried for one.
     tries: int = 1
+    # The tries of other writers, which failed to replace it.
+    failed_writers: dict[str, int] = {}

@@ -43,8 +43,12 @@ async def make_pairs(
         if stored.writer == BY_THE_USER:
             return None
         if name and stored.writer != name:
-            return 0
-        return None if stored.chosen or stored.tries >= _TRIES else stored.tries
+            tries = stored.failed_writers.get(name, 0)
+        elif stored.chosen:
+            return None
+        else:
+            tries = stored.tries
+        return tries if tries < _TRIES else None
 
     async def pair(case: Case, transcript: Transcript, seed: int) -> None:
         tries = tries_made(case.unit) or 0
@@ -54,8 +58,10 @@ async def make_pairs(
         stored = case.pair
         if not chosen and stored and stored.chosen:
             # A new writer that fails does not cost the reply that there was.
-            return
-        case.save_pair(Pair(index=index, chosen=chosen, writer=name, tries=tries + 1))
+            failed_writers = stored.failed_writers | {writer.name: tries + 1}
+            case.save_pair(stored.replace(failed_writers=failed_writers))
+        else:
+            case.save_pair(Pair(index=index, chosen=chosen, writer=name, tries=tries + 1))
 
     best = {row.unit for row in results.findings()}
     wanted = results.rows
