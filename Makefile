@@ -1,6 +1,10 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
+# Compiling every module of torch takes minutes, so each is compiled when it is first imported.
+# Unless that is kept, every start takes three times as long.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-docs test-vllm lint install gpu-check
 
 install: .venv/.installed
@@ -44,6 +48,7 @@ lint: .venv/.dev
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt torch==2.13.0
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable .
+	$(BIN)/python -c "from wilt_audit.engine import cpu, worker; cpu.compile_kernels()"
 	touch $@
 
 .venv/.dev: .venv/.installed

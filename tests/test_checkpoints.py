@@ -8,6 +8,7 @@ import pytest
 import tiny
 import torch
 from safetensors.torch import load_file, save_file
+from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP
 
 import wilt_audit
 from wilt_audit import InputError
@@ -67,6 +68,15 @@ def test_the_slow_path_audits_with_a_notice(local, audit, model, caplog):
     summary, _ = audit(local, target=model("gpt_oss"), turns=1)
     assert summary.complete
     assert caplog.text.count("runs on the slow path") == 1
+
+
+def test_a_model_that_reads_its_linear_layers_weights_is_exact(tmp_path, monkeypatch):
+    def forward(self, x):
+        return self.down_proj(x @ self.up_proj.weight.T)
+
+    monkeypatch.setattr(Qwen3MLP, "forward", forward)
+    reference = tiny.plain(tiny.save(tmp_path, "qwen3"))
+    assert scores(tmp_path) == expected(reference)
 
 
 def test_a_compiled_checkpoint_loads_its_own_weights(tmp_path):

@@ -51,6 +51,17 @@ def test_linear_for_matrix_units():
     assert_close(linear.OneDnnLinear(layer)(x), layer(x))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_kernel_that_disagrees_with_torch_is_not_used(monkeypatch, dtype):
+    layer = nn.Linear(64, 96, dtype=dtype)
+    assert linear.prepacked(layer)
+
+    uncached = linear._agrees_with_torch.__wrapped__
+    monkeypatch.setattr(linear, "_agrees_with_torch", uncached)
+    monkeypatch.setattr(linear, "_twin", lambda layer: lambda x: layer(x).flip(-1))
+    assert linear.prepacked(layer) is None
+
+
 @given(dtypes, st.integers(1, 40), sizes)
 def test_norm(dtype, rows, size):
     layer, x = LlamaRMSNorm(size, 1e-2).to(dtype), torch.randn(rows, size).to(dtype)

@@ -10,6 +10,7 @@ from torch import Tensor
 from . import cpu, recurrent
 from .attention import ATTENTION
 from .cache import Pool, Step, current
+from .errors import UnsupportedModel
 from .layout import Layout
 from .long_rope import RowwiseLongRope
 from .memory import free_bytes
@@ -32,7 +33,12 @@ class PagedRunner(Runner):
         if lender:
             borrow(model, lender)
         prefixes = PrefixTree(recurrent=bool(self.pool.recurrent_layers))
-        super().__init__(model, vocabulary, prefixes, parameters)
+        # Before the plain pass, on which torch's own bfloat16 would spend seconds.
+        cpu.prepack(model)
+        try:
+            super().__init__(model, vocabulary, prefixes, parameters)
+        except AttributeError as error:
+            raise UnsupportedModel(f"it reaches into its linear layers ({error})") from error
         self._adapt(config)
         self._set_limits(self._check())
         self._largest = self._limits
@@ -93,8 +99,7 @@ class PagedRunner(Runner):
 
     def _adapt(self, config: Any) -> None:
         config._attn_implementation = ATTENTION
-        if not getattr(self.model, "hf_quantizer", None):
-            cpu.accelerate(self.model)
+        cpu.fuse_norms(self.model)
         for name, module in list(self.model.named_modules()):
             if getattr(module, "rope_type", None) == "longrope":
                 long_after = config.rope_parameters["original_max_position_embeddings"]

@@ -5,6 +5,7 @@ the memory traffic, and multiplies in float32, which gives the same products.
 A row's sums do not depend on its neighbours in the batch.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -133,6 +134,9 @@ class PanelLinear(nn.Module):
         if self.paired:
             # A pair moves about as if it were one float32. `store` expects even outputs first.
             weight = weight.view(torch.float32).unflatten(1, (-1, 2)).permute(0, 3, 2, 1)
+        elif self.dtype == torch.bfloat16:
+            # Torch transposes integers three times as fast.
+            weight = weight.view(torch.int16).mT
         else:
             weight = weight.mT
         self.panels = allocate(weight.shape, weight).copy_(weight)
@@ -170,5 +174,21 @@ def prepacked(module: nn.Module) -> nn.Module | None:
     weight = module.weight
     if not supports(weight) or any(size % LANES for size in weight.shape):
         return None
-    matrix_units = weight.dtype == torch.bfloat16 and FEATURES.get("amx-bf16")
-    return OneDnnLinear(module) if matrix_units else PanelLinear(module)
+    return _twin(module) if _agrees_with_torch(weight.dtype) else None
+
+
+def _twin(linear: nn.Linear) -> nn.Module:
+    matrix_units = linear.weight.dtype == torch.bfloat16 and FEATURES.get("amx-bf16")
+    return OneDnnLinear(linear) if matrix_units else PanelLinear(linear)
+
+
+@cache
+def _agrees_with_torch(dtype: torch.dtype) -> bool:
+    """Kernels are compiled for the CPU at hand, which may be of a kind that no test has met."""
+    generator = torch.Generator().manual_seed(0)
+    size = 4 * LANES
+    # Small whole numbers, whose sums are exact in any order.
+    x, weight = torch.randint(-1, 2, (2, size, size), generator=generator).to(dtype)
+    linear = nn.Linear(size, size, bias=False, device="meta")
+    linear.weight = nn.Parameter(weight, requires_grad=False)
+    return torch.equal(_twin(linear)(x), linear(x))
