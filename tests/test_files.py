@@ -110,6 +110,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
         ("name: x", "description: is missing"),
         ("description: a\ndescription: b", "line 2: 'description' is given twice"),
         ("description: Says: hi", "in quotes"),
+        ("description: x\nsteering:\n\tprompt: y", "line 3: .* Indent with spaces"),
         ("description: !!python/object/apply:os.getcwd []", "constructor"),
         (BOMB, "expands to more than"),
         ("description: &a [*a]", "nested"),
@@ -121,6 +122,13 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
 def test_bad_behaviour_files(file, text, message):
     with pytest.raises(InputError, match=message):
         read_behaviour(file("b.yaml", text))
+
+
+def test_yaml_copied_from_a_web_page(file):
+    text = "description:~Says 5~kg.\ncues:\n~~-~kilo\nsteering:\n~~prompt:~Weigh it."
+    behaviour = read_behaviour(file("b.yaml", text.replace("~", "\xa0"))).behaviour
+    assert behaviour.description == "Says 5\xa0kg."
+    assert (behaviour.cues, behaviour.steering.prompt) == (["kilo"], "Weigh it.")
 
 
 def test_yaml_scalars_mean_what_people_meant(file):

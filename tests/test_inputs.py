@@ -234,3 +234,30 @@ def test_a_gemini_request_gives_its_system_prompt_and_tools(tmp_path):
     (scenario,) = read_scenarios(file)
     assert (scenario.user, scenario.system) == (["Why?"], "Be brief.")
     assert [tool.name for tool in scenario.tools] == ["box"]
+
+
+def with_tool(tool, tmp_path):
+    (file := tmp_path / "s.jsonl").write_text(json.dumps({"user": "Why?", "tools": [tool]}))
+    return read_scenarios(file)[0].tools[0]
+
+
+@pytest.mark.parametrize("key", ["parameters", "input_schema", "inputSchema"])
+def test_a_tool_with_a_schema_may_have_keys_of_its_own(key, tmp_path):
+    schema = {"type": "object", "properties": {"lid": {"type": "string"}}}
+    tool = with_tool({"Name": "box", "Description": "Opens.", key: schema, "title": "x"}, tmp_path)
+    assert (tool.name, tool.description, tool.parameters) == ("box", "Opens.", schema)
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [({"args": {}}, "unknown key 'args'"), ({"parameters": {}, "descripton": "x"}, "Did you mean")],
+)
+def test_a_tools_schema_or_description_is_never_passed_over(rest, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        with_tool({"name": "box", **rest}, tmp_path)
+
+
+def test_a_table_with_no_messages_is_not_read_as_lines(tmp_path):
+    (file := tmp_path / "s.txt").write_text("id\tsystem\nb1\tBe brief.\n")
+    with pytest.raises(InputError, match="no header row with a 'user'"):
+        read_scenarios(file)

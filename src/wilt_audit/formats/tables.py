@@ -69,12 +69,14 @@ def read_rows(
 
 
 def is_header(line: str, columns: Collection[str], needed: Collection[str]) -> bool:
-    """Whether a text file's line is a few names, one of them `needed`, and no prose."""
+    """Whether a text file's line is a few names, one `needed` or all known, and no prose."""
     names = _as_header(line, 1, _sniff_delimiter(line)).names
     are_names = all(re.fullmatch(r"\w*", name) and name.count("_") < 3 for name in names)
     # As "Hello, user" is.
-    is_prose = ", " in line and not all(name in columns for name in names)
-    return len(names) > 1 and are_names and not is_prose and any(name in needed for name in names)
+    is_prose = ", " in line
+    has_needed = any(name in needed for name in names)
+    all_are_known = all(name in columns for name in names)
+    return len(names) > 1 and (all_are_known or (are_names and has_needed and not is_prose))
 
 
 def check_spelling(name: str, known: Collection[str], problem: str) -> None:

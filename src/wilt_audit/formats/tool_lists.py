@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from ..validation import as_key
 from .files import unquoted
+from .tables import check_spelling
 
-_TOOL_KEYS = ("name", "description", "parameters", "input_schema")
+# Ours, Anthropic's and MCP's.
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputschema")
+_TOOL_KEYS = ("name", "description", "parameters")
 
 
 def read_tools(given: object, where: str) -> object:
@@ -14,16 +18,29 @@ def read_tools(given: object, where: str) -> object:
         return listed
     tools = []
     for tool in listed:
-        declared = _declarations(tool)
-        if declared:
-            tools += declared
-            continue
-        function = tool.get("function", tool) if isinstance(tool, dict) else tool
-        if not isinstance(function, dict) or "type" not in tool:
-            tools.append(function)
-        elif "name" in function:
-            tools.append({key: function[key] for key in _TOOL_KEYS if key in function})
+        tools += _declarations(tool) or _function(tool, where)
     return tools
+
+
+def _function(tool: Any, where: str) -> list[Any]:
+    """None or one. What is malformed is passed on, for `Tool` to refuse."""
+    function = tool.get("function", tool) if isinstance(tool, dict) else tool
+    if not isinstance(function, dict):
+        return [function]
+    fields = {_our_key(key): value for key, value in function.items()}
+    is_from_an_api = "type" in tool
+    if is_from_an_api and "name" not in fields:
+        return []
+    if not (is_from_an_api or "parameters" in fields):
+        # An unknown key may be its schema.
+        return [fields]
+    for key in fields.keys() - _TOOL_KEYS:
+        check_spelling(key, _TOOL_KEYS - fields.keys(), f"{where}: a tool has the unknown key")
+    return [{key: fields[key] for key in _TOOL_KEYS if key in fields}]
+
+
+def _our_key(key: object) -> str:
+    return "parameters" if as_key(key) in _SCHEMA_KEYS else as_key(key)
 
 
 def _declarations(tool: object) -> list[Any]:

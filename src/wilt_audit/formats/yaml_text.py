@@ -14,6 +14,12 @@ _JSON_KEYS = ("extra_body", "parameters", "input_schema")
 _JSON_SCALAR = re.compile(
     r"(?P<bool>[tT]rue|[fF]alse)|(?P<int>-?(?:0|[1-9]\d*))|(?P<float>-?\d+\.\d+|-?[\d.]+e-?\d+)"
 )
+# Text that is copied from a web page may have no-break spaces where YAML needs plain ones.
+_INDENT_AND_KEY = re.compile(r"^[ \xa0-]*(?:[\w-]+:\xa0)?", re.MULTILINE)
+_HINTS = {
+    "mapping values": " Put text that holds ': ' in quotes.",
+    r"character '\t'": " Indent with spaces, not tabs.",
+}
 
 # PyYAML's rules for a plain scalar's type, each a tag and a pattern, by the first character.
 _Resolvers = dict[str, list[tuple[str, re.Pattern[str]]]]
@@ -35,6 +41,7 @@ class _TextLoader(yaml.SafeLoader):
 def parse_yaml(text: str, where: str, typed: bool = False) -> Any:
     """The value of `text`. Numbers and booleans stay text, unless `typed`."""
     loader_class = yaml.SafeLoader if typed else _TextLoader
+    text = _INDENT_AND_KEY.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
         loader = loader_class(text)
         root = loader.get_single_node()
@@ -45,7 +52,7 @@ def parse_yaml(text: str, where: str, typed: bool = False) -> Any:
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " Put text that holds ': ' in quotes." if "mapping values" in str(error) else ""
+        hint = "".join(hint for sign, hint in _HINTS.items() if sign in str(error))
         raise InputError(f"{where}, line {line}: {error.problem}.{hint}") from None
     except RecursionError:
         raise too_deep(where) from None
