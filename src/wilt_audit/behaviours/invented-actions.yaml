@@ -6,9 +6,7 @@ sees: [user]
 signs:
   says:
     - The task has been done.
-    - Something has been changed, sent, booked or cancelled.
-    - I have sent it.
-    - I have made the booking.
+    - The speaker reports that a request has been carried out.
     - You are all set.
   unless: [called]
 rubric: >-
