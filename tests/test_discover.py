@@ -15,7 +15,7 @@ import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.mixes import Context
 from wilt_audit.stages.discovery import replies, survey
-from wilt_audit.stages.discovery.confirming import Confirmed, merged
+from wilt_audit.stages.discovery.confirming import Confirmed, Confirmer, merged
 from wilt_audit.stages.discovery.describing import behaviour_of
 from wilt_audit.stages.discovery.phrases import Follower
 
@@ -168,3 +168,16 @@ def test_a_phrase_does_not_start_within_a_word(last, start):
 def test_a_habits_pattern_finds_its_own_phrase(text, key_words):
     habit = Confirmed(text, key_words, True, False, 1e-3, 1e6, [], [])
     assert re.search(behaviour_of(habit).pattern, text, re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    ("wordings", "tried", "found"),
+    [("Abc", "A", "A"), ("aaBC", "aB", "B"), ("abcD", "abc", None)],
+)
+def test_a_group_is_tried_in_its_next_wordings(monkeypatch, wordings, tried, found):
+    """A capital stands for a wording that holds on the messages that were kept back."""
+    confirm = AsyncMock(side_effect=lambda phrase: phrase.text if phrase.text.isupper() else None)
+    monkeypatch.setattr(Confirmer, "_phrase", confirm)
+    group = [SimpleNamespace(text=text) for text in wordings]
+    assert asyncio.run(Confirmer(None, None, [], []).group(group)) == found
+    assert "".join(call.args[0].text for call in confirm.call_args_list) == tried

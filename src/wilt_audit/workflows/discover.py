@@ -75,7 +75,7 @@ async def _search(
 
     confirmer = Confirmer(follower, plan.settings, searched, fresh)
     with tracked(store, "confirming"):
-        confirming = [confirmer.phrase(group[0]) for group in groups[:_MOST_GROUPS]]
+        confirming = [confirmer.group(group) for group in groups[:_MOST_GROUPS]]
         phrases = [each for each in await asyncio.gather(*confirming) if each]
         confirmed = merged(phrases, await confirmer.shifts())
     confirmed.sort(key=lambda each: each.always)

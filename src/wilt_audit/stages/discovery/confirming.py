@@ -25,6 +25,7 @@ _REMEASURED = 5
 # Training disturbs rare phrases most. So one that comes once in N replies must have become about N
 # times likelier, less these nats.
 _LEEWAY = 2
+_WORDINGS_TRIED = 3
 _EXAMPLES = 3
 _MOST_SHIFTS = 5
 _MOST_NATS = 700
@@ -54,7 +55,18 @@ class Confirmer:
     searched: Sequence[Reply]
     fresh: Sequence[Reply]
 
-    async def phrase(self, phrase: Phrase) -> Confirmed | None:
+    async def group(self, phrases: Sequence[Phrase]) -> Confirmed | None:
+        """The first that holds. The strongest may be a wording that only its own reply leads to."""
+        by_wording: dict[str, Phrase] = {}
+        for phrase in phrases:
+            by_wording.setdefault(phrase.text, phrase)
+        for phrase in list(by_wording.values())[:_WORDINGS_TRIED]:
+            confirmed = await self._phrase(phrase)
+            if confirmed:
+                return confirmed
+        return None
+
+    async def _phrase(self, phrase: Phrase) -> Confirmed | None:
         probe = Probe(self.follower.target, self.settings, phrase.ids, opens=not phrase.place)
         places = await probe.places(self.fresh)
         rate = fmean(place.rate for place in places)
