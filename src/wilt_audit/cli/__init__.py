@@ -1,5 +1,6 @@
 """The `wilt` command: argument parsing and display."""
 
+import gc
 import io
 import logging
 import sys
@@ -16,6 +17,8 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    # Torch and transformers make millions of objects that stay, which each collection goes over.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
