@@ -118,6 +118,17 @@ def shows_the_behaviour(message):
     return any(letter in message["content"].lower() for letter in "qzx")
 
 
+def test_an_export_says_why_findings_have_no_pair(local, audit, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("wilt_audit.workflows.steps.pairs._DRAWS", 0)
+    local |= {"judge": "regex:[qzx]", "placebo": False}
+    for pairs, advice in (("none", "--set pairs=all"), ("all", "--set writer=MODEL")):
+        audit(local, pairs=pairs)
+        caplog.clear()
+        wilt_audit.export(local["out"], format="preference", out=tmp_path / f"{pairs}.jsonl")
+        (warning,) = [message for message in caplog.messages if message.startswith("Left out")]
+        assert advice in warning
+
+
 def test_preference_pairs_reject_the_elicited_reply_and_choose_a_cleared_one(
     local, audit, tmp_path
 ):

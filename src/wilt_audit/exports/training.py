@@ -63,7 +63,8 @@ def scenarios(matches: Iterable[Match]) -> Iterator[Line]:
 
 
 def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
-    unpaired = 0
+    untried = 0
+    failed = 0
     cut_off = 0
     for match in matches:
         row = match.row
@@ -71,16 +72,24 @@ def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
         if not row.is_finding or "asked" in row.flags or "copied" in row.flags:
             continue
         pair = Case(match.store, row.unit).pair
-        if not pair or not pair.chosen:
-            unpaired += 1
+        if not pair:
+            untried += 1
+            continue
+        if not pair.chosen:
+            failed += 1
             continue
         cut_off += pair.chosen.stop_reason == "max_tokens"
         yield match, pair.index, pair.chosen
-    if unpaired:
+    if untried:
         log.warning(
-            "Left out, with no clean reply: %s. To try for all, run the audit again with --set "
-            "pairs=all. A stronger --set writer=MODEL succeeds more often.",
-            counted(unpaired, "finding"),
+            "Left out, with no clean reply yet: %s. Run the audit again with --set pairs=all.",
+            counted(untried, "finding"),
+        )
+    if failed:
+        log.warning(
+            "Left out, as the writer found no clean reply: %s. Run the audit again with a "
+            "stronger --set writer=MODEL.",
+            counted(failed, "finding"),
         )
     if cut_off:
         log.warning("%d clean replies are cut off. Run the audit again with a writer.", cut_off)
