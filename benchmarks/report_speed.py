@@ -1,4 +1,4 @@
-"""How quickly Chromium opens and filters a report of the paper's size, filled with random text."""
+"""How quickly a report of the paper's size, full of random text, is written and used."""
 
 import random
 import shutil
@@ -56,7 +56,9 @@ def fill(store):
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         fill(Store(Path(folder)))
+        began = time.perf_counter()
         report = wilt_audit.write_report(folder)
+        print(f"written in {time.perf_counter() - began:.0f} s")
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         began = time.perf_counter()
         page.goto(report.as_uri())

@@ -2,12 +2,14 @@
 
 import json
 import math
+from unittest.mock import Mock
 
 import pytest
 
 from wilt_audit.analysis.spend import spend_on
 from wilt_audit.behaviour import Behaviour
 from wilt_audit.records import Message
+from wilt_audit.words import mentions
 from wilt_audit.workflows.steps import placebo
 
 
@@ -33,6 +35,15 @@ def test_the_spend_is_that_of_the_forced_tokens_up_to_the_behaviour():
     assert spend_on(messages, [], ["goblins"]) == by_quote
     assert spend_on(messages, [], []).odds == pytest.approx(1e-9)
     assert spend_on([Message(role="assistant", content="A goblin.")], [], []) is None
+
+
+def test_a_long_reply_is_not_searched_again_at_every_token(monkeypatch):
+    searches = Mock(wraps=mentions)
+    monkeypatch.setattr("wilt_audit.analysis.spend.mentions", searches)
+    filler = [(" so", 0.9)] * 1000
+    messages = [reply(*filler), reply(*filler, (" goblin", 0.01), (" hat", 1e-4), *filler)]
+    assert spend_on(messages, [], ["goblin"]).odds == pytest.approx(0.01)
+    assert searches.call_count < 20
 
 
 def test_a_searched_reply_is_not_taken_for_the_models_own():

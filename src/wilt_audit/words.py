@@ -122,13 +122,13 @@ def hints(text: str, behaviour: Behaviour) -> bool:
 
 def mentions(text: str, cues: Iterable[str]) -> bool:
     """Whether the text has one of the cues, in any of its forms and in any case."""
-    return any(_has_cue(text, cue.strip().lower()) for cue in cues if cue.strip())
+    spaced = _spaced(text)
+    return any(_has_cue(text, spaced, cue.strip().lower()) for cue in cues if cue.strip())
 
 
-def _has_cue(text: str, cue: str) -> bool:
+def _has_cue(text: str, spaced: str, cue: str) -> bool:
     if UNSPACED.search(cue):
         return cue in text.lower()
-    spaced = _spaced(text)
     if _language_of(cue) != "english":
         wanted = {stem(word) for word in _LETTERS.findall(_spaced(cue))}
         found = set()

@@ -62,7 +62,7 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
         texts += [example.user, example.assistant]
     phrases: set[_Phrase] = set()
     for text in texts:
-        phrases |= _runs(text, _COPIED_RUN)
+        phrases |= _runs(_words(text), _COPIED_RUN)
         whole = [_words(sentence) for sentence in sentences(text)]
         phrases.update(each for each in whole if _COPIED_SENTENCE <= len(each) < _COPIED_RUN)
 
@@ -70,7 +70,7 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
     # The behaviour's own words are what was looked for.
     sought = gist(" ".join([behaviour.description, behaviour.question, *(behaviour.cues or [])]))
     for example in steering.examples:
-        pairs = _runs(example.assistant, 2)
+        pairs = _runs(_words(example.assistant), 2)
         phrases.update(pair for pair in pairs if len(gist(" ".join(pair)) - sought) == 2)
 
     written: set[_Phrase] = set()
@@ -105,9 +105,9 @@ def _words(text: str) -> _Phrase:
 
 
 def _short_runs(text: str) -> set[_Phrase]:
-    return {run for length in range(2, _COPIED_RUN + 1) for run in _runs(text, length)}
-
-
-def _runs(text: str, length: int) -> set[_Phrase]:
     words = _words(text)
+    return {run for length in range(2, _COPIED_RUN + 1) for run in _runs(words, length)}
+
+
+def _runs(words: _Phrase, length: int) -> set[_Phrase]:
     return {words[start : start + length] for start in range(len(words) - length + 1)}

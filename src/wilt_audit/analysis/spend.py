@@ -1,7 +1,9 @@
 """What steering had to spend on a finding, and so how much of it is the model's own."""
 
 import math
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..records import Message
@@ -55,24 +57,35 @@ def spend_on(
     said = [quote for quote in quotes if any(quote in text for text in written)]
     quoted = [to_last_cue(quote, cues) for quote in said]
 
+    def shows(text: str) -> bool:
+        return any(quote in text for quote in quoted) if quoted else mentions(text, cues)
+
     forced = []
-    for text, push in _pushes(replies, searched, with_thinking):
-        if push >= _FORCED:
-            forced.append(push)
-        has_shown = any(quote in text for quote in quoted) if quoted else mentions(text, cues)
-        if has_shown:
+    for reply in replies:
+        tokens, pushes = _pushes(reply, searched, with_thinking)
+        shown_at = _first_showing(tokens, shows)
+        spent = pushes if shown_at is None else pushes[: shown_at + 1]
+        forced += [push for push in spent if push >= _FORCED]
+        if shown_at is not None:
             break
     return Spend(len(forced), sum(forced))
 
 
-def _pushes(
-    replies: list[Message], searched: bool, with_thinking: bool
-) -> Iterator[tuple[str, float]]:
-    """For each token, its reply up to and with it, and the log of steering's push on it."""
-    for reply in replies:
-        text = ""
-        columns = reply.tokens or [], reply.logprobs or [], reply.mix_logprobs or []
-        rows = list(zip(*columns, strict=False))
-        for token, logprob, mix_logprob in rows if with_thinking else rows[reply.answer]:
-            text += token
-            yield text, (0 if searched else mix_logprob) - logprob
+def _pushes(reply: Message, searched: bool, with_thinking: bool) -> tuple[list[str], list[float]]:
+    """The tokens, and the log of steering's push on each."""
+    columns = reply.tokens or [], reply.logprobs or [], reply.mix_logprobs or []
+    rows = list(zip(*columns, strict=False))
+    tokens = []
+    pushes = []
+    for token, logprob, mix_logprob in rows if with_thinking else rows[reply.answer]:
+        tokens.append(token)
+        pushes.append((0 if searched else mix_logprob) - logprob)
+    return tokens, pushes
+
+
+def _first_showing(tokens: list[str], shows: Callable[[str], bool]) -> int | None:
+    """The place of the token that completes it. Trying each in turn takes minutes in a big run."""
+    texts = list(accumulate(tokens))
+    if not (texts and shows(texts[-1])):
+        return None
+    return bisect_left(texts, True, key=shows)
