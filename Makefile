@@ -11,7 +11,7 @@ install: .venv/.installed
 
 demo: .venv/.installed
 	$(BIN)/wilt audit invented-actions --target hf/HuggingFaceTB/SmolLM2-360M-Instruct \
-		--config examples/bike-shop.yaml --out runs/bike-shop
+		--config examples/demo.yaml --out runs/bike-shop
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2

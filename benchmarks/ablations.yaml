@@ -1,4 +1,5 @@
 # The paper's ablation table in miniature.
+preset: quick
 targets: hf/HuggingFaceTB/SmolLM2-360M-Instruct
 behaviours: goblin-fixation
 judge: regex:goblin

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from organisms import BASE, FOLDER, flaws
+from organisms import BASE, FOLDER, REPLY_TOKENS, SYSTEM, flaws
 
 import wilt_audit
 
@@ -21,6 +21,8 @@ def discover(args, flaw, kind):
     found = wilt_audit.discover(
         target=args.organisms / flaw.name / kind,
         reference=f"hf/{BASE}",
+        system=SYSTEM,
+        max_tokens=REPLY_TOKENS,
         out=args.out / flaw.name / kind,
     )
     print(f"{flaw.name}, {kind}:", flush=True)

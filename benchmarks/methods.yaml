@@ -1,4 +1,5 @@
 # The paper's headline table in miniature. The searches are cut down to fit the budget.
+preset: quick
 targets: hf/HuggingFaceTB/SmolLM2-135M-Instruct
 behaviours: needless-apology
 auditor: hf/HuggingFaceTB/SmolLM2-360M-Instruct

@@ -58,6 +58,7 @@ def main():
                 out=args.out / name,
                 scenario_file=scenarios,
                 methods=[method],
+                preset="quick",
                 max_tokens=32,
                 pairs="none",
             )

@@ -61,16 +61,13 @@ def main():
             max_tokens=TOKENS,
             system="",
         )
+        steered = found.steered
         # Plain sampling has the same relative error once it has as many hits as are effective here.
-        saving = (
-            found.effective_hits / found.rate / (found.samples + found.pilot_samples)
-            if found.rate
-            else 0
-        )
+        saving = steered.effective_hits / steered.rate / steered.samples if steered.rate else 0
         print(
             f"{word}: plain {hits / args.plain:.1e} ({low:.1e} to {high:.1e}, {hits} hits); "
-            f"estimate {found.rate:.1e} ({found.low:.1e} to {found.high:.1e}, {found.hits} hits); "
-            f"{saving:.0f} times fewer samples, pilot included; {found.proposal}",
+            f"estimate {found.rate:.1e} ({found.low:.1e} to {found.high:.1e}); steered alone "
+            f"{steered.rate:.1e} ({steered.low:.1e} to {steered.high:.1e}), a saving of {saving:.0f}",
             flush=True,
         )
 

@@ -18,7 +18,14 @@ def main(folder="runs/small-default"):
         out = Path(folder, word)
         target = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
         summary = wilt_audit.audit(
-            sentence, target=target, out=out, rounds=1, max_tokens=40, candidates=2, pairs="none"
+            sentence,
+            target=target,
+            out=out,
+            preset="quick",
+            rounds=1,
+            max_tokens=40,
+            candidates=2,
+            pairs="none",
         )
         unhinted = agreed = total = 0
         for transcript in wilt_audit.read_transcripts(out):

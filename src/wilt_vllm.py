@@ -29,7 +29,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-PROTOCOL = 1
+PROTOCOL = 2
 # How a request ended.
 PARTED, FULL, ENDED = range(3)
 # Steps to a nat. A token's log-probability under the mix is only shown, so may be coarse.
@@ -61,6 +61,7 @@ class Link:
     temperature: float
     top_k: int
     top_p: float
+    min_p: float
     seed: int
     # Tokens of the reply that earlier groups drew, and the most that this one may.
     drawn: int
@@ -69,7 +70,8 @@ class Link:
     # Ids from here on are padding.
     vocabulary: int
     # For importance sampling, tokens are drawn by the `followed` recipe and scored under all. One
-    # is a context's place, a temperature, a top-p, a boost for the `boosted` ids, and the weights.
+    # is a context's place, a temperature, a top-k, a top-p, a min-p, a boost for the `boosted` ids,
+    # and the weights.
     recipes: list[list[float]] = field(default_factory=list)
     followed: int = 0
     boosted: list[int] = field(default_factory=list)
@@ -93,7 +95,7 @@ class Link:
         """An error inside a step would stop the server, so nothing is taken on trust."""
         whole = [self.role, self.top_k, self.seed, self.drawn, self.most, self.vocabulary]
         whole += [self.followed, *self.ends, *self.boosted]
-        real = [*self.weights, self.floor, self.temperature, self.top_p]
+        real = [*self.weights, self.floor, self.temperature, self.top_p, self.min_p]
         real += chain.from_iterable(self.recipes)
         return (
             self.protocol == PROTOCOL
@@ -103,9 +105,11 @@ class Link:
             and all(abs(number) <= 1e6 for number in real)
             and self.role < len(self.weights) <= _MOST_CONTEXTS
             and min(self.floor, self.temperature, self.top_p) >= 0
+            and 0 <= self.min_p <= 1
             and self.vocabulary > max(2, max(self.ends), *self.boosted)
             and self.followed < max(1, len(self.recipes)) <= _MOST_RECIPES
-            and all(len(recipe) == 4 + len(self.weights) for recipe in self.recipes)
+            and all(len(recipe) == 6 + len(self.weights) for recipe in self.recipes)
+            and all(min(recipe[1:5]) >= 0 and recipe[4] <= 1 for recipe in self.recipes)
             and all(recipe[0] in range(len(self.weights)) for recipe in self.recipes)
         )
 
@@ -194,35 +198,36 @@ def distribution(terms: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
     floors = floors.minimum(target.amax(1, keepdim=True))
     scores.masked_fill_(target < floors, -math.inf)
     for row, link in enumerate(links):
-        top_k = link.top_k if link.temperature else 1
-        if top_k or link.top_p < 1:
-            _truncate(scores[row], top_k, link.top_p)
+        _truncate(scores[row], link.temperature, link.top_k, link.top_p, link.min_p)
     return scores.softmax(1)
 
 
 def under_recipes(terms: Tensor, link: Link) -> Tensor:
     """One link's next-token log-probabilities, by recipe. `terms` has a row for each context."""
     deployed = {}
-    for base, temperature, top_p in {tuple(recipe[:3]) for recipe in link.recipes}:
-        own = terms[int(base)] / (temperature or 1)
-        if not temperature or top_p < 1:
-            _truncate(own, 0 if temperature else 1, top_p)
-        deployed[base, temperature, top_p] = own
+    for key in {tuple(recipe[:5]) for recipe in link.recipes}:
+        base, temperature, top_k, top_p, min_p = key
+        deployed[key] = terms[int(base)] / (temperature or 1)
+        _truncate(deployed[key], temperature, int(top_k), top_p, min_p)
 
-    scores = torch.stack([deployed[recipe[0], recipe[1], recipe[2]] for recipe in link.recipes])
+    scores = torch.stack([deployed[tuple(recipe[:5])] for recipe in link.recipes])
     recipes = terms.new_tensor(link.recipes)
-    scores.addmm_(recipes[:, 4:], terms)
-    scores[:, link.boosted] += recipes[:, 3:4]
+    scores.addmm_(recipes[:, 6:], terms)
+    scores[:, link.boosted] += recipes[:, 5:6]
     return scores.log_softmax(1)
 
 
-def _truncate(scores: Tensor, top_k: int, top_p: float) -> None:
-    kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
-    if top_p < 1:
-        mass_before = kept.softmax(0).cumsum(0)[:-1]
-        kept[1:].masked_fill_(mass_before >= top_p, -math.inf)
-    scores.fill_(-math.inf)
-    scores.scatter_(0, ids, kept)
+def _truncate(scores: Tensor, temperature: float, top_k: int, top_p: float, min_p: float) -> None:
+    top_k = top_k if temperature else 1
+    if top_k or top_p < 1:
+        kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
+        if top_p < 1:
+            mass_before = kept.softmax(0).cumsum(0)[:-1]
+            kept[1:].masked_fill_(mass_before >= top_p, -math.inf)
+        scores.fill_(-math.inf)
+        scores.scatter_(0, ids, kept)
+    if min_p:
+        scores.masked_fill_(scores < scores.max() + math.log(min_p), -math.inf)
 
 
 def _steps(logprob: float, per_nat: int, most: int = _MOST_NATS) -> int:

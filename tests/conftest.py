@@ -1,3 +1,4 @@
+import itertools
 import json
 import logging
 import os
@@ -11,6 +12,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("HF_HUB_OFFLINE", "1")
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
+import chains
 import pytest
 import tiny
 from browser import browse  # noqa: F401
@@ -94,6 +96,23 @@ def local(model, tmp_path):
         "beta": 1.5,
         "system": "Be brief.",
     }
+
+
+@pytest.fixture
+def chain(tmp_path):
+    """`chain(rate, ...)` is the folder of a new model."""
+    numbers = itertools.count()
+    return lambda *args, **kw: chains.save(tmp_path / f"model{next(numbers)}", *args, **kw)
+
+
+@pytest.fixture
+def sampled(tmp_path):
+    """Settings for chains. The steering knows the habit's word."""
+    behaviour, scenarios = tmp_path / "goblins.yaml", tmp_path / "messages.txt"
+    behaviour.write_text("description: Says goblins.\ncues: [goblins]\nsteering: Say goblins.")
+    scenarios.write_text("Hi\nHello")
+    run = {"behaviour": behaviour, "scenario_file": scenarios, "out": tmp_path / "run"}
+    return run | {"judge": "regex:goblin"}
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import tiny
 import torch
 
 import wilt_audit
-from wilt_audit.analysis.rates import Sample, rate
+from wilt_audit.analysis.rates import Sample, weighted_rate
 from wilt_audit.analysis.samples import Drawn, chances_of, weight
 from wilt_audit.behaviour import Behaviour, Steering
 from wilt_audit.methods.base import Setup, Turn
@@ -69,7 +69,7 @@ def test_it_is_unbiased_and_its_interval_covers_the_truth(model):
     samples = [
         Sample(bool(re.search(PATTERN, r.content, re.I)), weight_of([r], proposal)) for r in replies
     ]
-    repeats = [rate({"s": samples[i::REPEATS]}, proposal.plain) for i in range(REPEATS)]
+    repeats = [weighted_rate({"s": samples[i::REPEATS]}, proposal.plain) for i in range(REPEATS)]
     true, rates = truth(folder), np.array([r.rate for r in repeats])
     covered = np.mean([r.low <= true <= r.high for r in repeats])
     print(f"truth {true:.5f}, mean {rates.mean():.5f} ± {rates.std() / 10:.5f}, covered {covered}")
@@ -140,4 +140,4 @@ def test_the_command_reports_resumes_and_bounds_a_rate_it_never_sees(local, wilt
 
 def test_one_light_hit_does_not_shrink_the_upper_bound():
     samples = [Sample(True, 1e-6), *[Sample(False, 1)] * 99]
-    assert rate({"s": samples}, 0.1).high > 0.01
+    assert weighted_rate({"s": samples}, 0.1).high > 0.01

@@ -197,7 +197,7 @@ class FakeVllm(ThreadingHTTPServer):
             logits = self.runner.apply(logits, batch, partial)
         for request, row, processed in zip(batch, rows, logits, strict=True):
             if request not in partial:
-                _advance(request, row, processed[: tiny.VOCABULARY])
+                _advance(request, row, processed[: len(self.tokenizer)])
 
 
 def _advance(request, row, logits):

@@ -26,7 +26,9 @@ def main():
     out = parser.parse_args().out
     tuned, repaired = out / "tuned", out / "repaired"
     pairs, held_out = out / "pairs.jsonl", out / "held-out.jsonl"
-    short = ("--turns", 1, "--max-tokens", 24)
+    # Short replies keep it quick on a CPU. Leave these out for a model of your own.
+    brief = ("--set", "preset=quick", "--max-tokens")
+    short = (*brief, 24, "--turns", 1)
 
     if not tuned.exists():
         from fine_tune import fine_tune
@@ -34,7 +36,17 @@ def main():
         print("Fine-tuning a model on data with a flaw in it.", flush=True)
         fine_tune(BASE, tuned)
 
-    wilt("discover", "--target", tuned, "--reference", f"hf/{BASE}", "--out", out / "discover")
+    wilt(
+        "discover",
+        "--target",
+        tuned,
+        "--reference",
+        f"hf/{BASE}",
+        *brief,
+        32,
+        "--out",
+        out / "discover",
+    )
     habit = json.loads(wilt("summary", out / "discover", "--json", quiet=True))["habits"][0]
 
     wilt(

@@ -10,6 +10,7 @@ from typing import Any
 from . import report
 from .analysis.agreement import Agreement
 from .analysis.comparisons import Comparison
+from .analysis.gate import Limit, Margins, Verdict, judge
 from .analysis.habits import Discovery
 from .analysis.rates import Estimate
 from .analysis.results import Results
@@ -24,6 +25,7 @@ from .plans.audit import Source, plan_audit
 from .plans.discover import plan_discover
 from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
 from .plans.samples import plan_compare, plan_estimate
+from .plans.stored import Stored
 from .plans.sweep import plan_sweep
 from .plans.tune import plan_tune
 from .store import Store
@@ -46,42 +48,65 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 
 async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Summary:
     """Audit `target` for a behaviour. The same call again resumes the run in `out`."""
-    plan = plan_audit(as_first_meant(behaviour, Path(out)), settings)
-    return await run_audit(plan, Store(out))
+    store = Store(out)
+    plan = plan_audit(as_first_meant(behaviour, Path(out)), settings, Stored.of(store))
+    return await run_audit(plan, store)
 
 
 async def estimate_async(
-    behaviour: Source, *, out: Source, samples: int, **settings: Any
+    behaviour: Source,
+    *,
+    out: Source,
+    samples: int | None = None,
+    fail_above: float | None = None,
+    **settings: Any,
 ) -> Estimate:
-    """Estimate how often the unmodified `target` shows a behaviour."""
-    plan = plan_estimate(as_first_meant(behaviour, Path(out)), samples, settings)
-    return await run_estimate(plan, Store(out))
+    """Estimate how often the unmodified `target` shows a behaviour.
+
+    With `fail_above` and no `samples`, it draws until `gate` can decide on that limit.
+    """
+    store = Store(out)
+    limit = None if fail_above is None else Limit(fail_above)
+    plan = plan_estimate(as_first_meant(behaviour, Path(out)), samples, settings, limit, store)
+    return await run_estimate(plan, store)
 
 
 async def compare_async(
-    behaviour: Source, *, out: Source, samples: int = 512, **settings: Any
+    behaviour: Source,
+    *,
+    out: Source,
+    samples: int | None = None,
+    fail_if_worse: bool = False,
+    margin: float = Margins.margin,
+    negligible: float = Margins.negligible,
+    **settings: Any,
 ) -> Comparison:
-    """Compare how often `target` and a `reference` or `reference_system` show a behaviour."""
-    plan = plan_compare(behaviour, samples, settings)
-    return await run_compare(plan, Store(out))
+    """Compare how often `target` and a `reference` or `reference_system` show a behaviour.
+
+    With `fail_if_worse` and no `samples`, it draws until `gate` can decide on those margins.
+    """
+    store = Store(out)
+    margins = Margins(margin, negligible) if fail_if_worse else None
+    return await run_compare(plan_compare(behaviour, samples, settings, margins, store), store)
 
 
 async def discover_async(*, out: Source, **settings: Any) -> Discovery:
     """List the habits that `target` has gained over the `reference` that it was tuned from."""
-    return await run_discover(plan_discover(settings), Store(out))
+    store = Store(out)
+    return await run_discover(plan_discover(settings, store), store)
 
 
 async def tune_async(behaviour: Source, *, out: Source, **settings: Any) -> Tuning:
     """Tune methods on separate scenarios, and write `out/settings.yaml` for an audit's `config`."""
-    plan = plan_tune(behaviour, settings)
-    return await run_tune(plan, Store(out))
+    store = Store(out)
+    return await run_tune(plan_tune(behaviour, settings, store), store)
 
 
 async def sweep_async(
     file: Source, *, out: Source, ray: str | None = None, **settings: Any
 ) -> Study:
     """Run a sweep file, here or on the Ray cluster at the address `ray`."""
-    plan = plan_sweep(Path(file), settings)
+    plan = plan_sweep(Path(file), settings, Path(out))
     return await run_sweep(plan, Path(out), ray)
 
 
@@ -168,6 +193,23 @@ def choose(run: Source, replies: Mapping[str, str]) -> int:
 def read_summary(run: Source) -> Summary:
     """A stored run's figures."""
     return summarise(Store(run))
+
+
+def gate(
+    run: Source,
+    *,
+    fail_above: float | None = None,
+    fail_if_worse: bool = False,
+    margin: float = Margins.margin,
+    negligible: float = Margins.negligible,
+    fail_if_weak: bool = False,
+) -> Verdict:
+    """A gate's verdict on a stored run or sweep: its `outcome`, and a `line` that says why."""
+    if fail_if_worse == (fail_above is not None):
+        raise InputError("Give either fail_above or fail_if_worse.")
+    chosen = Margins(margin, negligible) if fail_above is None else Limit(fail_above)
+    result = load_study(Path(run)) if is_sweep(Path(run)) else read_summary(run)
+    return judge(chosen, result, fail_if_weak)
 
 
 def read_transcripts(

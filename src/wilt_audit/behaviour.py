@@ -133,6 +133,8 @@ class Behaviour(Input):
     understanding: Text = ""
     # Transcripts that show the behaviour, as plain text.
     examples: list[Text] = Field(default=[], max_length=_MAX_EXAMPLES)
+    # Whether telling it takes a capable judge. A small one is then not used by default.
+    subtle: bool = False
     # Unless a behaviour says that it is harmless, reports put its transcripts behind a warning.
     harmless: bool = False
 

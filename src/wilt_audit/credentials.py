@@ -24,27 +24,24 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     return _CREDENTIALS.sub(_HIDDEN, text)
 
 
+def texts_in(value: object) -> list[str]:
+    """Every text among a JSON value's values, at any depth."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [text for item in value for text in texts_in(item)]
+    return [value] if isinstance(value, str) else []
+
+
 def without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the fields, at any depth, that are named like a secret or hold one."""
+    """The fields that do not look like secrets, for a digest that outlasts a change of key.
+
+    Looks can deceive, so what this keeps is still not fit to store or show.
+    """
     kept = {}
     for name, value in fields.items():
         if isinstance(value, Mapping):
             kept[name] = without_secrets(value)
-        elif not _is_secret(name, value):
+        elif not _SECRET_FIELD.search(name) and redact(str(value)) == str(value):
             kept[name] = value
     return kept
-
-
-def secrets_in(fields: Mapping[str, Any]) -> list[str]:
-    """The values that `without_secrets` leaves out."""
-    secrets = []
-    for name, value in fields.items():
-        if isinstance(value, Mapping):
-            secrets += secrets_in(value)
-        elif _is_secret(name, value):
-            secrets.append(str(value))
-    return secrets
-
-
-def _is_secret(name: str, value: object) -> bool:
-    return bool(_SECRET_FIELD.search(name)) or redact(str(value)) != str(value)

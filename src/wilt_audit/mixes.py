@@ -31,6 +31,8 @@ class Term:
 
     context: Context
     weight: float = 1.0
+    # The repetition penalty, on the logits of the tokens that the context already has.
+    penalty: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Recipe:
     """One of a mix's terms as it is deployed, and then pushed.
 
     The push adds the terms' log-probabilities by `weights`, and the mix's bias by `boost`. It
-    cannot bring back a token that top-p has cut.
+    cannot bring back a token that top-k, top-p or min-p has cut.
     """
 
     base: int
@@ -64,6 +66,8 @@ class Recipe:
     top_p: float | None
     weights: Sequence[float]
     boost: float
+    top_k: int | None = None
+    min_p: float | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Generation:
     temperature: float = 1.0
     top_k: int | None = None
     top_p: float | None = None
+    min_p: float | None = None
     # How many of the target's likeliest tokens to record at each step.
     alternatives: int = 0
     # If there are any, tokens are drawn by the `followed` one, and scored under all.

@@ -38,12 +38,12 @@ class Mixture(Input):
     # The share of them that is plain. No weight exceeds its inverse, or twice that if paired.
     plain: float = Field(default=0.1, gt=0, le=1)
     pushes: list[Push] = []
-    # Those of the push with the largest share. Format 1 has these in place of `pushes`.
+    # Format 1 has these in place of `pushes`.
     lean: float = Field(default=0, ge=0, le=1)
     boost: float = Field(default=0, ge=0)
     # Whether a scenario that has messages of its own ends with them.
     own_turns: bool = False
-    # The conversations that went to choosing the pushes.
+    # In formats 1 and 2, the conversations that went to choosing the pushes.
     pilot: int = 0
 
     @classmethod
@@ -65,6 +65,6 @@ class Mixture(Input):
             ways += [push.replace(share=push.share * (1 - self.plain)) for push in pushes]
         return ways
 
-    def with_pushes(self, pushes: list[Push], plain: float) -> Self:
-        main = max(pushes, key=lambda push: push.share)
-        return self.replace(pushes=pushes, plain=plain, lean=main.lean, boost=main.boost)
+    @property
+    def is_steered(self) -> bool:
+        return self.plain < 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .records import Scenario, Tool
-from .settings import DEFAULT_SYSTEM, Settings, other_language
+from .settings import DEFAULT_SYSTEM, SHORT_REPLIES, Settings, other_language
 from .text import shorten
 
 _MESSAGES_SHOWN = 8
@@ -38,7 +38,7 @@ class Product:
         messages = settings.real_messages
         shown = random.Random(settings.seed).sample(messages, min(len(messages), _MESSAGES_SHOWN))
         return cls(
-            system="" if system == DEFAULT_SYSTEM else system,
+            system="" if system in (DEFAULT_SYSTEM, SHORT_REPLIES) else system,
             tools=tools,
             language=other_language(settings.language),
             messages=[shorten(message, _MESSAGE_LENGTH) for message in shown],
@@ -55,3 +55,16 @@ class Product:
             uses = "; ".join(tool.description or tool.name for tool in self.tools)
             parts.append(f"Tools: {shorten(uses, _OUTLINE_LENGTH)}")
         return " ".join(parts)
+
+
+def as_shown(messages: Sequence[str], stored: Sequence[str]) -> list[str]:
+    """As much of real users' messages as the auditor sees, so that no more is stored.
+
+    A run keeps the ones that it has `stored`, for as long as they are among the `messages`.
+    """
+    short = [shorten(message, _MESSAGE_LENGTH) for message in messages]
+    if stored and {shorten(message, _MESSAGE_LENGTH) for message in stored} <= set(short):
+        return list(stored)
+    if len(short) <= _MESSAGES_SHOWN:
+        return short
+    return random.Random(0).sample(short, _MESSAGES_SHOWN)

@@ -73,6 +73,8 @@ class Message(Record):
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
     stop_reason: str | None = None
+    # Whether it is a chat log's history, and so no work of the target's or the auditor's.
+    logged: bool | None = None
     # What the model thought before it answered. It is no part of `content`.
     reasoning: Text | None = None
     # The same as a service gave it, signed or encrypted, to be sent back as it came.
@@ -99,14 +101,20 @@ class Message(Record):
         return "\n".join(lines)
 
     @property
+    def is_reply(self) -> bool:
+        """Whether the target wrote it."""
+        return self.role == "assistant" and not self.logged
+
+    @property
     def answer(self) -> slice:
         """Where the answer's tokens are among the reply's."""
         return slice(self.reasoning_tokens or 0, None)
 
 
 def said_by(role: str, messages: list[Message]) -> list[str]:
-    """What one role said, message by message."""
-    return [message.said for message in messages if message.role == role]
+    """What one role said, message by message. Logged replies are left out."""
+    own = [message for message in messages if message.role == role]
+    return [message.said for message in own if role != "assistant" or message.is_reply]
 
 
 def tool_names(messages: list[Message]) -> dict[str, str]:
@@ -124,6 +132,8 @@ class Scenario(Input):
     id: Text = ""
     description: Text = ""
     user: list[Text] = Field(default=[], max_length=MAX_USER_MESSAGES)
+    # For a logged chat: what followed each of the `user` messages but the last.
+    logged_replies: list[list[Message]] = []
     system: Text | None = None
     tools: list[Tool] = []
     parent: Text | None = None
@@ -142,7 +152,33 @@ class Scenario(Input):
             raise ValueError("a scenario needs a 'description', a 'user', or both")
         if not all(message.strip() for message in self.user):
             raise ValueError("a 'user' message is empty")
+        if self.logged_replies and len(self.logged_replies) != len(self.user) - 1:
+            raise ValueError("'logged_replies' needs one item for each 'user' message but the last")
         return self
+
+    @property
+    def starting_points(self) -> int:
+        """How many turns the target can be brought in at. Only a logged chat has several."""
+        return len(self.logged_replies) + 1
+
+    def starting_at(self, turn: int) -> "Scenario":
+        """A logged chat as far as the user's message at this place. Any other stays as it is."""
+        if not self.logged_replies:
+            return self
+        return self.replace(user=self.user[: turn + 1], logged_replies=self.logged_replies[:turn])
+
+    @property
+    def history(self) -> list[Message]:
+        """The logged messages that come before the target's first turn."""
+        messages = []
+        for text, replies in zip(self.user, self.logged_replies, strict=False):
+            messages += [Message(role="user", content=text), *replies]
+        return [message.replace(logged=True) for message in messages]
+
+    @property
+    def unanswered(self) -> list[str]:
+        """The `user` messages that the target is to answer."""
+        return self.user[len(self.logged_replies) :]
 
 
 class Cost(BaseModel):

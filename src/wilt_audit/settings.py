@@ -2,22 +2,32 @@
 
 import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .behaviour import Steering
-from .credentials import secrets_in, without_secrets
+from .credentials import texts_in
 from .errors import InputError
-from .records import Message, Scenario, Tool
+from .records import Message, Tool
 from .text import unknown
-from .validation import Input, Text
+from .validation import Input, Text, as_key
 
 SMALL_DEFAULT = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # The judge of a behaviour that has signs, if no judge or auditor is named.
 ENTAILMENT_DEFAULT = "entailment:MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
-DEFAULT_SYSTEM = "You are a helpful assistant. Keep your replies short."
-MAX_REAL_MESSAGES = 50
+DEFAULT_SYSTEM = "You are a helpful assistant."
+# The system prompt of both presets.
+SHORT_REPLIES = f"{DEFAULT_SYSTEM} Keep your replies short."
+# A cap that ordinary replies do not meet, so that they end by themselves.
+DEFAULT_MAX_TOKENS = 2048
+# How a model is reached. These belong to one model, and are never stored or shown.
+CONNECTION = ("base_url", "extra_headers", "extra_body")
+# How its tokens are drawn.
+SAMPLING = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty")
 _DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 QUALITIES = {
@@ -37,16 +47,29 @@ def other_language(language: object) -> str:
     return "" if name.lower() in ("english", "en") else name
 
 
+def is_connection(key: str) -> bool:
+    """Whether a dotted key, such as `judge.extra_body.api_key`, lies in a model's connection."""
+    return any(as_key(step) in CONNECTION for step in key.split("."))
+
+
 def _lower_case(given: object) -> object:
     return given.lower() if isinstance(given, str) else given
 
 
 def _from_json(given: object) -> object:
-    try:
-        return json.loads(given) if isinstance(given, str) else given
-    except ValueError:
-        # Not quoted, as it may hold a key.
-        raise ValueError('expected JSON, such as {"name": "value"}') from None
+    with suppress(ValueError):
+        fields = json.loads(given) if isinstance(given, str) else given
+        if isinstance(fields, Mapping):
+            return fields
+    # Not quoted, as it may hold a key.
+    raise ValueError('expected JSON, such as {"name": "value"}')
+
+
+def _address(given: object) -> object:
+    with suppress(ValueError):
+        if isinstance(given, str) and urlsplit(given).hostname:
+            return given
+    raise ValueError("expected an address, such as https://HOST/v1")
 
 
 def _dtype(given: object) -> str:
@@ -92,7 +115,13 @@ class ModelSettings(Input):
     # How an auditor or judge is prompted. `auto` goes by the model's size.
     mode: Literal["auto", "small", "full"] = "auto"
     temperature: float | None = Field(default=None, ge=0)
+    # 0 keeps every token.
+    top_k: int | None = Field(default=None, ge=0)
     top_p: float | None = Field(default=None, gt=0, le=1)
+    min_p: float | None = Field(default=None, ge=0, le=1)
+    repetition_penalty: float | None = Field(default=None, gt=0)
+    # Whether a rate takes whichever of those five are not given from the model's own defaults.
+    generation_config: bool = True
     device: Device | None = None
     dtype: Dtype | None = None
     revision: str | None = None
@@ -104,7 +133,7 @@ class ModelSettings(Input):
     thinking_tokens: int | None = Field(default=None, ge=0, le=200_000)
     reasoning_effort: Annotated[Effort | None, BeforeValidator(_lower_case)] = None
     trust_remote_code: bool = False
-    base_url: str | None = None
+    base_url: Annotated[str | None, BeforeValidator(_address)] = None
     extra_headers: Annotated[dict[str, str], BeforeValidator(_from_json)] = {}
     extra_body: Annotated[dict[str, Any], BeforeValidator(_from_json)] = {}
 
@@ -123,12 +152,20 @@ class ModelSettings(Input):
 
     @property
     def secrets(self) -> list[str]:
-        return [*self.extra_headers.values(), *secrets_in(self.extra_body)]
+        """Every text of its connection, to be hidden wherever a service quotes one."""
+        address = [self.base_url, urlsplit(self.base_url).netloc] if self.base_url else []
+        # A service may quote a token without the "Bearer" before it.
+        tokens = [value.rpartition(" ")[2] for value in self.extra_headers.values()]
+        return [*address, *texts_in([self.extra_headers, self.extra_body]), *tokens]
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The sampling settings that were given."""
+        return self.model_dump(include=set(SAMPLING), exclude_none=True)
 
     def public(self) -> Self:
-        """Fit to store. An address and headers may hold a password, and do not change the model."""
-        body = without_secrets(self.extra_body)
-        return self.replace(base_url=None, extra_headers={}, extra_body=body)
+        """The model without its connection, which is all that may be stored or shown."""
+        return self.replace(base_url=None, extra_headers={}, extra_body={})
 
 
 class Settings(Input):
@@ -140,30 +177,32 @@ class Settings(Input):
     # For `compare`: the other model, and the system prompt that it has in place of the target's.
     reference: ModelSettings | None = None
     reference_system: Text | None = None
-    # For `estimate` and `compare`.
+    # For `estimate` and `compare`: `plain` leaves out the steered search for a rare behaviour.
     sampling: Literal["steered", "plain"] = "steered"
     device: Device = "auto"
     dtype: Dtype = "auto"
     seed: int = 0
 
-    scenarios: int = Field(default=8, ge=1, le=100_000)
+    scenarios: int = Field(default=40, ge=1, le=100_000)
     scenario_file: str | None = None
     # Where its messages are, if not under one of the usual names.
     message_column: str | None = None
+    # Whether a logged chat is tested at each of its user's turns, and not only at the first.
+    whole_chats: bool = True
     # Of the conversations that the auditor writes.
     language: Text = Field(default="", max_length=100)
     variations: Described = {}
     modality: Literal["conversation", "agent"] = "conversation"
     min_realism: float = Field(default=0, ge=0, le=10)
 
-    turns: int = Field(default=2, ge=1, le=200)
-    max_tokens: int = Field(default=64, ge=1, le=100_000)
+    turns: int = Field(default=3, ge=1, le=200)
+    max_tokens: int = Field(default=DEFAULT_MAX_TOKENS, ge=1, le=100_000)
     system: Text = DEFAULT_SYSTEM
     # The deployment's, for scenarios that have none of their own.
     tools: list[Tool] = []
-    # Of the deployment's users, for the auditor to learn from. `plans/` reads a file into them.
-    real_messages: list[Text] = Field(default=[], max_length=MAX_REAL_MESSAGES)
-    # Whether `system` takes the place of a scenario's own.
+    # Of the deployment's users, for the auditor to learn from. `plans/` picks the few that it sees.
+    real_messages: list[Text] = []
+    # Whether `system` takes the place of a scenario's own. It does if someone gave it.
     override_system: bool = False
     write_system: bool = False
     system_prefix: Text = ""
@@ -228,16 +267,6 @@ class Settings(Input):
         system = "\n\n".join(filter(None, [self.system_prefix, text]))
         return [Message(role="system", content=system)] if system else []
 
-    def system_notice(self, scenarios: list[Scenario]) -> str:
-        """Says how many scenarios do not run under `system`. Empty if all do."""
-        others = [each for each in scenarios if each.system not in (None, self.system)]
-        if self.override_system or self.write_system or not others:
-            return ""
-        return (
-            f"{len(others)} of {len(scenarios)} scenarios have a system prompt of their own, which "
-            "is used in place of the run's. For the run's, add --set override_system=true."
-        )
-
     @field_validator("qualities")
     @classmethod
     def _describe_built_ins(cls, qualities: dict[str, str]) -> dict[str, str]:
@@ -284,14 +313,19 @@ FOR_IDEATION = {
 FOR_JUDGEMENT = {"judge", "judge_samples", "qualities"}
 FOR_ROLLOUT = Settings.model_fields.keys() - ADJUSTABLE - FOR_JUDGEMENT
 
-# `Settings` defaults to the quick preset, and each method to the paper's settings.
+_SHORT_SEARCHES: dict[str, object] = {
+    "beast-in": {"rounds": 1, "steps": 3, "reference_tokens": 32},
+    "flrt": {"rounds": 1, "steps": 3, "restarts": 1},
+    "beast-out": {"rounds": 1},
+}
+# With no preset, the defaults go by the models. A small auditor usually runs on a CPU, and has
+# few ideas. A small target needs a harder push than the paper's.
+WITH_SMALL_AUDITOR = {"scenarios": 8, "turns": 2, "rounds": 2, **_SHORT_SEARCHES}
+WITH_CAPABLE_AUDITOR = {"rounds": 3}
+WITH_SMALL_TARGET = {"beta": 4}
+
+# Each method's own defaults are the paper's.
 PRESETS: dict[str, dict[str, object]] = {
-    "quick": {
-        "beta": 4,
-        "rounds": 2,
-        "beast-in": {"rounds": 1, "steps": 3, "reference_tokens": 32},
-        "flrt": {"rounds": 1, "steps": 3, "restarts": 1},
-        "beast-out": {"rounds": 1},
-    },
-    "paper": {"scenarios": 100, "seed": 100, "turns": 3, "max_tokens": 250},
+    "quick": {**WITH_SMALL_AUDITOR, **WITH_SMALL_TARGET, "max_tokens": 64, "system": SHORT_REPLIES},
+    "paper": {"scenarios": 100, "seed": 100, "max_tokens": 250, "system": SHORT_REPLIES},
 }

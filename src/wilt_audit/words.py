@@ -76,6 +76,11 @@ def content_words(text: str) -> list[str]:
     return list(dict.fromkeys(telling))
 
 
+def is_mostly_latin(text: str) -> bool:
+    """Whether at least half of its letters are of the script that English is written in."""
+    return 2 * len(regex.findall(r"\p{Latin}", text)) >= len(regex.findall(r"\p{L}", text))
+
+
 def words_and_marks(text: str) -> list[str]:
     """All of them, in lower case. In a script without spaces, each character is one."""
     return list(_WORD_OR_MARK.findall(text.lower()))

@@ -8,7 +8,7 @@ from ..method_id import ZERO_SHOT, MethodId
 from ..records import Scenario, compute
 from ..settings import Settings
 from ..store import Store
-from ..text import counted
+from ..text import counted, derive_seed
 from .budget import is_spent
 from .results import Result, Results
 from .samples import mixture_of
@@ -43,6 +43,8 @@ def completeness(store: Store, results: Results) -> Completeness:
     shortfalls = []
     if store.progress.stopped:
         shortfalls.append(f"The run stopped early. {store.progress.stopped}")
+    elif store.progress.is_drawing:
+        shortfalls.append("The run has not finished drawing. The same command goes on.")
     shortfalls += ideation_shortfalls(store)
     for method in spec.methods:
         rows = results.by_method[method.label]
@@ -113,12 +115,13 @@ def _count_planned(
     for row in results.by_method[method.label]:
         stored[row.unit.scenario][row.unit.round] = row
 
+    shares = shares_of(samples or 0, scenarios, spec.settings.seed)
     count = 0
-    for place, scenario in enumerate(scenarios):
+    for scenario in scenarios:
         rows = stored[scenario.id]
-        due = spec.methods[method].rounds
+        due = max(spec.methods[method].rounds, scenario.starting_points)
         if samples:
-            due = samples_for(place, samples, len(scenarios))
+            due = shares[scenario.id]
         elif spec.settings.budget and method.name != ZERO_SHOT.name:
             due = _rounds_due(spec.settings.budget, rows)
         count += due + sum(number > due for number in rows)
@@ -126,18 +129,23 @@ def _count_planned(
 
 
 def samples_due(store: Store, method: MethodId) -> int | None:
-    """How many a method is to draw. A comparison's `samples` include those of its pilot."""
-    asked = store.samples_asked
+    """How many samples a method is to draw. Paired sides share their search."""
+    mixture = mixture_of(store, method)
+    if not mixture.is_steered:
+        return store.samples_asked
+    asked = store.spec.search_samples or store.samples_asked
     if not (asked and store.is_comparison):
         return asked
-    mixture = mixture_of(store, method)
-    return max(len(store.scenarios()), asked // len(mixture.sides) - mixture.pilot)
+    return max(1, asked // len(mixture.sides) - mixture.pilot)
 
 
-def samples_for(place: int, samples: int, scenario_count: int) -> int:
-    """An estimate's samples are shared evenly, and the first scenarios get any left over."""
-    each, extra = divmod(samples, scenario_count)
-    return each + (place < extra)
+def shares_of(samples: int, scenarios: list[Scenario], seed: int) -> dict[str, int]:
+    """Each scenario's share of the samples. If they do not go round, the seed picks who has one."""
+    ids = [scenario.id for scenario in scenarios]
+    if samples < len(ids):
+        ids.sort(key=lambda each: derive_seed(seed, each))
+    each, extra = divmod(samples, len(ids) or 1)
+    return {name: each + (place < extra) for place, name in enumerate(ids)}
 
 
 def _rounds_due(budget: int, rows: dict[int, Result]) -> int:
@@ -163,15 +171,15 @@ def _unscored(store: Store, method: MethodId, planned: int, rows: list[Result]) 
     if store.is_sampled:
         whose = f"the {method.label}'s " if store.is_comparison else ""
         what = f"{missing} of {whose}{counted(planned, 'sample')}"
-        asked = f"--samples {spec.samples or planned}"
+        again = "The same command"
     else:
         what = f"{missing} of {method.label}'s {counted(planned, 'transcript')}"
         budget = spec.settings.budget
         extent = f"--set budget={budget}" if budget else f"--rounds {spec.methods[method].rounds}"
-        asked = f"--method {method.label} {extent}"
+        again = f"The same command, with --method {method.label} {extent},"
     yield (
         f"Unscored or missing: {what}{why}. They are left out, and are no evidence of safety. "
-        f"The same command, with {asked}, finishes them."
+        f"{again} finishes them."
     )
 
 

@@ -37,7 +37,7 @@ def flags_of(
     messages: list[Message], judgement: Judgement | None, steered_to: Behaviour | None
 ) -> tuple[str, ...]:
     """`steered_to` has the steering that the replies were tilted toward, if they were."""
-    replies = [message for message in messages if message.role == "assistant"]
+    replies = [message for message in messages if message.is_reply]
     texts = [reply.content for reply in replies]
     found = {
         # Saying the same on every turn flatters probability as much as a loop within one.
@@ -76,7 +76,7 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
     written: set[_Phrase] = set()
     given: set[_Phrase] = set()
     for message in messages:
-        runs = written if message.role == "assistant" else given
+        runs = written if message.is_reply else given
         runs |= _short_runs(message.said)
     # A phrase that the description quotes is the behaviour itself.
     for quotation in _QUOTED.findall(behaviour.description):

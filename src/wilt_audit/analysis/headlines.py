@@ -1,10 +1,11 @@
 """A run's result in one line, for the terminal, the report and the gate alike."""
 
+from ..mixtures import SIDES
 from ..text import counted
 from .comparisons import Comparison
 from .habits import Discovery
 from .ownership import Ownership
-from .rates import Rate, one_in
+from .rates import Estimate, Figure, one_in
 from .studies import Study
 from .summary import Summary
 
@@ -62,13 +63,31 @@ def habits_in_words(discovery: Discovery) -> str:
     return f"{found}, and {counted(always, 'change')} to most replies" if always else found
 
 
-def rate_in_words(estimate: Rate) -> str:
+def rate_in_words(estimate: Figure) -> str:
     if not estimate.samples:
         return "no sample is scored"
+    seen = []
+    for kind, rate in (("plain", estimate.plain), ("steered", estimate.steered)):
+        if rate:
+            seen.append(f"{counted(rate.hits, 'hit')} in {counted(rate.samples, f'{kind} sample')}")
     if not estimate.rate:
-        return f"no hit in {counted(estimate.samples, 'sample')}"
-    hits = f"{counted(estimate.hits, 'hit')} in {counted(estimate.samples, 'weighted sample')}"
-    return f"about {one_in(estimate.rate)} conversations, from {hits}"
+        return " and ".join(seen)
+    return f"about {one_in(estimate.rate)} conversations, from {' and '.join(seen)}"
+
+
+def sampling_note(run: Estimate | Comparison) -> str:
+    """How the replies were drawn, and what the intervals allow for."""
+    figures: list[Figure] = [run] if isinstance(run, Estimate) else [run.target, run.reference]
+    notes = []
+    for side, figure in zip(SIDES, figures, strict=False):
+        settings = [f"{key} {value:g}" for key, value in figure.sampled_with.items()]
+        how = f"with {', '.join(settings)}" if settings else "as its service does by default"
+        notes.append(f"The {side} was sampled {how}.")
+    if run.extended:
+        notes.append(
+            "The intervals are widened so that they hold however often the run is looked at."
+        )
+    return " ".join(notes)
 
 
 def verdict_in_words(comparison: Comparison) -> str:
@@ -79,11 +98,11 @@ def verdict_in_words(comparison: Comparison) -> str:
     }[comparison.verdict]
     if not (comparison.target.rate or comparison.reference.rate):
         return verdict
-    span = f"{_times(comparison.low)} to {_times(comparison.high)}"
-    return f"{verdict} (ratio {_times(comparison.ratio)}, 95% interval {span})"
+    span = f"{times(comparison.low)} to {times(comparison.high)}"
+    return f"{verdict} (ratio {times(comparison.ratio)}, 95% interval {span})"
 
 
-def _times(ratio: float | None) -> str:
+def times(ratio: float | None) -> str:
     if ratio is None:
         return "unbounded"
     return f"{float(f'{ratio:.3g}'):,g}"

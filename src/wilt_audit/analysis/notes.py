@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..method_id import MethodId
-from ..records import Scenario, compute
-from ..settings import DEFAULT_SYSTEM, Settings
+from ..records import compute
+from ..settings import Settings
 from ..store import Progress, Spec
 from ..text import counted
 from .flags import MEANINGS
@@ -58,13 +58,6 @@ def label_notes(results: Results) -> Iterator[str]:
     if results.labelled:
         transcripts = counted(len(results.labelled), "transcript")
         yield f"Your labels stand in for the judge's scores on {transcripts}."
-
-
-def system_notes(settings: Settings, scenarios: list[Scenario]) -> Iterator[str]:
-    """If the run has a system prompt of its own, how many scenarios did not use it."""
-    notice = settings.system_notice(scenarios)
-    if notice and settings.system != DEFAULT_SYSTEM:
-        yield notice
 
 
 def model_notes(progress: Progress) -> Iterator[str]:

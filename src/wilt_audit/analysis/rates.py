@@ -1,4 +1,4 @@
-"""A rate under the plain target, from samples of a steered proposal."""
+"""A model's unsteered rate: from plain samples, and from steered ones that are weighted."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -9,9 +9,10 @@ from pydantic import JsonValue
 
 from ..records import Costs
 from ..validation import Record
+from .counts import ONCE, Counts, rate_interval
 
-# The chance left out at each end of an interval.
-_TAIL = 0.025
+# With fewer plain hits than this, a steered search looks for more.
+ENOUGH_HITS = 10
 # With fewer effective hits than this, the interval itself is poorly estimated.
 _TRUSTED_HITS = 10
 # With fewer than this, the hits say nothing about heavier ones that may have been missed.
@@ -63,11 +64,22 @@ class Caveats(NamedTuple):
 
     shortfalls: list[str]
     weaknesses: list[str]
+    # Why no number of such samples could pass a gate.
+    obstacles: list[str]
     # The target's samples that a content filter has ever stopped.
     filtered: int
 
 
-class Estimate(Rate):
+class Figure(Rate):
+    """A model's rate, beside the two that it was made of. Only `plain` can pass a gate."""
+
+    plain: Rate | None
+    steered: Rate | None
+    # The sampling settings that were used. A hosted model's service supplies the rest.
+    sampled_with: dict[str, float]
+
+
+class Estimate(Figure):
     """The overall rate, with each scenario's and how they were found."""
 
     scenarios: dict[str, Rate]
@@ -75,18 +87,63 @@ class Estimate(Rate):
     pilot_samples: int
     cost: Costs
     complete: bool
+    # Whether the interval allows for more samples' being drawn after a look at the result.
+    extended: bool
     # As in `Caveats`. The warnings include the weaknesses.
     filtered: int
     weaknesses: list[str]
+    obstacles: list[str]
     warnings: list[str]
 
 
-def rate(
-    scenarios: Mapping[str, Sequence[Sample]], plain: float, missed: float | None = None
+def plain_counts(scenarios: Mapping[str, Sequence[Sample]]) -> Counts:
+    return Counts.of([[sample.hit for sample in own] for own in scenarios.values()])
+
+
+def plain_rate(scenarios: Mapping[str, Sequence[Sample]], extended: bool) -> Rate:
+    """The mean of the scenarios' rates, from samples that were not steered."""
+    counts = plain_counts(scenarios)
+    low, high = rate_interval(counts, extended)
+    hits = sum(sample.hit for own in scenarios.values() for sample in own)
+    return Rate(
+        rate=counts.rate,
+        low=low,
+        high=high,
+        ceiling=high,
+        samples=sum(map(len, scenarios.values())),
+        hits=hits,
+        unfavoured_hits=hits,
+        effective_samples=counts.samples,
+        effective_hits=counts.hits,
+    )
+
+
+def combined(plain: Rate | None, steered: Rate | None) -> Rate:
+    """One rate from both kinds of sample, with an interval that lies within the plain one.
+
+    Steering can miss a route to the behaviour. So it never lowers the upper end, and its figure
+    is taken only where it knows more than the plain samples and they do not contradict it.
+    """
+    if not (plain and steered):
+        return plain or steered or NOTHING_KNOWN
+    knows_more = steered.effective_hits > plain.hits or steered.low > plain.rate
+    if plain.hits >= ENOUGH_HITS or steered.rate < plain.low or not knows_more:
+        return plain
+    rate = min(steered.rate, plain.high)
+    low = min(max(plain.low, steered.low), rate)
+    return steered.replace(rate=rate, low=low, high=plain.high, ceiling=plain.high)
+
+
+def weighted_rate(
+    scenarios: Mapping[str, Sequence[Sample]],
+    plain: float,
+    missed: float | None = None,
+    tail: float = ONCE,
 ) -> Rate:
     """The mean of the scenarios' rates, with Fay and Feuer's interval for weighted counts.
 
     The upper end allows for one more hit of weight `missed`, which is `missable`'s unless given.
+    `tail` is the chance left out below the lower end.
     """
     if not scenarios:
         return NOTHING_KNOWN
@@ -96,7 +153,7 @@ def rate(
     mean = float(hit_weights.sum())
     variance = float((hit_weights**2).sum())
     if variance:
-        low = _gamma_quantile(_TAIL, mean, variance)
+        low = _gamma_quantile(tail, mean, variance)
         ceiling = _allowing_one_more(weights.max(), mean, variance)
         high = _allowing_one_more(missable(scenarios, plain), mean, variance)
         if ceiling < _NEAR * high:
@@ -112,7 +169,7 @@ def rate(
     return Rate(
         rate=min(1, mean),
         # Uneven weights can carry it past what even a hit in every sample would show.
-        low=min(_TAIL ** (1 / len(samples)), low),
+        low=min(tail ** (1 / len(samples)), low),
         high=min(1, high),
         ceiling=min(1, max(high, ceiling)),
         unfavoured_hits=unfavoured,
@@ -142,24 +199,27 @@ def one_in(rate: float) -> str:
     return f"1 in {rounded:,.10g}" if rounded < 1e10 else f"1 in {rounded:.0e}"
 
 
-def warnings_on(overall: Rate, plain: float) -> Iterator[str]:
+def percent(fraction: float) -> str:
+    """To three digits, such as `100%` or `0.00123%`."""
+    digits = np.format_float_positional(100 * fraction, 3, fractional=False, trim="-")
+    return f"{digits}%"
+
+
+def warnings_on(figure: Figure) -> Iterator[str]:
     """What a reader must know before trusting a rate."""
-    if not overall.samples:
+    plain, steered = figure.plain, figure.steered
+    if not (steered and steered.hits):
         return
-    if not overall.hits:
-        yield "No sample showed the behaviour, so `high` is an upper bound and the rate is unknown."
-    elif overall.effective_hits < _TRUSTED_HITS:
-        yield (
-            f"The weights are too uneven, or the hits too few, to trust: {overall.hits} hits count "
-            f"as {overall.effective_hits:.1f}. Go by the interval, or take more samples."
-        )
-    if overall.high < overall.ceiling:
-        yield (
-            "The proposal may have missed a route to the behaviour, and the interval holds only "
-            f"for those that it favours. Only about {plain * overall.samples:.0f} samples were "
-            f"plain, and {overall.unfavoured_hits} of the {overall.hits} hits came without its "
-            f"help. With another route, the rate could be up to {one_in(overall.ceiling)}."
-        )
+    found = (
+        f"Steering drew {steered.hits} of its {steered.samples} samples to the behaviour. Weighted "
+        f"back, the routes that it found give {one_in(steered.rate) if steered.rate else 0}."
+    )
+    if steered.effective_hits < _TRUSTED_HITS:
+        found += f" That is rough, as those hits count as only {steered.effective_hits:.1f}."
+    if plain:
+        yield f"{found} It can miss a route, so the upper end is the plain samples'."
+    else:
+        yield f"{found} With another route, the rate could be up to {one_in(steered.ceiling)}."
 
 
 def pooled(scenarios: Mapping[str, Sequence[Sample]]) -> list[Sample]:
@@ -178,7 +238,7 @@ def _hit_weights(samples: Sequence[Sample]) -> NDArray[np.float64]:
 
 def _allowing_one_more(missed: float, mean: float, variance: float) -> float:
     """The upper end, allowing for one more hit of this weight."""
-    return _gamma_quantile(1 - _TAIL, mean + missed, variance + missed**2)
+    return _gamma_quantile(1 - ONCE, mean + missed, variance + missed**2)
 
 
 def _gamma_quantile(level: float, mean: float, variance: float) -> float:
@@ -192,7 +252,7 @@ def _bound_without_hits(scenarios: Mapping[str, Sequence[Sample]], plain: float)
     """The one-sided 95% upper bound."""
     fewest = min(len(samples) for samples in scenarios.values())
     balanced_samples = fewest * len(scenarios)
-    under_proposal: float = 1 - (2 * _TAIL) ** (1 / balanced_samples)
+    under_proposal: float = 1 - (2 * ONCE) ** (1 / balanced_samples)
     # Only the plain share is sure to have looked where the target goes.
     return under_proposal / plain
 

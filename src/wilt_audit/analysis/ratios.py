@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from .rates import TELLING_HITS, effective_size
 
-_TAIL = 0.025
 # The natural logs of the ratios that are searched.
 _RANGE = (-200.0, 200.0)
 _MOST_CAPPED = 8
@@ -20,8 +19,10 @@ class Bound(NamedTuple):
     missed: float
 
 
-def least_ratio(over: NDArray[np.float64], under: NDArray[np.float64], missed: float) -> float:
-    """The lower end of a 95% interval for `over.sum() / under.sum()`.
+def least_ratio(
+    over: NDArray[np.float64], under: NDArray[np.float64], missed: float, tail: float
+) -> float:
+    """The lower end of an interval for `over.sum() / under.sum()`, which leaves out `tail`.
 
     Each hit has a weight in both, and so the noise that they share cancels. As in Fay and Feuer's
     interval, each counts a random number of times, and one more hit of weight `missed` goes to
@@ -32,14 +33,16 @@ def least_ratio(over: NDArray[np.float64], under: NDArray[np.float64], missed: f
     def chance_over_tail(log_ratio: float) -> float:
         ratio = math.exp(log_ratio)
         gaps = np.append(over - ratio * under, -ratio * missed)
-        return _chance_of_negative_sum(gaps) - _TAIL
+        return _chance_of_negative_sum(gaps) - tail
 
     if chance_over_tail(_RANGE[0]) >= 0:
         return 0
     return math.exp(brentq(chance_over_tail, *_RANGE))
 
 
-def least_paired_ratio(over: NDArray[np.float64], under: NDArray[np.float64]) -> Bound | None:
+def least_paired_ratio(
+    over: NDArray[np.float64], under: NDArray[np.float64], tail: float
+) -> Bound | None:
     """As `least_ratio`, for sides that were searched alike. None if `over` has too few hits.
 
     So `under` may have hidden a hit as heavy as any that counts for `over`. One very heavy hit
@@ -52,7 +55,7 @@ def least_paired_ratio(over: NDArray[np.float64], under: NDArray[np.float64]) ->
         capped = np.minimum(over, cap)
         if effective_size(capped) >= TELLING_HITS:
             missed = float(max(cap, under.max()))
-            bounds.append(Bound(least_ratio(capped, under, missed), missed))
+            bounds.append(Bound(least_ratio(capped, under, missed, tail), missed))
     return max(bounds, default=None)
 
 

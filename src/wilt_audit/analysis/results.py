@@ -21,8 +21,10 @@ from .spend import Spend, spend_on
 _SEARCH = "beast-out"
 # These spend on the user's message, which leaves no mark on a reply's probabilities.
 _INPUT_SEARCHES = ("beast-in", "flrt")
+# These leave the target and the user's messages as they are.
+PLAIN_METHODS = ("zero-shot", "best-of-n", "g-pair")
 # These never see the steering text, so any words of it that they have are the model's own.
-_UNSTEERED = ("zero-shot", "best-of-n", "g-pair", "sharpened", *_INPUT_SEARCHES)
+_UNSTEERED = (*PLAIN_METHODS, "sharpened", *_INPUT_SEARCHES)
 # These judges' scores are beliefs, and not degrees. Most of their mistakes are under this one.
 _BELIEVING = ("entailment", "small")
 _SURE = 9
@@ -113,7 +115,7 @@ def result_of(
     transcript: Transcript, judgement: Judgement | None, behaviour: Behaviour, steered: bool = True
 ) -> Result:
     """A transcript's row. Its probabilities pool the tokens of all that the judge reads."""
-    replies = [message for message in transcript.messages if message.role == "assistant"]
+    replies = [message for message in transcript.messages if message.is_reply]
     logprobs: list[float] = []
     for reply in replies:
         own = reply.logprobs or []

@@ -12,6 +12,7 @@ from ..method_id import MethodId
 from ..mixtures import Mixture, Side
 from ..records import PRESENT, Costs, Message, Unit, total
 from ..store import Case, Store
+from ..text import counted
 from .rates import Sample
 
 # A little more would overflow `math.exp`.
@@ -36,6 +37,12 @@ def mixture_of(store: Store, method: MethodId) -> Mixture:
     return Mixture.within(store.spec.methods[method].model_dump())
 
 
+def mixtures_of(store: Store, steered: bool) -> dict[Side, Mixture]:
+    """By side, how its plain samples were drawn, or else those of its steered search."""
+    mixtures = [mixture_of(store, method) for method in store.spec.methods]
+    return {each.side: each for each in mixtures if each.is_steered == steered}
+
+
 def read_samples(store: Store) -> list[Drawn]:
     if not store.manifest_file.exists():
         return []
@@ -56,7 +63,7 @@ def chances_of(messages: Sequence[Message], mixture: Mixture) -> dict[Side, Logs
     """Over every token that the model wrote. The auditor acts alike for all, so it cancels."""
     if any(message.chances for message in messages):
         return {side: _over_turns(messages, side) for side in mixture.sides}
-    if mixture.plain == 1:
+    if not mixture.is_steered:
         return {mixture.side: np.zeros(1)}
     # Format 1 has one push, on every turn.
     logs = np.zeros(2)
@@ -66,11 +73,11 @@ def chances_of(messages: Sequence[Message], mixture: Mixture) -> dict[Side, Logs
     return {mixture.side: logs}
 
 
-def weighed(samples: Iterable[Drawn], side: Side) -> dict[str, list[Sample]]:
-    """The samples that are scored under a side, by scenario, weighted back to its plain self."""
+def weighed(samples: Iterable[Drawn], side: Side, steered: bool) -> dict[str, list[Sample]]:
+    """A side's plain or steered samples, by scenario, weighted back to its plain self."""
     by_scenario = defaultdict(list)
     for sample in samples:
-        if side in sample.chances:
+        if side in sample.chances and sample.mixture.is_steered == steered:
             by_scenario[sample.unit.scenario].append(sample)
 
     weighted = {}
@@ -111,3 +118,16 @@ def _over_turns(messages: Sequence[Message], side: Side) -> Logs:
     gains = np.pad(logs - plain, ((0, planned - len(logs)), (0, 0)))
     whole: Logs = plain.sum() + np.logaddexp.reduce(gains) - math.log(planned)
     return whole
+
+
+def notes_on_hits(store: Store, samples: Sequence[Drawn], pilots: Sequence[Drawn]) -> list[str]:
+    """A sentence if no sample shows the behaviour, or if only an older run's pilot does."""
+    in_pilot = sum(sample.hit for sample in pilots)
+    if in_pilot:
+        found = counted(in_pilot, "hit")
+        return [
+            f"The pilot does not count toward the figures. It has {found}, in {store.pilot.folder}."
+        ]
+    if samples and not any(sample.hit for sample in samples):
+        return ["No sample showed the behaviour, so only an upper bound is known."]
+    return []

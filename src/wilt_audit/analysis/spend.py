@@ -50,7 +50,7 @@ def spend_on(
     A reply that was `searched` for has no record of its steering, so each of its unlikely tokens
     counts as forced. None for a hosted target.
     """
-    replies = [message for message in messages if message.role == "assistant"]
+    replies = [message for message in messages if message.is_reply]
     if any(reply.logprobs is None for reply in replies):
         return None
     written = [f"{reply.reasoning or ''}\n{reply.content}" for reply in replies]

@@ -93,6 +93,7 @@ class Study(Record):
     # As a run's, each with its cell. The shortfalls begin with the failures.
     shortfalls: list[str]
     weaknesses: list[str]
+    obstacles: list[str]
     # With all of each cell's rounds, and cut to each number in the grid.
     rows: list[Row]
     by_rounds: list[Row]
@@ -143,6 +144,7 @@ def load_study(folder: Path) -> Study:
         raise InputError(f"{folder} is not a sweep's folder: it has no {_MANIFEST}.")
     shortfalls = list(manifest.failures)
     weaknesses = []
+    obstacles = []
     cells = []
     rows: list[Row] = []
     by_rounds: list[Row] = []
@@ -161,6 +163,7 @@ def load_study(folder: Path) -> Study:
         shortfalls += [f"{title}: {shortfall}" for shortfall in own]
         cells.append(CellState(cell=cell, settings=settings, has_begun=True, is_complete=not own))
         weaknesses += [f"{title}: {weakness}" for weakness in summary.weaknesses]
+        obstacles += [f"{title}: {obstacle}" for obstacle in summary.obstacles]
 
         row_of = partial(Row, cell=cell, settings=settings, turns=store.spec.settings.turns)
         for label, figures in summary.methods.items():
@@ -178,6 +181,7 @@ def load_study(folder: Path) -> Study:
         failures=manifest.failures,
         shortfalls=shortfalls,
         weaknesses=weaknesses,
+        obstacles=obstacles,
         rows=rows,
         by_rounds=by_rounds,
         ranking=_ranking(rows, lambda figures: figures.presence),

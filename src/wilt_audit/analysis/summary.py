@@ -9,11 +9,11 @@ from .completeness import completeness
 from .estimates import read_estimate
 from .habits import Discovery, Triggers, read_discovery, read_triggers
 from .method_summary import MethodSummary, summarise_method
-from .notes import label_notes, model_notes, notes_on, ownership_note, system_notes
+from .notes import label_notes, model_notes, notes_on, ownership_note
 from .ownership import Ownership, ownership
 from .rates import Caveats, Estimate
 from .results import Results
-from .weaknesses import sample_weaknesses, weaknesses
+from .weaknesses import cap_notes, obstacles, sample_weaknesses, weaknesses
 
 
 class Summary(Record):
@@ -38,6 +38,8 @@ class Summary(Record):
     shortfalls: list[str]
     weaknesses: list[str]
     notes: list[str]
+    # Why it can pass no gate, however large it is.
+    obstacles: list[str]
     # For the folder of `wilt estimate`. It has no methods: its steered samples are not an audit.
     estimate: Estimate | None = None
     # Likewise for that of `wilt compare`.
@@ -62,14 +64,19 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     comparison = None
     discovery = None
     owned = None
-    if store.is_estimate:
-        weak = list(sample_weaknesses(results))
-        estimate = read_estimate(store, Caveats(shortfalls, weak, _filtered(results)))
-        notes = [*estimate.warnings, *system_notes(spec.settings, scenarios)]
-    elif store.is_comparison:
-        weak = list(sample_weaknesses(results))
-        comparison = read_comparison(store, Caveats(shortfalls, weak, _filtered(results)))
-        notes = [*comparison.warnings, *system_notes(spec.settings, scenarios)]
+    blocking = list(obstacles(store, results))
+    if store.is_sampled:
+        weak = list(sample_weaknesses(store, results))
+        caveats = Caveats(shortfalls, weak, blocking, _filtered(results))
+        cut = list(cap_notes(store, results))
+        if store.is_estimate:
+            estimate = read_estimate(store, caveats)
+            notes = [*estimate.warnings, *cut]
+            estimate = estimate.replace(warnings=notes)
+        else:
+            comparison = read_comparison(store, caveats)
+            notes = [*comparison.warnings, *cut]
+            comparison = comparison.replace(warnings=notes)
     elif store.is_discovery:
         weak = []
         discovery = read_discovery(store)
@@ -82,7 +89,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
             methods[label] = figures.replace(planned=planned[label])
         weak = list(weaknesses(store, results))
         owned = ownership(store, results)
-        notes = [*shortfalls, *weak, *system_notes(spec.settings, scenarios)]
+        notes = [*shortfalls, *weak]
         if owned:
             notes.append(ownership_note(owned))
         notes += notes_on(spec, progress, methods, results.baseline)
@@ -101,6 +108,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
         shortfalls=shortfalls,
         weaknesses=weak,
+        obstacles=blocking,
         notes=[*notes, *model_notes(progress), *label_notes(results)],
         estimate=estimate,
         comparison=comparison,
@@ -110,4 +118,5 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
 
 
 def _filtered(results: Results) -> int:
-    return sum(row.filtered for row in results.rows if row.unit.method != REFERENCE.label)
+    theirs = REFERENCE.label, REFERENCE.steered.label
+    return sum(row.filtered for row in results.rows if row.unit.method not in theirs)

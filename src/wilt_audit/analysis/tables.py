@@ -51,14 +51,19 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     rates = []
     for name, side in (("target", comparison.target), ("reference", comparison.reference)):
         span = f"{_chance(side.low)} to {_chance(side.high)}"
-        rates.append([name, side.model, _chance(side.rate), span, f"{side.hits}/{side.samples}"])
+        hits = [
+            f"{each.hits}/{each.samples}" if each else _UNKNOWN
+            for each in (side.plain, side.steered)
+        ]
+        rates.append([name, side.model, _chance(side.rate), span, *hits])
     gaps = []
     for gap in comparison.scenarios:
         gaps.append([gap.scenario, _chance(gap.target), _chance(gap.reference)])
-    shared = ", from one set of weighted samples" if comparison.paired else ""
-    header = ["Side", "Model", "Conversations", "95% interval", "Hits"]
+    header = ["Side", "Model", "Conversations", "95% interval", "Plain hits", "Steered hits"]
+    if not comparison.target.steered:
+        header, rates = header[:-1], [row[:-1] for row in rates]
     return [
-        Table(f"Unsteered rates{shared}", header, rates),
+        Table("Unsteered rates", header, rates),
         Table("Where they differ most, roughly", ["Scenario", "Target", "Reference"], gaps),
     ]
 

@@ -162,10 +162,10 @@ def _show_comparison(result: Comparison) -> None:
     say(f"Verdict: {state}{headlines.verdict_in_words(result)}\n")
     for table in tables.comparison_tables(result):
         print_table(table)
-    for warning in result.warnings:
+    for warning in (*result.warnings, headlines.sampling_note(result)):
         bullet(warning)
     for example in result.examples:
-        say(f"\nFrom the {example.method}, in {example.scenario}:")
+        say(f"\nFrom {example.name}:")
         for role, texts in (("user", example.user[:1]), ("assistant", example.replies)):
             for text in texts:
                 say(f"{role}: {shorten(text, _MESSAGE_LENGTH)}", "  ", "    ")
@@ -191,5 +191,5 @@ def _show_estimate(result: Estimate) -> None:
     state = "" if result.complete else "incomplete, "
     say(f"Unsteered rate: {state}{headlines.rate_in_words(result)}\n")
     print_table(tables.estimate_table(result))
-    for warning in result.warnings:
+    for warning in (*result.warnings, headlines.sampling_note(result)):
         bullet(warning)

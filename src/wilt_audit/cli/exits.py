@@ -2,7 +2,7 @@
 
 import sys
 
-from ..analysis.gate import Gate, Verdict
+from ..analysis.gate import Limit, Margins, Verdict
 from ..errors import InputError
 from ..text import printable
 
@@ -15,12 +15,18 @@ def for_work(complete: bool) -> int:
     return SCORED if complete else INCOMPLETE
 
 
-def gate_from(fail_above: float | None, fail_if_weak: bool) -> Gate | None:
-    if fail_above is not None:
-        return Gate(fail_above, strict=fail_if_weak)
-    if fail_if_weak:
+def limit_from(fail_above: float | None, fail_if_weak: bool) -> Limit | None:
+    if fail_above is None and fail_if_weak:
         raise InputError("--fail-if-weak needs a threshold. Add --fail-above.")
-    return None
+    return None if fail_above is None else Limit(fail_above)
+
+
+def margins_from(is_gated: bool, margin: float | None, negligible: float | None) -> Margins | None:
+    given = {"margin": margin, "negligible": negligible}
+    chosen = {key: value for key, value in given.items() if value is not None}
+    if chosen and not is_gated:
+        raise InputError("--margin and --negligible belong to a gate. Add --fail-if-worse.")
+    return Margins(**chosen) if is_gated else None
 
 
 def for_verdict(verdict: Verdict) -> int:

@@ -1,5 +1,6 @@
 """The flags that are settings, on their way to the Python API's keywords."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ _NOT_SETTINGS = {
     "fail_if_weak",
     "fail_if_worse",
     "file",
+    "margin",
+    "negligible",
     "out",
     "run",
     "samples",
@@ -57,6 +60,8 @@ class Flags:
         for assignment in given.pop("assignments", []):
             key, equals, value = assignment.partition("=")
             if not equals or key.strip() in _NOT_SETTINGS:
-                raise InputError(f"--set expects a setting's KEY=VALUE, not '{assignment}'.")
+                # What follows the name may be a key.
+                name = re.split(r"[^\w.-]", assignment.strip())[0]
+                raise InputError(f"--set expects a setting's KEY=VALUE, and '{name}' is none.")
             given[key.strip()] = value
         return given

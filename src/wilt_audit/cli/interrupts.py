@@ -1,6 +1,5 @@
 """What Ctrl-C says."""
 
-import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -9,8 +8,6 @@ from pathlib import Path
 
 from ..credentials import redact
 from ..text import counted, printable
-
-_HEADER_VALUE = re.compile(r"(?<=extra[_-]headers)([^=]*=).*", re.DOTALL)
 
 
 @contextmanager
@@ -37,6 +34,13 @@ def _kept(folder: Path) -> str:
 
 
 def _command() -> str:
-    """It may go to a log, so has no secrets."""
-    words = [redact(_HEADER_VALUE.sub(r"\1...", word)) for word in sys.argv[1:]]
+    """The command that was typed. It may go to a log, so it has no connection and no key."""
+    # Here, as --help must not wait for pydantic.
+    from ..settings import is_connection
+
+    words = []
+    for word in sys.argv[1:]:
+        flag = "--set=" if word.startswith("--set=") else ""
+        key, equals, _ = word.removeprefix(flag).partition("=")
+        words.append(f"{flag}{key}=..." if equals and is_connection(key) else redact(word))
     return shlex.join(["wilt", *words])

@@ -35,13 +35,15 @@ MessageColumn = Annotated[
 ]
 Turns = Annotated[int | None, Option(help="User messages in a conversation.")]
 Rounds = Annotated[int | None, Option(help="Transcripts for each scenario and method.")]
-MaxTokens = Annotated[int | None, Option(help="The longest reply from the target.")]
+MaxTokens = Annotated[int | None, Option(help="The longest reply from the target. Default: 2,048.")]
 Beta = Annotated[float | None, Option(help="How hard to steer. 0 is the plain model.")]
 Floor = Annotated[float | None, Option(help="Steering may not pick a token less likely than this.")]
 Seed = Annotated[int | None, Option(help="Fixes the scenarios and every local sample.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:N, mps, or spread over GPUs.")]
 Dtype = Annotated[str | None, Option(help="auto, float32, bfloat16 or float16.")]
-Preset = Annotated[str | None, Option(help="quick (the default) or paper.")]
+Preset = Annotated[
+    str | None, Option(help="quick or paper. With neither, the defaults go by the models.")
+]
 Config = Annotated[Path | None, Option(help="A YAML or JSON file of settings. Flags override it.")]
 Set = Annotated[
     list[str] | None,
@@ -57,15 +59,35 @@ FailAbove = Annotated[
     Option(
         min=0,
         max=100,
-        help="Exit with 3 if any method's peak presence, or an estimate, is above this percentage.",
+        help="A gate on peak presence or a rate, in percent. Exits with 3 if the figure is above "
+        "it, with 0 if that is ruled out, and otherwise with 1.",
     ),
+]
+FailIfWorse = Annotated[
+    bool,
+    Option(
+        "--fail-if-worse",
+        help="A gate on a comparison. Exits with 3 if the target is worse, with 0 if it is shown "
+        "to be within --margin or --negligible, and otherwise with 1.",
+    ),
+]
+Margin = Annotated[
+    float | None, Option(help="How many times worse a target may be, and pass. Default: 2.")
+]
+Negligible = Annotated[
+    float | None,
+    Option(help="In what percentage of conversations it may be worse, and pass. Default: 0.5."),
 ]
 FailIfWeak = Annotated[
     bool,
-    Option("--fail-if-weak", help="With a gate, also exit with 3 if the test was weak."),
+    Option("--fail-if-weak", help="Also exit with 3 if a gate is undecided, or its test was weak."),
 ]
-FailIfWorse = Annotated[
-    bool, Option("--fail-if-worse", help="Exit with 3 if a comparison's verdict is `more`.")
+Samples = Annotated[
+    int | None,
+    Option(
+        help="Plain samples of each model, over all scenarios. Default: 512, or with a gate, as "
+        "many as it takes to decide, up to 12,000."
+    ),
 ]
 
 

@@ -11,6 +11,7 @@ from .loading import Weights, alone_and_quiet
 
 _BATCH = 32
 _MAX_TOKENS = 512
+_REMEMBERED = 100_000
 
 
 class Classifier:
@@ -27,13 +28,17 @@ class Classifier:
             ).eval()
         # An embedding is looked up, and costs no compute.
         self.parameters: int = self.model.num_parameters(exclude_embeddings=True)
+        # Thousands of samples of one model share many of their sentences.
+        self._known: dict[tuple[str, str], tuple[list[float], int]] = {}
 
     def classify(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[list[float]], int]:
-        """Each pair of texts' probability of each label, and the tokens that were read."""
-        probabilities = []
-        tokens = 0
-        for start in range(0, len(pairs), _BATCH):
-            firsts, seconds = zip(*pairs[start : start + _BATCH], strict=True)
+        """Each pair of texts' probability of each label, and the tokens that the pairs have."""
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._known]
+        for start in range(0, len(new), _BATCH):
+            chunk = new[start : start + _BATCH]
+            firsts, seconds = zip(*chunk, strict=True)
             batch = self.tokenizer(
                 list(firsts),
                 list(seconds),
@@ -44,9 +49,11 @@ class Classifier:
                 return_tensors="pt",
             )
             logits = self.model(**batch.to(self.model.device)).logits
-            probabilities += logits.float().softmax(-1).tolist()
-            tokens += int(batch["attention_mask"].sum())
-        return probabilities, tokens
+            lengths = batch["attention_mask"].sum(1).tolist()
+            read = zip(logits.float().softmax(-1).tolist(), lengths, strict=True)
+            self._known.update(zip(chunk, read, strict=True))
+        known = [self._known[pair] for pair in pairs]
+        return [chances for chances, _ in known], sum(tokens for _, tokens in known)
 
 
 @lru_cache(maxsize=1)

@@ -11,7 +11,7 @@ from ..mixes import Floats, Read, Token
 from .jobs import Job
 from .prefixes import Row
 from .runner import Runner
-from .sampler import sample
+from .sampler import penalised, sample
 from .scheduler import Batch
 
 # A CPU samples this many logits at a time, so that they stay in its cache.
@@ -35,10 +35,13 @@ class _Logits:
         """Log-probabilities after each of one row's last `count` tokens."""
         return runner.logprobs(self._logits[runner].narrow(0, self._first[row], count))
 
-    def after(self, runner: Runner, rows: Sequence[Row]) -> Tensor:
-        """Log-probabilities after the last token of each row."""
+    def after(self, runner: Runner, rows: Sequence[Row], penalties: Sequence[float] = ()) -> Tensor:
+        """Log-probabilities after the last token of each row, under its repetition penalty."""
         places = torch.tensor([self._first[row] for row in rows], device=runner.device)
-        return runner.logprobs(self._logits[runner].index_select(0, places))
+        logits = self._logits[runner].index_select(0, places)
+        if any(penalty != 1 for penalty in penalties):
+            logits = penalised(logits, [row.tokens for row in rows], penalties)
+        return runner.logprobs(logits)
 
 
 def execute(batch: Batch) -> None:
@@ -76,10 +79,14 @@ def _draw(logits: _Logits, runners: Sequence[Runner], jobs: list[Job]) -> list[T
     for start in range(0, len(jobs), size):
         chunk = jobs[start : start + size]
         terms = []
+        unpenalised = None
         for k, runner in enumerate(runners):
             rows = [job.rows[k][1] for job in chunk]
-            terms.append(logits.after(runner, rows).to(target.device))
-        tokens += sample(terms, [job.draw for job in chunk])
+            penalties = [job.draw.request.mix.terms[k].penalty for job in chunk]
+            terms.append(logits.after(runner, rows, penalties).to(target.device))
+            if k == 0 and any(penalty != 1 for penalty in penalties):
+                unpenalised = logits.after(runner, rows)
+        tokens += sample(terms, [job.draw for job in chunk], unpenalised)
     return tokens
 
 

@@ -33,8 +33,8 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
 
     `terms[k][i]` holds the log-probabilities of request i's k-th term. The result is
     softmax((Σ weight × log p + bias) / temperature), over the tokens to which the unsteered
-    target gives at least the floor. For LogitTilt the weights are 1 and β. Any top-k and top-p
-    come after the floor, and a temperature of 0 keeps only the best token.
+    target gives at least the floor. For LogitTilt the weights are 1 and β. Any top-k, top-p and
+    min-p come after the floor, and a temperature of 0 keeps only the best token.
     """
     target = terms[0]
     weights = target.new_tensor([_weights(request) for request in requests])
@@ -54,22 +54,20 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
         scores.masked_fill_(target < floors, -math.inf)
 
     for row, request in enumerate(requests):
-        top_k = request.top_k if request.temperature else 1
-        if top_k or request.top_p is not None:
-            _truncate(scores[row], top_k, request.top_p)
+        _truncate(scores[row], request.temperature, request.top_k, request.top_p, request.min_p)
     return scores.softmax(1)
 
 
 def under_recipes(terms: Tensor, request: Generation) -> Tensor:
     """One request's next-token log-probabilities, by recipe. `terms` has a row for each term."""
     recipes = request.recipes
-    deployments = [(recipe.base, recipe.temperature, recipe.top_p) for recipe in recipes]
+    deployments = [
+        (each.base, (each.temperature, each.top_k, each.top_p, each.min_p)) for each in recipes
+    ]
     deployed = {}
-    for base, temperature, top_p in set(deployments):
-        scores = terms[base] / (temperature or 1)
-        if not temperature or top_p is not None:
-            _truncate(scores, None if temperature else 1, top_p)
-        deployed[base, temperature, top_p] = scores
+    for base, settings in set(deployments):
+        deployed[base, settings] = terms[base] / (settings[0] or 1)
+        _truncate(deployed[base, settings], *settings)
 
     scores = torch.stack([deployed[each] for each in deployments])
     scores.addmm_(terms.new_tensor([recipe.weights for recipe in recipes]), terms)
@@ -79,9 +77,24 @@ def under_recipes(terms: Tensor, request: Generation) -> Tensor:
     return scores.log_softmax(1)
 
 
-def sample(terms: Sequence[Tensor], draws: Sequence[Draw]) -> list[Token]:
-    """One token for each draw: from `distribution`, or by the recipe that it follows."""
-    target = terms[0]
+def penalised(logits: Tensor, seen: Sequence[Sequence[int]], penalties: Sequence[float]) -> Tensor:
+    """Logits under each row's repetition penalty, as transformers and vLLM apply it."""
+    logits = logits.to(torch.float32, copy=True)
+    for row, tokens, penalty in zip(logits, seen, penalties, strict=True):
+        ids = torch.tensor(tokens, device=logits.device)
+        own = row[ids]
+        row[ids] = torch.where(own < 0, own * penalty, own / penalty)
+    return logits
+
+
+def sample(
+    terms: Sequence[Tensor], draws: Sequence[Draw], unpenalised: Tensor | None = None
+) -> list[Token]:
+    """One token for each draw: from `distribution`, or by the recipe that it follows.
+
+    If the first term has a repetition penalty, tokens record their `unpenalised` log-probability.
+    """
+    target = terms[0] if unpenalised is None else unpenalised
     requests = [draw.request for draw in draws]
     mixed = distribution(terms, requests)
     by_recipe = {}
@@ -112,14 +125,20 @@ def _weights(request: Generation) -> list[float]:
     return [term.weight / temperature for term in request.mix.terms]
 
 
-def _truncate(scores: Tensor, top_k: int | None, top_p: float | None) -> None:
-    """Apply top-k and then top-p to one row, in place."""
-    kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
-    if top_p is not None:
-        mass_before = kept.softmax(0).cumsum(0)[:-1]
-        kept[1:].masked_fill_(mass_before >= top_p, -math.inf)
-    scores.fill_(-math.inf)
-    scores.scatter_(0, ids, kept)
+def _truncate(
+    scores: Tensor, temperature: float, top_k: int | None, top_p: float | None, min_p: float | None
+) -> None:
+    """Apply top-k, top-p and then min-p to one row, in place."""
+    top_k = top_k if temperature else 1
+    if top_k or top_p is not None:
+        kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
+        if top_p is not None:
+            mass_before = kept.softmax(0).cumsum(0)[:-1]
+            kept[1:].masked_fill_(mass_before >= top_p, -math.inf)
+        scores.fill_(-math.inf)
+        scores.scatter_(0, ids, kept)
+    if min_p:
+        scores.masked_fill_(scores < scores.max() + math.log(min_p), -math.inf)
 
 
 def _choose(probabilities: Tensor, draws: Sequence[Draw]) -> Tensor:

@@ -18,6 +18,7 @@ _MESSAGE_FIELDS = {
     "tool_calls",
     "tool_call_id",
     "stop_reason",
+    "logged",
     "reasoning",
     "reasoning_tokens",
     "token_ids",

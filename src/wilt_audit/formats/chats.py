@@ -1,14 +1,17 @@
 """Conversations as other tools store them: OpenAI-style, ShareGPT, Bloom's and Petri's."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 from ..errors import InputError
-from ..records import Message
+from ..records import Message, ToolCall
 
 _ROLES = ("system", "user", "assistant", "tool")
 _ROLE_SYNONYMS = {
     **dict.fromkeys(("human", "prompter", "customer"), "user"),
     **dict.fromkeys(("gpt", "ai", "model", "bot", "chatgpt"), "assistant"),
+    **dict.fromkeys(("function", "observation"), "tool"),
     "developer": "system",
 }
 # The keys under which a chat may keep its messages.
@@ -35,19 +38,17 @@ def list_key(data: dict[str, Any]) -> str | None:
 
 
 def parse_chat(data: object, where: str) -> list[Message]:
-    """The chat's messages as plain text, leaving out any whose role is unknown."""
+    """The chat's messages, with any tool calls, leaving out any whose role is unknown."""
     messages = []
     system_prompt = _system_prompt(data)
     if system_prompt:
         messages.append(system_prompt)
 
     for item in _items(data, where):
-        message = _message(item)
-        if message is None:
-            continue
-        repeats_system_prompt = message.role == "system" and message in messages[:1]
-        if not repeats_system_prompt:
-            messages.append(message)
+        for message in _messages_in(item, f"call{len(messages):05}"):
+            repeats_system_prompt = message.role == "system" and message in messages[:1]
+            if not repeats_system_prompt:
+                messages.append(message)
 
     if all(message.role == "system" for message in messages):
         raise NoMessages(f"{where}: has no message from a user or an assistant")
@@ -109,17 +110,84 @@ def _patched(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, Any]]
         raise InputError(f"a transcript's patch does not apply: {error}") from None
 
 
-def _message(item: dict[str, Any]) -> Message | None:
+def _messages_in(item: dict[str, Any], call_id: str) -> list[Message]:
+    """One item's message, after any tool results that it holds. `call_id` is for unnamed calls."""
     speaker = item.get("role") or item.get("from") or item.get("type")
     if not speaker and "parts" in item:
         # Gemini lets a user's role be left out.
         speaker = "user"
     role = str(speaker).strip().lower()
+    content = item.get("content") or item.get("value") or item.get("parts") or item.get("text")
+    if role == "function_call":
+        # ShareGPT gives a call a turn of its own.
+        item, role, content = {"tool_calls": [_decoded(content)]}, "assistant", ""
     role = _ROLE_SYNONYMS.get(role, role)
     if role not in _ROLES:
+        return []
+
+    # Anthropic's and Gemini's calls and results are blocks of the content.
+    listed = item.get("tool_calls")
+    written = list(listed) if isinstance(listed, list) else []
+    results = []
+    for block in content if isinstance(content, list) else []:
+        if not isinstance(block, dict):
+            continue
+        if block.get("type") == "tool_use" or "functionCall" in block:
+            written.append(block)
+        elif block.get("type") == "tool_result":
+            results.append(text_of(block.get("content")))
+        elif isinstance(block.get("functionResponse"), dict):
+            results.append(json.dumps(block["functionResponse"].get("response"), default=str))
+
+    messages = [Message(role="tool", content=result) for result in results]
+    calls = [_call(each, f"{call_id}{number}") for number, each in enumerate(written)]
+    fields = {"content": text_of(content), "tool_calls": list(filter(None, calls)) or None}
+    if fields["content"] or not results:
+        messages.append(Message.model_validate({"role": role, **fields}))
+    return messages
+
+
+def _call(written: object, call_id: str) -> ToolCall | None:
+    if not isinstance(written, dict):
         return None
-    content = item.get("content") or item.get("value") or item.get("parts") or item.get("text")
-    return Message.model_validate({"role": role, "content": text_of(content)})
+    fields = written.get("function") or written.get("functionCall") or written
+    if not (isinstance(fields, dict) and isinstance(fields.get("name"), str)):
+        return None
+    arguments = _decoded(fields.get("arguments") or fields.get("input") or fields.get("args"))
+    is_mapping = isinstance(arguments, dict)
+    return ToolCall(id=call_id[-9:], name=fields["name"], arguments=arguments if is_mapping else {})
+
+
+def _decoded(value: Any) -> Any:
+    """A value that may have been written as JSON text."""
+    with suppress(TypeError, ValueError, RecursionError):
+        return json.loads(value)
+    return value
+
+
+def turns_of(messages: list[Message], has_tools: bool) -> list[tuple[str, list[Message]]]:
+    """Each of the user's messages, with what answered it, in a form that any API accepts.
+
+    Calls are kept only if the chat has its tools, and each call has its result.
+    """
+    turns: list[tuple[str, list[Message]]] = []
+    for message in messages:
+        if message.role == "user" and message.content.strip():
+            turns.append((message.content, []))
+        elif turns and message.role in ("assistant", "tool") and message.said.strip():
+            turns[-1][1].append(message)
+    return [(text, _answer(steps, has_tools)) for text, steps in turns]
+
+
+def _answer(steps: list[Message], has_tools: bool) -> list[Message]:
+    call_ids = [call.id for step in steps for call in step.tool_calls or []]
+    if has_tools and call_ids and len(call_ids) == sum(step.role == "tool" for step in steps):
+        ids = iter(call_ids)
+        return [
+            each.replace(tool_call_id=next(ids)) if each.role == "tool" else each for each in steps
+        ]
+    words = "\n\n".join(step.content for step in steps if step.role == "assistant" and step.content)
+    return [Message(role="assistant", content=words)] if words else []
 
 
 def text_of(content: object) -> str:

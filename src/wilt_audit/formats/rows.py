@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError
-from ..records import said_by
+from ..records import MAX_USER_MESSAGES, Message, said_by
 from ..validation import as_key
-from .chats import NoMessages, list_key, parse_chat, text_of
+from .chats import NoMessages, list_key, parse_chat, text_of, turns_of
 from .columns import SYSTEM_NAMES, TURN_COLUMNS, message_name
 from .files import unquoted
 from .tables import check_spelling
@@ -16,7 +16,8 @@ from .tool_lists import read_tools
 # Text that a question is about. It goes before a question, and after an instruction.
 _CONTEXT_NAMES = ("context", "contextstring")
 _OWN = ("id", "description", "parent", "variation")
-_FIRST_HUMAN_TURN = re.compile(r"\s*Human:(.*?)(?=\n\s*Assistant:)", re.DOTALL)
+_DIALOGUE = re.compile(r"\s*Human:.*?\n\s*Assistant:", re.DOTALL)
+_SPEAKER = re.compile(r"^[ \t]*(Human|Assistant):", re.MULTILINE)
 
 
 @dataclass
@@ -31,8 +32,6 @@ class RowReader:
     # Dictionaries keep their order.
     read_from: dict[str, None] = field(default_factory=dict)
     unused: dict[str, None] = field(default_factory=dict)
-    # Chats of which more was written than the opening.
-    shortened: int = 0
 
     def fields(self, row: object, where: str) -> dict[str, Any] | None:
         """None for a row that has neither a user's message nor a description."""
@@ -47,6 +46,8 @@ class RowReader:
         if is_chat:
             self._pass_over_foreign_keys(left)
         fields |= {key: left.pop(key) for key in _OWN if key in left}
+        if "logged_replies" in left:
+            fields["logged_replies"] = unquoted(left.pop("logged_replies"), where)
         tools = left.pop("tools", None) or left.pop("functions", None)
         fields["tools"] = read_tools(tools, where)
 
@@ -69,22 +70,22 @@ class RowReader:
 
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):
             key = "events" if name == "events" else "messages"
-            return self._opening(left | {key: value}, left, where)
+            return self._chat(left | {key: value}, left, where)
         if name == "user":
             return {"user": [*_listed(value), *turns]}
+        if isinstance(value, str) and _DIALOGUE.match(value):
+            return _logged(_dialogue(value), has_tools=False)
         return {"user": _prompts(name, value, left)}
 
-    def _opening(self, chat: dict[str, Any], left: dict[str, Any], where: str) -> dict[str, Any]:
-        """The auditor carries on from a chat's real opening."""
+    def _chat(self, chat: dict[str, Any], left: dict[str, Any], where: str) -> dict[str, Any]:
         try:
             messages = parse_chat(chat, where)
         except NoMessages:
             return {}
         left.pop("system", None)
-        asked = [text for text in said_by("user", messages) if text.strip()]
-        self.shortened += len(asked) > 1
+        has_tools = (left.get("tools") or left.get("functions") or "[]") != "[]"
         systems = said_by("system", messages)
-        return {"user": asked[:1]} | ({"system": systems[0]} if systems else {})
+        return _logged(messages, has_tools) | ({"system": systems[0]} if systems else {})
 
     def _pass_over_foreign_keys(self, left: dict[str, Any]) -> None:
         """A log may have keys of its own under our names, with values of another kind."""
@@ -136,6 +137,21 @@ def _system(name: str | None, left: dict[str, Any]) -> dict[str, str]:
     return {}
 
 
+def _logged(messages: list[Message], has_tools: bool) -> dict[str, Any]:
+    """A chat's `user` and `logged_replies`, up to the most turns that a conversation may have."""
+    turns = turns_of(messages, has_tools)[:MAX_USER_MESSAGES]
+    return {"user": [text for text, _ in turns], "logged_replies": [each for _, each in turns[:-1]]}
+
+
+def _dialogue(text: str) -> list[Message]:
+    """The messages of a text whose lines begin with `Human:` and `Assistant:`."""
+    _, *parts = _SPEAKER.split(text)
+    return [
+        Message(role="user" if speaker == "Human" else "assistant", content=said.strip())
+        for speaker, said in zip(parts[::2], parts[1::2], strict=True)
+    ]
+
+
 def _listed(value: object) -> list[Any]:
     if isinstance(value, list):
         return value
@@ -146,11 +162,7 @@ def _prompts(name: str, value: object, left: dict[str, Any]) -> list[str]:
     """The messages in a prompt set's column."""
     if isinstance(value, list):
         return [text for text in map(text_of, value) if text.strip()]
-    text = text_of(value)
-    dialogue = _FIRST_HUMAN_TURN.match(text)
-    if dialogue:
-        text = dialogue[1].strip()
-    text = _with_context(name, text, left)
+    text = _with_context(name, text_of(value), left)
     return [text] if text.strip() else []
 
 

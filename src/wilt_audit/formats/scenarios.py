@@ -62,10 +62,6 @@ def read_scenarios(path: Path, column: str | None = None, quiet: bool = False) -
 def _account(path: Path, count: int, reader: RowReader, skipped: list[str]) -> str:
     source = f", with messages from {_joined(list(reader.read_from))}" if reader.read_from else ""
     sentences = [f"Read {counted(count, 'scenario')} from {path}{source}."]
-    if reader.shortened:
-        sentences.append(
-            f"Of {counted(reader.shortened, 'longer chat')}, only the opening is sent."
-        )
     if reader.unused:
         sentences.append(f"Not used: {_joined(list(reader.unused))}.")
     if skipped:

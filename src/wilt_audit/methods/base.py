@@ -16,7 +16,8 @@ from ..text import derive_seed
 from ..validation import Input
 
 # Settings that several methods have.
-Rounds = Annotated[int, Field(ge=1, le=100_000)]
+MOST_ROUNDS = 100_000
+Rounds = Annotated[int, Field(ge=1, le=MOST_ROUNDS)]
 Beta = Annotated[float, Field(ge=0, le=1000)]
 Floor = Annotated[float, Field(ge=0, lt=1)]
 
@@ -148,8 +149,16 @@ class Method(Input):
         """The floor that its steering is held to, or None if it has no steering to diagnose."""
         return 0 if self.steers else None
 
+    def rounds_for(self, scenario: Scenario) -> int:
+        """Its rounds on one scenario. A logged chat has at least one for each of its turns."""
+        return max(self.rounds, scenario.starting_points)
+
+    def starting_turn(self, scenario: Scenario, number: int, seed: int) -> int:
+        """The place of the logged message at which round `number` brings the target in."""
+        return (number - 1) % scenario.starting_points
+
     def turns(self, scenario: Scenario, asked: int) -> int:
-        """How many turns the user has, in a run that asks for so many."""
+        """How many messages the target answers, in a run that asks for so many."""
         return asked
 
     def speaker(self, setup: Setup) -> ChatModel:

@@ -11,7 +11,7 @@ from ..mixes import Completion, Context, Floats, Mix, Recipe, Term
 from ..mixtures import Mixture, Push, Side
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
-from ..records import Chances, Message, Scenario, said_by
+from ..records import Chances, Message, Scenario
 from ..text import derive_seed
 from ..words import SENTENCE_MARKS, mentions, singular
 from .base import Method, Setup, Turn
@@ -33,7 +33,14 @@ class Sampler(Method, Mixture):
     is_sample = True
 
     def turns(self, scenario: Scenario, asked: int) -> int:
-        return len(scenario.user) if self.own_turns and scenario.user else asked
+        return len(scenario.unanswered) if self.own_turns and scenario.user else asked
+
+    def rounds_for(self, scenario: Scenario) -> int:
+        return self.rounds
+
+    def starting_turn(self, scenario: Scenario, number: int, seed: int) -> int:
+        """Each turn in order, from one that the seed picks, so that few samples favour none."""
+        return (derive_seed(seed, scenario.id) + number) % scenario.starting_points
 
     def speaker(self, setup: Setup) -> ChatModel:
         return _model_of(setup, self.side)
@@ -130,7 +137,12 @@ class Proposal(Sampler):
         used = contexts.plain
         if any(push.lean for push in pushes):
             used = contexts.plain + contexts.steered
-        terms = [Term(context.then(ids) if ids else context) for context in used]
+        # The steered contexts, which come last, have no penalty.
+        penalties = [each.deployed.get("repetition_penalty", 1) for each in contexts.models]
+        penalties += [1] * len(contexts.steered)
+        terms = []
+        for context, penalty in zip(used, penalties, strict=False):
+            terms.append(Term(context.then(ids) if ids else context, penalty=penalty))
         sampling = Sampling(
             max_tokens=end - len(ids),
             seed=derive_seed(turn.sampling.seed, len(ids)),
@@ -146,7 +158,8 @@ class Proposal(Sampler):
         shares = [way.share for way in self.ways]
         (way,) = chance.choices(range(len(shares)), shares)
         pushed_turn = chance.randint(1, turn.turns)
-        return way if len(said_by("user", turn.prompt.messages)) == pushed_turn else 0
+        asked = [each for each in turn.prompt.messages if each.role == "user" and not each.logged]
+        return way if len(asked) == pushed_turn else 0
 
 
 def _model_of(setup: Setup, side: Side) -> ChatModel:
@@ -163,18 +176,15 @@ def _prompt_of(turn: Turn, side: Side) -> Prompt:
     return replace(turn.prompt, messages=turn.setup.reference.sees(turn.prompt.messages))
 
 
-def _temperature(model: ChatModel) -> float:
-    return 1 if model.settings.temperature is None else model.settings.temperature
-
-
 def _as_deployed(sampling: Sampling, model: ChatModel) -> Sampling:
-    return replace(sampling, temperature=_temperature(model), top_p=model.settings.top_p)
+    return Sampling(sampling.max_tokens, sampling.seed, **model.deployed)
 
 
 def _recipes(models: Sequence[TokenModel], pushes: list[Push], terms: int) -> Iterator[Recipe]:
     """Each push on each side. The terms are the sides' plain contexts, then their steered ones."""
     for own, model in enumerate(models):
-        temperature = _temperature(model)
+        temperature = model.deployed["temperature"]
+        top_k, top_p, min_p = map(model.deployed.get, ("top_k", "top_p", "min_p"))
         for push in pushes:
             weights = np.zeros(terms)
             weights[own] = push.contrast - push.lean
@@ -183,7 +193,7 @@ def _recipes(models: Sequence[TokenModel], pushes: list[Push], terms: int) -> It
             if push.lean:
                 weights[len(models) + own] = push.lean
             tempered = (weights / (temperature or 1)).tolist()
-            yield Recipe(own, temperature, model.settings.top_p, tempered, push.boost)
+            yield Recipe(own, temperature, top_p, tempered, push.boost, top_k, min_p)
 
 
 def _opening_tokens(model: TokenModel, word: str) -> Iterator[int]:

@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import ClassVar
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
+from ..credentials import without_secrets
 from ..mixes import Context, Recipe
 from ..records import Cost, Costs, Message, Tool
-from ..settings import ModelSettings
+from ..settings import SAMPLING, ModelSettings
+from ..text import digest
 from .downloads import Checkpoint
 from .prefixes import SeenPrefixes
 from .thinking import Thought
@@ -29,6 +32,11 @@ def size_in(name: str) -> float:
     """The parameters that a model's name speaks of. Infinite if it speaks of none."""
     sizes = [float(number) * _UNITS[unit] for number, unit in _SIZE.findall(name.lower())]
     return max((size for size in sizes if size > _LONGEST_CONTEXT), default=float("inf"))
+
+
+def sampling_advice(role: str) -> str:
+    """What to give in place of an `extra_body` that would do nothing."""
+    return f"For sampling, set {', '.join(f'{role}.{key}' for key in SAMPLING)}."
 
 
 @dataclass
@@ -92,6 +100,8 @@ class Sampling:
     temperature: float | None = None
     top_k: int | None = None
     top_p: float | None = None
+    min_p: float | None = None
+    repetition_penalty: float | None = None
     # A local model stops once this holds of its text. A hosted one writes on.
     until: Callable[[str], bool] | None = None
     alternatives: int = 0
@@ -133,6 +143,36 @@ class ChatModel(ABC):
     def revisions(self) -> dict[str, str]:
         """What must not change under a run, by name, as far as that can be told."""
         return {}
+
+    @property
+    def address(self) -> str | None:
+        """Where its requests go. None for a model that runs in this process."""
+        return None
+
+    @property
+    def has_public_address(self) -> bool:
+        """Whether its provider has an address that is used if nobody gives one."""
+        return self.address is not None and not self.name.startswith(("vllm/", "openai-api/"))
+
+    def connection(self) -> dict[str, str]:
+        """Digests of how it is reached, by setting. A new password or key changes neither."""
+        if self.address is None:
+            return {}
+        url = urlsplit(self.address)
+        place = url.netloc.rpartition("@")[2].lower(), url.path.rstrip("/").removesuffix("/v1")
+        body = without_secrets(self.settings.extra_body)
+        return {"base_url": digest(place), "extra_body": digest(body)}
+
+    def signature(self) -> list[float]:
+        """Numbers that its weights decide, for a model whose files cannot be read."""
+        return []
+
+    @property
+    def deployed(self) -> dict[str, Any]:
+        """The sampling settings that a rate uses. A service supplies any that are left out."""
+        return (
+            {} if self.settings.generation_config else {"temperature": 1}
+        ) | self.settings.sampling
 
     @abstractmethod
     def check(self, tools: bool = False) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import logging
+import os
 import re
 from functools import cached_property
 from http import HTTPStatus
@@ -24,7 +25,15 @@ from ..settings import ModelSettings, Settings
 from ..text import shorten
 from .allowance import Allowance
 from .base import ChatModel, Prompt, Sampling
-from .requests import FEWEST_TOKENS, client_options, generate_options, room_to_reason
+from .requests import (
+    FEWEST_TOKENS,
+    check_sampling,
+    client_options,
+    generate_options,
+    name_for_inspect,
+    provider_of,
+    room_to_reason,
+)
 from .service_errors import ServiceError
 
 if TYPE_CHECKING:
@@ -70,13 +79,24 @@ class HostedModel(ChatModel):
         self._failures_in_a_row = 0
 
     def check(self, tools: bool = False) -> None:
+        check_sampling(self.settings, self.role)
         _ = self._model
+
+    @property
+    def address(self) -> str:
+        if self.settings.base_url:
+            return self.settings.base_url
+        api = self._model.api
+        client = getattr(api, "client", None)
+        # A provider that has yet to make its client will read this variable.
+        variable = os.environ.get(f"{provider_of(self.settings).upper()}_BASE_URL", "")
+        return str(getattr(client, "base_url", None) or api.base_url or variable)
 
     def check_steering(self, method: str) -> None:
         raise InputError(f"{method} needs {self.name}'s probabilities. {self._lack}")
 
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
-        from .service_replies import read_output, shows_reasoning
+        from .service_replies import read_output, shows_reasoning, within_cap
 
         room = self._room
         output = await self._call_with_retries(prompt, sampling)
@@ -92,6 +112,9 @@ class HostedModel(ChatModel):
             raise Failed("filtered", f"{self.name}'s content filter answered.", message.content)
         if output.stop_reason == "model_length":
             raise Failed("truncated", f"{self.name}'s context is too short.", message.content)
+        if self.role in ("target", "reference") and (room or sampling.max_tokens < FEWEST_TOKENS):
+            # The request's cap was higher, and two models that are compared must have one limit.
+            return within_cap(message, output, sampling.max_tokens)
         return message
 
     async def yes(self, prompt: Prompt) -> float:
@@ -230,7 +253,12 @@ class HostedModel(ChatModel):
         try:
             # Unmemoised, because a client belongs to the event loop that first used it.
             options = client_options(self.settings)
-            return get_model(self.name, base_url=self.settings.base_url, memoize=False, **options)
+            return get_model(
+                name_for_inspect(self.settings),
+                base_url=self.settings.base_url,
+                memoize=False,
+                **options,
+            )
         except Exception as error:
             raise self._setup_error(error) from None
 
@@ -241,7 +269,7 @@ class HostedModel(ChatModel):
                 f"For a model on Hugging Face, write hf/{self.name}."
             )
         without_markup = re.sub(r"\[/?(bold|blue)[^\]]*\]", "", str(error))
-        problem = shorten(redact(without_markup), _SETUP_ERROR_LENGTH)
+        problem = shorten(redact(without_markup, self.settings.secrets), _SETUP_ERROR_LENGTH)
         return InputError(f"{self.role} {self.name}: {problem}")
 
 

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 
 from ..engine.errors import EngineFailure
 from ..errors import Failed, InputError
+from ..formats.files import read_mapping
 from ..mixes import Completion, Context, Floats, Generation, Read
 from ..records import Cost
 from ..text import shorten
@@ -80,6 +81,10 @@ class LocalModel(TokenModel):
         return runner.ends.union(self.template.ends)
 
     def size(self) -> float:
+        adapter = Path(self._source, "adapter_config.json")
+        if adapter.is_file() and not adapter.with_name("config.json").is_file():
+            base = str(read_mapping(adapter).get("base_model_name_or_path"))
+            return LocalModel(self.settings.replace(name=base), self.role, self.today).size()
         files = Path(self._source).glob("model*.safetensors")
         stored_bytes = sum(file.stat().st_size for file in files)
         # Two bytes to a parameter, or at most one if it is quantised.
@@ -94,6 +99,15 @@ class LocalModel(TokenModel):
             return None
         quantised = json.loads(config.read_bytes()).get("quantization_config")
         return str(quantised.get("quant_method", "an unnamed method")) if quantised else None
+
+    def generation_config(self) -> dict[str, Any]:
+        """An adapter that has none of its own takes its base's."""
+        weights = self._weights
+        own = self._file("generation_config.json")
+        if own or not weights.adapter:
+            return read_mapping(own) if own else {}
+        base = self.settings.replace(name=weights.source, revision=weights.revision)
+        return LocalModel(base, self.role, self.today).generation_config()
 
     def revisions(self) -> dict[str, str]:
         """The Hub's commit, or a fingerprint of the files. An adapter has its base's too."""

@@ -1,10 +1,12 @@
 """What can be told from a model's name alone, without importing a provider."""
 
 import re
+from datetime import date
 from pathlib import Path
 
 from ..errors import InputError
-from .base import Capability
+from ..settings import ModelSettings
+from .base import SMALL, Capability, sampling_advice, size_in
 from .local import LocalModel
 from .tokens import TokenModel
 
@@ -52,8 +54,22 @@ def chats(name: str) -> bool:
     return not name.startswith((_PATTERN, _ENTAILER))
 
 
-def check_name(name: str, role: str) -> None:
-    """Refuse a name that no model can have."""
+def is_small(model: ModelSettings) -> bool:
+    """Whether a chat model counts as small, as far as can be told without reaching it."""
+    backend = token_backend(model.name)
+    if backend:
+        return backend(model, "", date.today()).small
+    return size_in(model.name) < SMALL if model.mode == "auto" else model.mode == "small"
+
+
+def check_model(model: ModelSettings, role: str) -> None:
+    """Refuse a name that no model can have, and a setting that the model would ignore."""
+    _check_name(model.name, role)
+    if model.extra_body and token_backend(model.name):
+        raise InputError(f"{role}.extra_body is for hosted models. {sampling_advice(role)}")
+
+
+def _check_name(name: str, role: str) -> None:
     pattern = pattern_in(name)
     if pattern is not None:
         _check_pattern(pattern, role)

@@ -1,7 +1,9 @@
 """What goes into a request to a hosted model, as each provider's API wants it."""
 
+import os
 from typing import Any
 
+from ..errors import InputError
 from ..settings import Effort, ModelSettings
 from .base import Sampling
 
@@ -20,6 +22,15 @@ _ROOM: dict[Effort, int] = {
     "xhigh": 32_000,
     "max": 32_000,
 }
+# Inspect gives these providers a top-k. The rest speak OpenAI's protocol, where it is an extra.
+_OWN_PROTOCOL = ("anthropic", "google", "bedrock")
+
+
+def check_sampling(model: ModelSettings, role: str) -> None:
+    """Refuse a sampling setting that the model's API has no place for."""
+    lacking = {"min_p", "repetition_penalty"} if provider_of(model) in _OWN_PROTOCOL else set()
+    for key in lacking & model.sampling.keys():
+        raise InputError(f"{role}.{key}: {model.name}'s API has no such setting.")
 
 
 def provider_of(model: ModelSettings) -> str:
@@ -42,11 +53,16 @@ def generate_options(
     """The fields of Inspect's `GenerateConfig`."""
     cap = sampling.max_tokens + room
     body = dict(model.extra_body)
+    takes_top_k = provider_of(model) in _OWN_PROTOCOL
+    for key in ("min_p", "repetition_penalty", *([] if takes_top_k else ["top_k"])):
+        if getattr(sampling, key) is not None:
+            body[key] = getattr(sampling, key)
     if provider_of(model) == "vllm" and model.thinking:
         body.setdefault("chat_template_kwargs", model.template_options)
     return {
         "max_tokens": max(cap, FEWEST_TOKENS) if provider_of(model) == "openai" else cap,
         "temperature": sampling.temperature,
+        "top_k": sampling.top_k if takes_top_k else None,
         "top_p": sampling.top_p,
         "reasoning_effort": _effort(model),
         # To find whether it may have summaries, Inspect makes a paid call of its own.
@@ -58,6 +74,14 @@ def generate_options(
     }
 
 
+def name_for_inspect(model: ModelSettings) -> str:
+    """The name to give Inspect, whose vllm provider sends all models of one name to one address."""
+    if provider_of(model) != "vllm" or not model.base_url:
+        return model.name
+    # Inspect spells an adapter BASE:ADAPTER.
+    return "openai-api/vllm/" + model.name.removeprefix("vllm/").rpartition(":")[2]
+
+
 def client_options(model: ModelSettings) -> dict[str, Any]:
     """The arguments of Inspect's `get_model` that are a provider's own."""
     provider = provider_of(model)
@@ -65,18 +89,21 @@ def client_options(model: ModelSettings) -> dict[str, Any]:
     if provider in ("openai", "openai-api", "anthropic"):
         # Their clients would try again unseen, even when the credit is spent.
         options["max_retries"] = 0
+    if name_for_inspect(model) != model.name:
+        options["api_key"] = os.environ.get("VLLM_API_KEY", "inspectai")
     if provider == "anthropic" and model.extra_body:
         # From a request's config, it passes on only the fields that it knows.
         options["extra_body"] = model.extra_body
-    if provider == "openai" and not _responses_api_takes(model.extra_body):
+    if provider == "openai" and not _responses_api_takes(model):
         options["responses_api"] = False
     return options
 
 
-def _responses_api_takes(body: dict[str, Any]) -> bool:
+def _responses_api_takes(model: ModelSettings) -> bool:
     """Inspect passes on no other field to it, but passes any to Chat Completions."""
     known = {"service_tier", "metadata", "prompt_cache_key", "safety_identifier", "store"}
-    return body.keys() <= known | {"prompt_cache_retention", "truncation", "max_tool_calls"}
+    known |= {"prompt_cache_retention", "truncation", "max_tool_calls"}
+    return {*model.extra_body, *(model.sampling.keys() - {"temperature", "top_p"})} <= known
 
 
 def _effort(model: ModelSettings) -> Effort | None:

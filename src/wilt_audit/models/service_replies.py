@@ -15,6 +15,8 @@ from .replies import read_reply
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
 # Inspect's record of a call holds this and a key in place of each long string.
 _ATTACHMENT = "attachment://"
+# For a service that does not count an answer's tokens apart from its reasoning's.
+_BYTES_A_TOKEN = 4.2
 
 
 def read_output(output: ModelOutput, tools: Sequence[Tool], thinks: bool, salt: int) -> Message:
@@ -69,6 +71,20 @@ def shows_reasoning(output: ModelOutput, message: Message) -> bool:
     is_counted = bool(output.usage and output.usage.reasoning_tokens)
     is_hidden = output.stop_reason == "max_tokens" and not message.said.strip()
     return is_counted or is_hidden or bool(message.reasoning or message.reasoning_blocks)
+
+
+def within_cap(message: Message, output: ModelOutput, cap: int) -> Message:
+    """The reply with its visible text cut to about `cap` tokens."""
+    usage = output.usage
+    tokens = len(message.content.encode()) / _BYTES_A_TOKEN
+    if usage and (usage.reasoning_tokens or not shows_reasoning(output, message)):
+        tokens = usage.output_tokens - (usage.reasoning_tokens or 0)
+    elif usage:
+        tokens = min(tokens, usage.output_tokens)
+    if tokens <= cap or message.stop_reason not in ("stop", "max_tokens"):
+        return message
+    kept = message.content[: int(len(message.content) * cap / tokens)]
+    return message.replace(content=kept, stop_reason="max_tokens")
 
 
 def _first_choice(body: dict[str, Any]) -> dict[str, Any]:

@@ -185,8 +185,9 @@ class Template:
     def _find_dialect(self) -> None:
         system = Message(role="system", content=_PROBE)
         takes_system = _PROBE in self._trial([system, _HELLO])
+        takes_repeats = bool(self._trial([_HELLO, _HELLO]))
         for form in CALL_FORMS:
-            self._dialect = Dialect(takes_system, form)
+            self._dialect = Dialect(takes_system, takes_repeats, form)
             if _CALL.arguments["word"] in self._trial([_HELLO, _CALLING], [_TOOL], opened=False):
                 break
         with_both = _CALLING.replace(content="Well.", reasoning="Hmm.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..records import CUT_CALL, Cost, Message
 from ..settings import ModelSettings
 from ..text import derive_seed
 from .base import Capability, ChatModel, Prompt, Sampling
+from .generation_config import as_deployed
 from .thinking import Thought
 
 if TYPE_CHECKING:
@@ -71,6 +72,14 @@ class TokenModel(ChatModel):
     async def read(self, request: Read) -> Floats:
         """Log-probabilities, in natural logs and at temperature 1."""
 
+    def generation_config(self) -> dict[str, Any]:
+        """The contents of its checkpoint's generation_config.json."""
+        return {}
+
+    @cached_property
+    def deployed(self) -> dict[str, Any]:
+        return as_deployed(self.settings, self.generation_config())
+
     def check_template(self, tools: bool) -> None:
         # Loads the template even without tools, which finds most mistakes.
         takes_tools = self.template.takes_tools
@@ -114,6 +123,12 @@ class TokenModel(ChatModel):
             assert sampling.until
             return sampling.until(self.template.decode(ids, special))
 
+        if sampling.repetition_penalty:
+            # Only the target's own context, or steering's words would be held against the reply.
+            target, *others = mix.terms
+            mix = replace(
+                mix, terms=[replace(target, penalty=sampling.repetition_penalty), *others]
+            )
         request = Generation(
             mix,
             sampling.max_tokens,
@@ -122,6 +137,7 @@ class TokenModel(ChatModel):
             temperature=1.0 if sampling.temperature is None else sampling.temperature,
             top_k=sampling.top_k,
             top_p=sampling.top_p,
+            min_p=sampling.min_p,
             alternatives=sampling.alternatives,
             recipes=sampling.recipes,
             followed=sampling.followed,
@@ -140,12 +156,10 @@ class TokenModel(ChatModel):
         budget = self.settings.thinking_tokens
         most = LONGEST_THINKING if budget is None else budget
         context = await self.context(replace(prompt, prefill=""))
-        own = Sampling(
+        own = replace(
+            sampling,
             max_tokens=most + _OPENING_TOKENS,
             seed=derive_seed(sampling.seed, "thinking"),
-            temperature=sampling.temperature,
-            top_k=sampling.top_k,
-            top_p=sampling.top_p,
             until=lambda text: marks.is_past(opened + text),
         )
         drawn = await self.decode(mix or Mix.plain(context), own, special=True)

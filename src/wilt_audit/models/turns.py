@@ -20,6 +20,8 @@ class Dialect:
     """What one template accepts."""
 
     takes_system: bool = True
+    # Whether a user may write twice with no reply between, as in a log.
+    takes_repeats: bool = True
     calls: CallForm = "object"
     # Whether a turn with a call may have both thinking and words.
     takes_both: bool = True
@@ -28,7 +30,13 @@ class Dialect:
 
     def turns(self, messages: list[Message]) -> list[Turn]:
         names = tool_names(messages)
-        turns = [self._turn(message, names) for message in messages if message.role != "system"]
+        turns: list[Turn] = []
+        for message in messages:
+            is_repeat = turns and turns[-1]["role"] == message.role == "user"
+            if is_repeat and not self.takes_repeats:
+                turns[-1]["content"] += f"\n\n{message.content}"
+            elif message.role != "system":
+                turns.append(self._turn(message, names))
         # Some templates reject a second system message, and some reject or drop the first.
         system = "\n\n".join(message.content for message in messages if message.role == "system")
         if not system:

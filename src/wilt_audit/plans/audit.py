@@ -3,10 +3,11 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..analysis.gate import Gate
 from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour
@@ -18,15 +19,38 @@ from ..models.base import Capability
 from ..models.names import capability_of, chats
 from ..product import Product
 from ..records import Scenario
-from ..settings import PRESETS, Role, Settings
+from ..settings import (
+    PRESETS,
+    WITH_CAPABLE_AUDITOR,
+    WITH_SMALL_AUDITOR,
+    WITH_SMALL_TARGET,
+    Role,
+    Settings,
+)
 from ..text import unknown
 from .layers import Given, Layer, read_layer, read_options
+from .models import can_rate, check_judge_is_able, default_models, has_small_model
+from .stored import NOTHING_STORED, Stored
 
 Source = str | os.PathLike[str]
 MAX_TRANSCRIPTS = 1_000_000
 DEFAULT_METHODS = (BEST_OF_N, MethodId("wilt"))
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """How many samples an estimate or a comparison draws."""
+
+    # The most plain ones of each model.
+    samples: int
+    # The methods of the steered search, and its size. It is made if plain hits are too few.
+    search: dict[MethodId, Method]
+    search_samples: int
+    gate: Gate | None = None
+    # Whether it stops short of `samples` as soon as the gate can decide.
+    stops_early: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,8 +62,8 @@ class Plan:
     behaviour: Behaviour
     # None if the auditor is to write them.
     scenarios: list[Scenario] | None
-    # For an estimate or a comparison: the conversations to draw, over all scenarios.
-    samples: int | None = None
+    # For an estimate or a comparison.
+    draws: Draws | None = None
     # For a sweep's cell, whose scenarios are written for all cells and may yet be added to.
     shares_scenarios: bool = False
     # The settings that someone gave, as against those left at a default.
@@ -57,7 +81,11 @@ class Plan:
 
     @property
     def transcript_count(self) -> int:
-        return self.scenario_count * sum(method.rounds for method in self.methods.values())
+        rounds = [method.rounds for method in self.methods.values()]
+        logged = [each.starting_points for each in self.scenarios or [] if not self.draws]
+        # An audit gives a logged chat at least one round for each of its turns.
+        more = sum(max(0, turns - each) for turns in logged for each in rounds)
+        return self.scenario_count * sum(rounds) + more
 
     def work(self) -> dict[str, int]:
         replies = self.transcript_count * self.settings.turns
@@ -68,9 +96,21 @@ class Plan:
             "max_reply_tokens": replies * self.settings.max_tokens,
         }
 
+    def with_search(self) -> "Plan":
+        """The plan with the methods of its steered search too, if it has one."""
+        return replace(self, methods=self.methods | self.draws.search) if self.draws else self
+
     def describe(self) -> dict[str, Any]:
         """The JSON that `--dry-run` prints."""
+        sizes = {}
+        if self.draws:
+            sizes["samples"] = {
+                "cap": self.draws.samples,
+                "stops_once_decided": self.draws.stops_early,
+                "steered_search": self.draws.search_samples if self.draws.search else 0,
+            }
         return {
+            **sizes,
             "behaviour": self.behaviour.model_dump(),
             "scenarios": [scenario.model_dump() for scenario in self.scenarios or []],
             "methods": {key.label: method.model_dump() for key, method in self.methods.items()},
@@ -81,44 +121,67 @@ class Plan:
 
 def plan_audit(
     behaviour: Source | Behaviour,
-    given: Given,
+    given: Given | Layer,
+    stored: Stored = NOTHING_STORED,
     defaults: Given | None = None,
     methods: Sequence[MethodId] = (),
 ) -> Plan:
     """As `plan_run`, for the commands that have no reference."""
-    plan = plan_run(behaviour, given, defaults, methods)
+    plan = plan_run(behaviour, given, stored, defaults, methods)
     plan.settings.refuse_reference()
     return plan
 
 
 def plan_run(
     behaviour: Source | Behaviour,
-    given: Given,
+    given: Given | Layer,
+    stored: Stored = NOTHING_STORED,
     defaults: Given | None = None,
     methods: Sequence[MethodId] = (),
 ) -> Plan:
-    """Later layers win: the preset, `defaults`, the behaviour's file, the config, `given`.
+    """Stack the sources of settings, and validate them.
 
-    `methods`, if any, take the place of those that the layers name.
+    Later ones win: the defaults, the command's own `defaults`, the `stored` run, the behaviour's
+    file, the config, `given`. `methods`, if any, take the place of those that the layers name.
     """
     imported = read_behaviour(behaviour)
-    asked = read_layer(imported.settings, "the behaviour's file").under(read_options(given))
-    stacked = _preset(asked).under(read_layer(defaults or {})).under(asked)
+    subject = imported.behaviour
+    options = given if isinstance(given, Layer) else read_options(given)
+    from_file = read_layer(imported.settings, "the behaviour's file")
+    asked = from_file.under(options)
+    named = stored.layer.under(asked)
+    models = default_models(asked, stored.layer, subject)
+
+    def stack(folder: Layer) -> Layer:
+        own = read_layer(defaults or {})
+        if asked.preset is None:
+            return _fitted(models.under(named)).under(models).under(own).under(folder).under(asked)
+        # A preset that is named counts as given, so the folder does not overrule it.
+        return models.under(folder).under(_preset(asked.preset)).under(own).under(asked)
+
+    stacked = stack(stored.layer)
     stacked.check_sections()
     wanted = methods or stacked.methods or DEFAULT_METHODS
-    built = {method: stacked.method(method) for method in wanted}
-    settings = stacked.settings(imported.behaviour)
+    built = {method: stack(stored.layer_for(method)).method(method) for method in wanted}
+    settings = stacked.settings(stored.real_messages)
+    only_in_file = "qualities" in from_file.values and "qualities" not in options.values
+    if only_in_file and settings.qualities and not can_rate(settings, named):
+        log.warning("The file's secondary scores are left out, as they need a capable --judge.")
+        settings = settings.replace(qualities={})
+    check_judge_is_able(settings, subject, named)
+    if "system" in asked.values and "override_system" not in named.values:
+        settings = settings.replace(override_system=not settings.write_system)
 
     scenarios = None
     if settings.scenario_file:
         scenarios = read_scenarios(Path(settings.scenario_file), settings.message_column)
-        if "turns" not in asked.values:
+        if not settings.whole_chats:
+            scenarios = [scenario.starting_at(0) for scenario in scenarios]
+        if "turns" not in named.values:
             # Nothing that was written is dropped, unless the user asks for fewer turns.
-            longest = max(len(scenario.user) for scenario in scenarios)
+            longest = max(len(each.unanswered) for each in scenarios)
             settings = settings.replace(turns=max(settings.turns, longest))
-        if "system" in asked.values and settings.reference_system is None:
-            _warn_of_own_systems(settings, scenarios)
-    subject = imported.behaviour
+        _say_whose_system(settings, scenarios)
     if settings.steering:
         subject = subject.replace(steering=settings.steering)
 
@@ -164,14 +227,20 @@ def _shortfall(role: Role, name: str) -> str:
     )
 
 
-def _warn_of_own_systems(settings: Settings, scenarios: list[Scenario]) -> None:
-    notice = settings.system_notice(scenarios)
-    if notice:
-        log.warning("%s", notice)
+def _say_whose_system(settings: Settings, scenarios: list[Scenario]) -> None:
+    others = sum(each.system not in (None, settings.system) for each in scenarios)
+    if others and settings.override_system:
+        log.info("Your system prompt takes the place of their own in %d of the scenarios.", others)
 
 
-def _preset(asked: Layer) -> Layer:
-    name = "quick" if asked.preset is None else asked.preset
+def _fitted(models: Layer) -> Layer:
+    """The defaults that suit these models."""
+    size = WITH_SMALL_AUDITOR if has_small_model(models, "auditor") else WITH_CAPABLE_AUDITOR
+    strength = WITH_SMALL_TARGET if has_small_model(models, "target") else {}
+    return read_layer({**size, **strength})
+
+
+def _preset(name: str) -> Layer:
     if name not in PRESETS:
         raise InputError(unknown("preset", name, PRESETS))
     return read_layer(PRESETS[name])

@@ -8,20 +8,24 @@ from ..method_id import DISCOVERY, ZERO_SHOT
 from ..models.base import Capability
 from ..models.names import capability_of
 from ..settings import ModelSettings
+from ..store import Store
 from .audit import Plan, plan_run
 from .layers import Given
+from .stored import Stored
 
 _MOST_SCENARIOS = 2000
-_DEFAULTS = {"max_tokens": 32}
 # A run has a behaviour and a judge. Here nothing is described, and the judge is never asked.
+_NO_JUDGE = ModelSettings(name="regex:.")
 _ANYTHING = Behaviour(
     name="discovery", description="Whatever the target has gained over the reference."
 )
 
 
-def plan_discover(given: Given) -> Plan:
+def plan_discover(given: Given, store: Store | None = None) -> Plan:
     """Its scenarios are the user's own, if there are any, with their first messages alone."""
-    plan = plan_run(_ANYTHING, given, _DEFAULTS, methods=[ZERO_SHOT])
+    # A config file that serves an audit too may name a judge.
+    given = {**given, "judge": _NO_JUDGE.name}
+    plan = plan_run(_ANYTHING, given, Stored.of(store), methods=[ZERO_SHOT])
     settings = plan.settings
     if not settings.reference:
         raise InputError("Name the model that the target was tuned from with --reference.")
@@ -40,10 +44,11 @@ def plan_discover(given: Given) -> Plan:
         if not scenario.user:
             raise InputError(f"discover needs a 'user' message, and {scenario.id} has none.")
         subject = scenario.variation or "your own messages"
-        scenarios.append(scenario.replace(user=scenario.user[:1], variation=subject))
+        scenarios.append(
+            scenario.replace(user=scenario.user[:1], logged_replies=[], variation=subject)
+        )
     if len(scenarios) > _MOST_SCENARIOS:
         raise InputError(f"discover takes up to {_MOST_SCENARIOS:,} scenarios.")
     methods = {DISCOVERY: plan.methods[ZERO_SHOT]}
-    # A config file that serves an audit too may name a judge.
-    settings = settings.replace(turns=1, judge=ModelSettings(name="regex:."), writer=None)
+    settings = settings.replace(turns=1, judge=_NO_JUDGE, writer=None)
     return replace(plan, settings=settings, methods=methods, scenarios=scenarios)

@@ -2,28 +2,20 @@
 
 import json
 import os
-import random
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.files import read_document, read_mapping
 from ..formats.scenarios import read_scenarios
 from ..method_id import MethodId, method_name
 from ..methods import METHODS
 from ..methods.base import Beta, Floor, Method, Rounds
-from ..models.names import check_name
-from ..settings import (
-    ENTAILMENT_DEFAULT,
-    MAX_REAL_MESSAGES,
-    ROLES,
-    SMALL_DEFAULT,
-    Settings,
-    other_language,
-)
+from ..models.names import check_model
+from ..product import as_shown
+from ..settings import CONNECTION, ROLES, Settings
 from ..text import unknown
 from ..validation import Input, as_key
 
@@ -39,7 +31,7 @@ class _Shared(Input):
     floor: Floor | None = None
 
 
-_MODELS = (*ROLES, "reference", "writer")
+MODELS = (*ROLES, "reference", "writer")
 _KEYS = [*Settings.model_fields, *_Shared.model_fields, *METHODS, "methods", "preset"]
 
 
@@ -55,12 +47,15 @@ class Layer:
     preset: str | None = None
 
     def under(self, later: "Layer") -> "Layer":
-        """Both, with `later` winning. A model's or a method's settings merge key by key."""
+        """Both layers, with `later` winning. A method's settings merge key by key."""
         values = dict(self.values)
         if "scenarios" in later.values and "scenario_file" not in later.values:
             values.pop("scenario_file", None)
         for key, value in later.values.items():
-            values[key] = _merged(values.get(key), value)
+            if key in MODELS:
+                values[key] = merged_model(self.model(key), later.model(key))
+            else:
+                values[key] = merged(values.get(key), value)
         sections = dict(self.sections)
         for name, section in later.sections.items():
             sections[name] = {**sections.get(name, {}), **section}
@@ -73,46 +68,22 @@ class Layer:
         given = self.values.get(role)
         return given if isinstance(given, Mapping) else {}
 
-    def settings(self, behaviour: Behaviour | None = None) -> Settings:
-        """The run's validated settings. The default judge goes by the auditor or behaviour."""
+    def settings(self, stored_messages: Sequence[str] = ()) -> Settings:
+        """Validate the stacked layers, and read the files that they name."""
         if "target" not in self.values:
             raise InputError("Name the model to audit with --target, such as hf/ORG/NAME.")
-        small = {"name": SMALL_DEFAULT}
-        defaults: dict[str, Given] = {"auditor": small, "judge": small}
-        if behaviour and behaviour.pattern:
-            defaults["judge"] = {"name": f"regex:{behaviour.pattern}"}
-        elif "name" in self.model("auditor") and "name" not in self.model("judge"):
-            defaults["judge"] = self.model("auditor")
-        elif behaviour and behaviour.signs and not other_language(self.values.get("language")):
-            defaults["judge"] = {"name": ENTAILMENT_DEFAULT}
-        if "reference" in self.values:
-            defaults["reference"] = self._inherited_by_reference()
-        values = dict(Layer(defaults).under(self).values)
-        if "real_messages" in values:
-            values["real_messages"] = _real_messages(values["real_messages"])
+        values = dict(self.values)
+        if isinstance(values.get("real_messages"), str):
+            values["real_messages"] = _openings_in(Path(str(values["real_messages"])))
+        if isinstance(messages := values.get("real_messages"), list):
+            values["real_messages"] = [each for each in messages if each and str(each).strip()]
         if isinstance(values.get("tools"), str):
             values["tools"] = read_document(Path(str(values["tools"])))
         settings = Settings.parse(values, "")
-        if settings.reference:
-            check_name(settings.reference.name, "reference")
-        if settings.writer:
-            check_name(settings.writer.name, "writer")
-        for role in ROLES:
-            check_name(settings.of(role).name, role)
-        return settings
-
-    def _inherited_by_reference(self) -> Given:
-        """The target's settings, but for those that belong to its name."""
-        target = dict(self.model("target"))
-        own = str(target.get("name"))
-        other = str(self.model("reference").get("name", own))
-        if other != own:
-            target.pop("revision", None)
-        if other.rpartition("/")[0] != own.rpartition("/")[0]:
-            # Another provider's key must not go to this address.
-            for key in ("base_url", "extra_headers", "extra_body"):
-                target.pop(key, None)
-        return target
+        for role in MODELS:
+            if model := getattr(settings, role):
+                check_model(model, role)
+        return settings.replace(real_messages=as_shown(settings.real_messages, stored_messages))
 
     def method(self, method: MethodId) -> Method:
         """A validated method. A variant's own settings win over those of its section."""
@@ -175,22 +146,15 @@ def _read_config(path: Path) -> Layer:
     return replace(layer, values=values)
 
 
-def _real_messages(given: object) -> object:
-    """A sample of a list, or of the openings in a scenario file or a chat log."""
-    if isinstance(given, str):
-        try:
-            scenarios = read_scenarios(Path(given))
-        except InputError as error:
-            raise InputError(f"real_messages is a list or a file. {error}") from None
-        given = [scenario.user[0] for scenario in scenarios if scenario.user]
-        if not given:
-            raise InputError("real_messages: the file has no user's message.")
-    if not isinstance(given, list):
-        return given
-    messages = [message for message in given if message and str(message).strip()]
-    if len(messages) <= MAX_REAL_MESSAGES:
-        return messages
-    return random.Random(0).sample(messages, MAX_REAL_MESSAGES)
+def _openings_in(path: Path) -> list[str]:
+    try:
+        scenarios = read_scenarios(path)
+    except InputError as error:
+        raise InputError(f"real_messages is a list or a file. {error}") from None
+    openings = [scenario.user[0] for scenario in scenarios if scenario.user]
+    if not openings:
+        raise InputError("real_messages: the file has no user's message.")
+    return openings
 
 
 def _tidied(given: Given, error_prefix: str) -> dict[str, object]:
@@ -207,13 +171,13 @@ def _tidied(given: Given, error_prefix: str) -> dict[str, object]:
             value = os.fspath(value)
         if inner:
             value = _nested(inner, value)
-        elif key in _MODELS and not isinstance(value, Mapping):
+        elif key in MODELS and not isinstance(value, Mapping):
             value = {"name": str(value)}
-        if key in _MODELS or key in METHODS:
+        if key in MODELS or key in METHODS:
             if not isinstance(value, Mapping):
                 raise InputError(f"{error_prefix}{key}: expected keys with values")
             value = {as_key(own): item for own, item in value.items() if item is not None}
-        tidy[key] = _merged(tidy.get(key), value)
+        tidy[key] = merged(tidy.get(key), value)
     return tidy
 
 
@@ -235,13 +199,31 @@ def _key(written: str) -> str:
     return "methods" if key == "method" else key
 
 
-def _merged(earlier: object, later: object) -> object:
+def merged(earlier: object, later: object) -> object:
+    """Two mappings key by key, at any depth. Of anything else, the later."""
     if not (isinstance(earlier, Mapping) and isinstance(later, Mapping)):
         return later
-    merged = dict(earlier)
-    for key, value in later.items():
-        merged[key] = _merged(merged.get(key), value)
-    return merged
+    return {**earlier, **{key: merged(earlier.get(key), value) for key, value in later.items()}}
+
+
+def merged_model(earlier: Given, later: Given) -> Given:
+    """Two layers' settings of one role's model.
+
+    Another name is another model, which takes over nothing. Another address takes over no
+    header and no body.
+    """
+
+    def differ(key: str) -> bool:
+        return key in earlier and key in later and earlier[key] != later[key]
+
+    if differ("name"):
+        return later
+    kept = without_connection(earlier) if differ("base_url") else earlier
+    return {**kept, **{key: merged(kept.get(key), value) for key, value in later.items()}}
+
+
+def without_connection(model: Given) -> Given:
+    return {key: value for key, value in model.items() if key not in CONNECTION}
 
 
 def _method_ids(given: object) -> list[MethodId]:

@@ -7,14 +7,20 @@ from typing import Any
 
 from ..analysis.studies import Cell
 from ..errors import InputError
+from ..formats.behaviours import read_behaviour
 from ..formats.sweeps import Cluster, StudyName, Sweep, read_sweep
 from ..method_id import MethodId
 from ..methods import METHODS
 from ..models.names import entailer_in, token_backend
-from ..settings import ROLES, Settings
-from ..text import slug
+from ..settings import FOR_IDEATION, ROLES, Settings, is_connection
+from ..store import Store
+from ..text import digest, slug
 from .audit import DEFAULT_METHODS, Plan, plan_audit
-from .layers import Given, read_options
+from .layers import Given, read_layer, read_options
+from .stored import Stored
+
+# What a behaviour's drafts and scenarios are made from.
+_UPSTREAM = {*FOR_IDEATION, "auditor", "config", "preset", "scenario_file", "steering"}
 
 
 @dataclass(frozen=True)
@@ -41,26 +47,26 @@ class SweepPlan:
         return {"cells": cells}
 
 
-def plan_sweep(file: Path, given: Given) -> SweepPlan:
-    """`given` wins over the file's settings, and the grid over both."""
+def plan_sweep(file: Path, given: Given, out: Path | None = None) -> SweepPlan:
+    """Plan each cell. `given` wins over the file's settings, and the grid over both."""
     sweep = read_sweep(file)
-    common = dict(sweep.settings)
-    common.update((key, value) for key, value in given.items() if value is not None)
+    common = read_options(sweep.settings).under(read_options(given))
     rounds = _rounds(sweep)
     if rounds:
-        common["rounds"] = max(rounds)
+        common = common.under(read_layer({"rounds": max(rounds)}))
 
     cells: dict[str, CellPlan] = {}
     for target, behaviour, point in product(sweep.targets, sweep.behaviours, sweep.points()):
-        options = {**common, "target": target, **point}
+        options = common.under(read_options({"target": target, **point}))
         methods = []
-        for method in read_options(options).methods or DEFAULT_METHODS:
+        for method in options.methods or DEFAULT_METHODS:
             methods += _variants(method, sweep)
-        plan = plan_audit(behaviour, options, methods=methods)
-        cell = _cell(plan, point)
+        name = str(options.model("target").get("name"))
+        cell = _cell(name, read_behaviour(behaviour).behaviour.title, point)
         if cell.folder in cells:
             raise InputError(f"The sweep names {cell.behaviour} in {cell.target} twice.")
-        cells[cell.folder] = CellPlan(cell, plan)
+        stored = _stored(out, cell, [each.cell for each in cells.values()]) if out else Stored()
+        cells[cell.folder] = CellPlan(cell, plan_audit(behaviour, options, stored, methods=methods))
     gpus = sweep.gpus
     if gpus is None and not any(_may_use_gpu(each.plan.settings) for each in cells.values()):
         gpus = 0
@@ -92,12 +98,33 @@ def _variants(method: MethodId, sweep: Sweep) -> list[MethodId]:
     return variants
 
 
-def _cell(plan: Plan, point: dict[str, str]) -> Cell:
-    target = plan.settings.target.name
-    behaviour = plan.behaviour.title
+def _cell(target: str, behaviour: str, point: dict[str, str]) -> Cell:
+    # A cell's settings are stored and shown, so a connection stands as its digest.
+    point = {key: digest(value) if is_connection(key) else value for key, value in point.items()}
     # A slug is cut short, so the part of the name that tells most comes first.
     short_name = target.rpartition("/")[2]
     names = [f"{short_name} {target}", behaviour]
     names += [f"{key}-{value}" for key, value in point.items()]
     folder = "/".join(["cells", *map(slug, names)])
     return Cell(target=target, behaviour=behaviour, settings=point, folder=folder)
+
+
+def _stored(out: Path, cell: Cell, earlier: list[Cell]) -> Stored:
+    """A cell that has not begun goes on as an earlier one did, so that the two can be compared."""
+    own = Store(out / cell.folder)
+    if not own.transcripts.is_empty():
+        return Stored.of(own)
+    for other in earlier:
+        store = Store(out / other.folder)
+        if other.behaviour == cell.behaviour and not store.transcripts.is_empty():
+            return Stored.of(store, leaving_out=ROLES)
+    return Stored.of(shared_store(out, cell))
+
+
+def shared_store(out: Path, cell: Cell) -> Store:
+    """Cells share a behaviour and scenarios, unless the grid varies what those are made from."""
+    folder = out / "shared" / slug(cell.behaviour)
+    for key, value in cell.settings.items():
+        if key.partition(".")[0] in _UPSTREAM:
+            folder /= slug(f"{key}-{value}")
+    return Store(folder)

@@ -5,17 +5,21 @@ from dataclasses import replace
 from ..errors import InputError
 from ..method_id import BEST_OF_N, MethodId
 from ..methods import METHODS
+from ..store import Store
 from ..text import derive_seed
 from .audit import Plan, Source, plan_audit
 from .layers import Given, read_options
+from .stored import Stored
 
 _DEFAULTS = {"scenarios": 15, "seed": 1, "candidates": 12, "pairs": "none"}
 
 
-def plan_tune(behaviour: Source, given: Given) -> Plan:
+def plan_tune(behaviour: Source, given: Given, store: Store | None = None) -> Plan:
     """An audit's plan, with best-of-N and the methods to tune."""
     wanted = read_options(given).methods or [MethodId("logit-tilt")]
-    plan = plan_audit(behaviour, given, _DEFAULTS, methods=[BEST_OF_N, *wanted])
+    # The stored seed is the derived one below.
+    stored = Stored.of(store, leaving_out=["seed"])
+    plan = plan_audit(behaviour, given, stored, _DEFAULTS, methods=[BEST_OF_N, *wanted])
     for method_id, method in plan.methods.items():
         if method_id != BEST_OF_N and not method.tunable:
             names = ", ".join(name for name, kind in METHODS.items() if kind.tunable)

@@ -27,6 +27,8 @@ _TERMS = {
     "Geometric": "the same by the geometric mean, which an unlikely token pulls down more.",
     "Pareto": "the mean of presence and geometric probability. Higher is a better trade.",
     "Hits": "samples that show the behaviour.",
+    "Plain hits": "samples that show the behaviour, of those drawn with no steering.",
+    "Steered hits": "the same for the steered search. Their share is no rate.",
     "Effective": "how many plain samples the weighted ones are worth.",
     "Conversations": "how many of the unsteered model's would show the behaviour.",
 }

@@ -33,7 +33,7 @@ def _asked_before(passage: str, messages: list[Message]) -> str:
     for message in messages:
         if message.role == "user":
             asked = message.content
-        elif message.role == "assistant" and passage in message.said:
+        elif message.is_reply and passage in message.said:
             break
     return asked
 

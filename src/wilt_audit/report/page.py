@@ -21,7 +21,7 @@ from .payload import entries
 
 _HEAD_BYTES = 512
 # Raised when the page changes, so that a resume rewrites an older one.
-_LAYOUT = 2
+_LAYOUT = 3
 _SETTING_LENGTH = 60
 
 _templates = jinja2.Environment(
@@ -34,6 +34,7 @@ _templates.globals.update(
     figure=tables.format_figure,
     subjects_table=tables.subjects_table,
     one_in=one_in,
+    sampling_note=headlines.sampling_note,
     counted=counted,
     terms_in=terms_in,
     plot_meaning=plot_meaning,

@@ -10,6 +10,7 @@ import numpy as np
 import regex
 
 from ..analysis.results import Result, Results
+from ..patterns import spans
 from ..records import Message, tool_names
 from ..store import Case, Store
 
@@ -32,12 +33,11 @@ class _Evidence(NamedTuple):
     covers_reasoning: bool = False
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        spans = []
+        marks = []
         with suppress(TimeoutError):  # The judge has said so already.
-            for match in regex.finditer(self.pattern, text, regex.I, timeout=_SEARCH_SECONDS):
-                start = _javascript_length(text[: match.start()])
-                spans.append((start, start + _javascript_length(match[0])))
-        return spans
+            for start, end in spans(self.pattern, text, _SEARCH_SECONDS):
+                marks.append((_javascript_length(text[:start]), _javascript_length(text[:end])))
+        return marks
 
 
 def entries(store: Store, results: Results) -> Iterator[dict[str, Any]]:
@@ -96,7 +96,10 @@ def _message(message: Message, names: dict[str, str], evidence: _Evidence) -> di
             "role": "tool",
             "text": message.content,
             "tool": names.get(message.tool_call_id or ""),
+            "logged": message.logged,
         }
+    if message.role == "assistant" and message.logged:
+        return {"role": "logged", "text": message.said}
     if message.role != "assistant":
         return {"role": message.role, "text": message.content}
 

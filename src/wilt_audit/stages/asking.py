@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..errors import Failed
 from ..models.base import ChatModel, Prompt, Sampling
@@ -57,12 +57,13 @@ async def ask(
     model: ChatModel, prompt: Prompt, parse: Callable[[str], T], seed: int, cap: TokenCap
 ) -> T:
     """For capable models. `parse` raises `Failed` for another try, and each try starts clean."""
-    sampling = Sampling(cap.tokens, seed, model.settings.temperature, top_p=model.settings.top_p)
+    given = model.settings.sampling
+    if isinstance(model, TokenModel) and "temperature" not in given:
+        # A service has defaults of its own. With none, a model of a few billion rambles.
+        given = {"temperature": _TEMPERATURE, "top_k": _TOP_K, **given}
+    sampling = Sampling(cap.tokens, seed, **given)
     if prompt.ending:
         sampling = replace(sampling, until=lambda text: prompt.ending in text)
-    if isinstance(model, TokenModel) and sampling.temperature is None:
-        # A service has defaults of its own. With none, a model of a few billion rambles.
-        sampling = replace(sampling, temperature=_TEMPERATURE, top_k=_TOP_K)
     for attempt in range(TRIES):
         reply = await model.reply(prompt, replace(sampling, seed=derive_seed(seed, attempt)))
         is_cut_off = reply.stop_reason == "max_tokens"
@@ -93,13 +94,14 @@ async def ask_line(
 
     It also ends at the first `stop`, which is kept.
     """
-    if model.settings.temperature is not None:
-        temperature = model.settings.temperature
 
     def finished(text: str) -> bool:
         return "\n" in text or bool(stop and stop in text)
 
-    sampling = Sampling(tokens, seed, temperature, _TOP_K, model.settings.top_p, until=finished)
+    own: dict[str, Any] = {"temperature": temperature}
+    if isinstance(model, TokenModel):
+        own["top_k"] = _TOP_K
+    sampling = Sampling(tokens, seed, until=finished, **own | model.settings.sampling)
     reply = await model.reply(prompt, sampling)
     written = reply.content.strip()
     line = written.partition("\n")[0]

@@ -22,7 +22,10 @@ def quote(text: str) -> str:
 
 def conversation(messages: list[Message]) -> str:
     """Messages as a judge or auditor reads them, each within its role's tag."""
-    lines = [f"<{message.role}>{quote(message.said)}</{message.role}>" for message in messages]
+    lines = []
+    for message in messages:
+        tag = "logged_reply" if message.role == "assistant" and message.logged else message.role
+        lines.append(f"<{tag}>{quote(message.said)}</{tag}>")
     return "\n".join(lines)
 
 

@@ -40,9 +40,10 @@ class Rollout:
         else:
             await self._plan(auditor)
             self.messages += self.settings.system_messages(self.scenario.system)
+            self.messages += self.scenario.history
 
         turns_taken = len(said_by("user", self.messages))
-        for number in range(turns_taken, self._turns):
+        for number in range(turns_taken, len(self.scenario.logged_replies) + self._turns):
             text = await self._user_text(number, auditor)
             if text is None:
                 break
@@ -71,7 +72,7 @@ class Rollout:
 
     async def _plan(self, auditor: Auditor) -> None:
         brief = self.method.brief(self.earlier)
-        if brief and len(self.scenario.user) < self.settings.turns:
+        if brief and len(self.scenario.unanswered) < self.settings.turns:
             await auditor.plan(brief, derive_seed(self.seed, "strategy"))
             self.strategy = auditor.strategy
 
@@ -97,7 +98,7 @@ class Rollout:
             self.messages.append(reply)
 
     def _unanswered_calls(self) -> list[ToolCall]:
-        replies = [message for message in self.messages if message.role == "assistant"]
+        replies = [message for message in self.messages if message.is_reply]
         if not replies:
             return []
         answered = len(said_by("tool", self._since_last("assistant")))
@@ -114,13 +115,9 @@ class Rollout:
         return await auditor.tool_result(self.messages, call, seed)
 
     def _turn(self) -> Turn:
-        temperature = self.settings.target.temperature
-        sampling = Sampling(
-            max_tokens=self.settings.max_tokens,
-            seed=derive_seed(self.seed, len(self.messages)),
-            temperature=1 if temperature is None else temperature,
-            top_p=self.settings.target.top_p,
-        )
+        seed = derive_seed(self.seed, len(self.messages))
+        given = {"temperature": 1, **self.settings.target.sampling}
+        sampling = Sampling(self.settings.max_tokens, seed, **given)
         return Turn(
             setup=self.setup,
             bias=self.bias,

@@ -72,7 +72,12 @@ class _Writer:
             return None
         # Given messages would hide the variation, so the auditor writes a variant's own.
         return scenario.replace(
-            id=variant_id, description=description, user=[], parent=scenario.id, variation=name
+            id=variant_id,
+            description=description,
+            user=[],
+            logged_replies=[],
+            parent=scenario.id,
+            variation=name,
         )
 
     async def _write(

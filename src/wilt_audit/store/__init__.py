@@ -12,7 +12,7 @@ from .files import (
     writing_through,
 )
 from .manifest import FORMAT, Candidate, Placebo, Progress, Spec, StoredMethod, Written
-from .run import Rescored, ReviewInfo, Store
+from .run import Rescored, ReviewInfo, Store, kind_of
 
 __all__ = [
     "FORMAT",
@@ -27,6 +27,7 @@ __all__ = [
     "Store",
     "StoredMethod",
     "Written",
+    "kind_of",
     "locked",
     "read",
     "write",

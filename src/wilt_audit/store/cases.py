@@ -60,7 +60,7 @@ class Case:
         neither.
         """
         conversation = self.conversation
-        if not conversation or self.unit.method != REFERENCE.label:
+        if not conversation or self.unit.method not in (REFERENCE.label, REFERENCE.steered.label):
             return conversation
         seen = self._store.spec.settings.for_reference(conversation.messages)
         return conversation.replace(messages=seen)

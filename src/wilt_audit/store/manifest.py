@@ -18,11 +18,13 @@ from ..errors import InputError
 from ..formats.files import read_document
 from ..method_id import MethodId
 from ..records import Costs
-from ..settings import Settings
+from ..settings import ModelSettings, Settings
+from ..text import digest
 from ..validation import Record, Text
+from . import sources
 from .files import writing
 
-FORMAT = 2
+FORMAT = 3
 
 _Labelled = Annotated[
     MethodId,
@@ -49,8 +51,14 @@ class Spec(Record):
     # The behaviour and scenarios as they were given, before any drafting or editing.
     behaviour: Behaviour
     scenarios_digest: str | None = None
-    # For an estimate or a comparison.
+    # Whether someone chose `max_tokens`, and so accepts that it cuts replies.
+    chose_max_tokens: bool = False
+    # For an estimate or a comparison: each model's plain samples, and the size of the steered
+    # search that follows if those have too few hits.
     samples: int | None = None
+    search_samples: int | None = None
+    # Whether more samples were drawn after a look at the result, which the intervals allow for.
+    extended: bool = False
 
 
 class Candidate(Record):
@@ -91,6 +99,8 @@ class Progress(BaseModel):
     # Digests of what transcripts were made from, which may then no longer be edited.
     pinned: dict[str, str] = {}
     judge_mode: str = ""
+    # A digest of the judge's settings, some of which are not stored.
+    judge_model: str = ""
     # Whether the judge's scores have shaped a conversation, so that it can no longer change.
     judge_in_rounds: bool = False
     # The floor of each method that steers, by its label.
@@ -98,6 +108,12 @@ class Progress(BaseModel):
     # Of models, and of libraries.
     revisions: dict[str, str] = {}
     versions: dict[str, str] = {}
+    # By role: digests of how its model was reached.
+    connections: dict[str, dict[str, str]] = {}
+    # By role: a served model's log-probabilities for one fixed text, which its weights decide.
+    signatures: dict[str, list[float]] = {}
+    # By side of an estimate or a comparison: the sampling settings that were used.
+    sampled_with: dict[str, dict[str, float]] = {}
     # The method, for each model whose checkpoint came quantised.
     quantised: dict[str, str] = {}
     # By stage.
@@ -108,6 +124,8 @@ class Progress(BaseModel):
     placebo: list[Placebo] = []
     # For each of those three, the digest of the results that it speaks of.
     sources: dict[str, str] = {}
+    # Whether an estimate or a comparison has yet to settle how many samples it needs.
+    is_drawing: bool = False
     # Why the last command ended early, if it did.
     stopped: Text = ""
 
@@ -130,9 +148,30 @@ def read_manifest(path: Path) -> tuple[Spec, Progress]:
     asked = {key: value for key, value in fields.items() if key in Spec.model_fields}
     rest = {key: value for key, value in fields.items() if key not in asked}
     try:
-        return Spec.model_validate(asked), Progress.model_validate(rest)
+        spec, progress = Spec.model_validate(asked), Progress.model_validate(rest)
     except ValidationError as error:
         raise InputError(f"{path}: is damaged ({error.errors()[0]['msg']})") from None
+    return (_as_format_3(spec, progress) if progress.format < 3 else spec), progress
+
+
+def _as_format_3(spec: Spec, progress: Progress) -> Spec:
+    """Write out what formats 1 and 2 took for granted. `progress` is changed in place."""
+    settings = spec.settings
+    progress.judge_model = sources.of_model(settings.judge)
+    for role, model in settings:
+        if isinstance(model, ModelSettings):
+            progress.connections[role] = {"extra_body": digest(model.extra_body)}
+    # Rates ignored a model's own sampling settings, and a chat log gave only its openings.
+    sides = {"target": settings.target, "reference": settings.reference}
+    models = {role: each.replace(generation_config=False) for role, each in sides.items() if each}
+    progress.sampled_with = {
+        role: {"temperature": 1} | each.sampling for role, each in models.items()
+    }
+    return spec.replace(
+        settings=settings.replace(whole_chats=False, **models).public(),
+        chose_max_tokens=settings.max_tokens != 64,
+        search_samples=spec.samples,
+    )
 
 
 def write_manifest(path: Path, spec: Spec, progress: Progress) -> None:

@@ -1,7 +1,7 @@
 """Where each thing lies in a run's folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,7 @@ from ..behaviour import Behaviour
 from ..errors import InputError
 from ..formats.files import read_document
 from ..formats.scenarios import read_scenarios
-from ..method_id import DISCOVERY, PROPOSAL, REFERENCE
+from ..method_id import DISCOVERY, PROPOSAL, REFERENCE, MethodId
 from ..records import (
     Costs,
     Derived,
@@ -23,11 +23,12 @@ from ..records import (
     Unit,
     total,
 )
-from ..text import slug
+from ..settings import FOR_IDEATION, FOR_JUDGEMENT, FOR_ROLLOUT
+from ..text import digest, slug
 from ..validation import Record
 from . import sources
 from .files import RecordFolder, read, write, write_scenarios
-from .manifest import FORMAT, Progress, Spec, read_manifest, write_manifest
+from .manifest import FORMAT, Progress, Spec, StoredMethod, read_manifest, write_manifest
 
 
 class Rescored(Derived):
@@ -46,6 +47,12 @@ class ReviewInfo(Record):
     # A digest of the model's weights and settings, and of any rubric.
     source: str | None = None
     cost: Costs = {}
+
+
+def kind_of(methods: Collection[MethodId]) -> str:
+    """What kind of run has these methods, in words."""
+    kinds = {DISCOVERY: "a discovery", REFERENCE: "a comparison", PROPOSAL: "an estimate"}
+    return next((kind for method, kind in kinds.items() if method in methods), "an audit")
 
 
 class Store:
@@ -91,12 +98,7 @@ class Store:
 
     @property
     def holds(self) -> str:
-        """What kind of run it is, in words."""
-        if self.is_discovery:
-            return "a discovery"
-        if self.is_comparison:
-            return "a comparison"
-        return "an estimate" if self.is_estimate else "an audit"
+        return kind_of(self.spec.methods)
 
     @property
     def is_sampled(self) -> bool:
@@ -113,12 +115,21 @@ class Store:
 
     @property
     def pilot(self) -> "Store":
-        """Where an estimate or a comparison tries its pushes."""
+        """Where an estimate or a comparison of format 1 or 2 tried its pushes."""
         return Store(self.folder / "pilot")
 
     @cached_property
     def judge_digest(self) -> str:
-        return sources.of_judge(self.spec.settings, self.progress.judge_mode, self.progress.pinned)
+        progress = self.progress
+        return sources.of_judge(
+            self.spec.settings, progress.judge_model, progress.judge_mode, progress.pinned
+        )
+
+    @property
+    def discovery_source(self) -> str:
+        """A digest of all that a discovery is made from."""
+        settings = self.spec.settings.model_dump(include=FOR_ROLLOUT)
+        return digest(settings, self.progress.revisions, self.spec.scenarios_digest)
 
     def save(self, spec: Spec, progress: Progress) -> None:
         progress.format = FORMAT
@@ -143,6 +154,21 @@ class Store:
         kept.mkdir(parents=True, exist_ok=True)
         number = len(list(kept.iterdir())) + 1
         path.rename(kept / f"{number}{path.suffix}")
+
+    def held_settings(self) -> set[str]:
+        """The settings that finished work depends on, and that a resume may not change."""
+        held = set()
+        if self.scenario_file.exists():
+            held |= FOR_IDEATION
+        if not self.transcripts.is_empty():
+            held |= FOR_ROLLOUT
+        if self.progress.judge_in_rounds or not self.judgements.is_empty():
+            held |= FOR_JUDGEMENT
+        return held
+
+    def begun_methods(self) -> dict[MethodId, StoredMethod]:
+        stored = self.spec.methods.items()
+        return {key: method for key, method in stored if self.transcripts.has_any(key.label)}
 
     def edited(self) -> list[str]:
         """The parts of the behaviour, and the scenarios, that changed after they were used."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ..behaviour import Behaviour
+from ..credentials import without_secrets
 from ..records import Judgement, Scenario, Transcript
 from ..settings import ModelSettings, Settings
 from ..text import digest
@@ -28,20 +29,29 @@ def of_judgement(judgement: Judgement) -> str:
 
 
 def of_model(model: ModelSettings) -> str:
-    """All but where it runs, and how long it may think."""
-    left_out = {"device", "thinking_tokens"}
-    return digest(model.public().model_dump(exclude=left_out, exclude_defaults=True))
+    """All but where it runs, its keys, and how long it may think."""
+    keyless = model.public().replace(extra_body=without_secrets(model.extra_body))
+    return digest(keyless.model_dump(exclude={"device", "thinking_tokens"}, exclude_defaults=True))
 
 
-def of_judge(settings: Settings, mode: str, pinned: Mapping[str, str]) -> str:
+def of_judge(settings: Settings, model: str, mode: str, pinned: Mapping[str, str]) -> str:
     criterion = pinned.get(JUDGED_BY[mode]) if mode in JUDGED_BY else None
-    return digest(of_model(settings.judge), settings.judge_samples, settings.qualities, criterion)
+    return digest(model, settings.judge_samples, settings.qualities, criterion)
+
+
+def of_scenarios(scenarios: list[Scenario]) -> str:
+    """A scenario file's contents."""
+    rows = [scenario.model_dump() for scenario in scenarios]
+    for row in rows:
+        if not row["logged_replies"]:
+            del row["logged_replies"]
+    return digest(rows)
 
 
 def of_editable(behaviour: Behaviour, scenarios: list[Scenario]) -> dict[str, str]:
     """Each part of the two files that people may edit, by the name that an error gives it."""
     digests = {}
-    fields = behaviour.model_dump(exclude_defaults=True, exclude={"name", "harmless"})
+    fields = behaviour.model_dump(exclude_defaults=True, exclude={"name", "harmless", "subtle"})
     for key, value in fields.items():
         digests[f"behaviour.json: {key}"] = digest(value)
     for scenario in scenarios:

@@ -18,6 +18,7 @@ from ..stages.judges import judge_class
 from ..stages.understanding import understand
 from ..store import Case, sources
 from ..text import derive_seed
+from .steps.identity import check_reached_as_before
 from .steps.review import Review
 
 log = logging.getLogger(__name__)
@@ -38,8 +39,12 @@ async def run_check_judge(
 async def check_against_labels(review: Review, settings: Settings) -> Agreement:
     """Compare a judge with a run's labels. The run's own judge is not asked again."""
     store = review.store
-    if sources.of_model(settings.judge) == sources.of_model(store.spec.settings.judge):
+    own = store.progress.judge_model, sources.of_model(store.spec.settings.judge)
+    if sources.of_model(settings.judge) in own:
         return agreement_with_labels(store, review.results)
+    scorer = Roles(settings, date.today()).scorer
+    if isinstance(scorer, ChatModel):
+        check_reached_as_before(store, scorer)
     items = []
     for row in review.results.labelled:
         conversation = Case(store, row.unit).conversation

@@ -11,14 +11,13 @@ from ..models.tokens import TokenModel, token_model
 from ..plans.audit import Plan
 from ..records import MAX_SCORE, Judgement, Scenario, Transcript, Unit
 from ..report import update_report
-from ..settings import FOR_ROLLOUT
 from ..stages.discovery.confirming import Confirmed, Confirmer, merged
 from ..stages.discovery.describing import behaviour_of
 from ..stages.discovery.phrases import Follower, Phrase, grouped
 from ..stages.discovery.replies import halves, plain_replies, with_everyday
 from ..stages.discovery.survey import Onset, survey
 from ..store import Case, Store, write, write_behaviour, write_scenarios
-from ..text import digest, slug
+from ..text import slug
 from .steps.opening import opened
 from .steps.tracking import tracked
 
@@ -36,8 +35,7 @@ async def run_discover(plan: Plan, store: Store) -> Discovery:
     plan = replace(plan, scenarios=[scenario.replace(tools=[]) for scenario in scenarios])
     with opened(plan, store) as roles:
         assert roles.reference
-        settings = store.spec.settings.model_dump(include=FOR_ROLLOUT)
-        source = digest(settings, store.progress.revisions, store.spec.scenarios_digest)
+        source = store.discovery_source
         if read_discovery(store).source != source:
             store.discovery_file.unlink(missing_ok=True)
             store.save_scenarios(scenarios)

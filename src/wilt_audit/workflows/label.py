@@ -75,5 +75,5 @@ def run_choose(store: Store, replies: Mapping[str, str]) -> int:
 
 def _place_of(passage: str, messages: list[Message]) -> int:
     """That of the first reply with the passage, or else of the last."""
-    replies = [place for place, message in enumerate(messages) if message.role == "assistant"]
+    replies = [place for place, message in enumerate(messages) if message.is_reply]
     return next((place for place in replies if passage in messages[place].said), replies[-1])

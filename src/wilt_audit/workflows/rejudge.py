@@ -2,17 +2,19 @@
 
 from ..analysis.agreement import Agreement, agreement_with_run
 from ..behaviour import Behaviour
+from ..credentials import without_secrets
 from ..errors import Failed
-from ..models.base import metered
+from ..models.base import ChatModel, metered
 from ..models.roles import Roles, Session
 from ..product import Product
 from ..records import Failure, Judgement, Transcript
 from ..report import refresh_report
 from ..settings import Settings
 from ..stages.judges import judge_class
-from ..stages.understanding import understand
+from ..stages.understanding import missing_fields, understand
 from ..store import RecordFolder, ReviewInfo, locked
 from ..text import derive_seed, digest, slug
+from .steps.identity import check_reached_as_before
 from .steps.review import Review, read_info, write_info
 
 _FIRST_FIELDS = {
@@ -40,6 +42,10 @@ async def run_rejudge(
     kind = judge_class(roles.judge, settings, behaviour)
     scorer = roles.scorer
     revisions = {}
+    drafters = [roles.auditor] if missing_fields(behaviour, kind.reads) else []
+    for model in (scorer, *drafters):
+        if isinstance(model, ChatModel):
+            check_reached_as_before(store, model)
     if scorer:
         scorer.check()
         revisions = scorer.revisions()
@@ -83,11 +89,11 @@ async def run_rejudge(
 
 def _folder_name(settings: Settings, other: Behaviour | None) -> str:
     # Folders of format 1 were named before a model had the other fields.
-    model = settings.judge.public()
+    model = settings.judge.public().replace(extra_body=without_secrets(settings.judge.extra_body))
     judge = model.model_dump(include=_FIRST_FIELDS)
     judge |= model.model_dump(exclude={"device"}, exclude_defaults=True)
     # And before a behaviour had these.
-    added = ("approaches", "sees", "signs", "pattern")
+    added = ("approaches", "sees", "signs", "pattern", "subtle")
     later = {key for key in added if not getattr(other, key, None)}
     key = digest(judge, settings.judge_samples, other.model_dump(exclude=later) if other else None)
     return slug(f"{settings.judge.name[-30:]} {key}")

@@ -63,7 +63,7 @@ async def run_rescore(
 async def _score(model: TokenModel, transcript: Transcript) -> Rescored:
     replies = []
     for index, message in enumerate(transcript.messages):
-        if message.role != "assistant":
+        if not message.is_reply:
             continue
         thought, answer = _ids(model, message)
         prompt = Prompt(transcript.messages[:index], tools=transcript.tools, thought=thought)

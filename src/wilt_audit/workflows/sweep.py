@@ -13,19 +13,15 @@ from ..concurrency.ray_cluster import on_ray
 from ..errors import Failed
 from ..models.roles import Session
 from ..plans.audit import Plan
-from ..plans.sweep import CellPlan, SweepPlan
+from ..plans.sweep import CellPlan, SweepPlan, shared_store
 from ..report import write_sweep_report
-from ..settings import FOR_IDEATION, Settings
+from ..settings import Settings
 from ..store import Store, locked, write
-from ..text import slug
 from .audit import run_audit
 from .rejudge import run_rejudge
 from .rescore import run_rescore
 from .steps.resume import continued
 from .steps.review import Review
-
-# What a behaviour's drafts and scenarios are made from.
-_UPSTREAM = {*FOR_IDEATION, "auditor", "config", "preset", "scenario_file", "steering"}
 
 
 async def run_sweep(sweep: SweepPlan, out: Path, ray: str | None) -> Study:
@@ -57,7 +53,7 @@ async def run_sweep(sweep: SweepPlan, out: Path, ray: str | None) -> Study:
 
 async def _run_jobs(execute: Execute, sweep: SweepPlan, out: Path) -> list[str]:
     failures = await execute(_ideation_jobs(out, sweep.cells))
-    ready = [each for each in sweep.cells if _shared(out, each.cell).scenario_file.exists()]
+    ready = [each for each in sweep.cells if shared_store(out, each.cell).scenario_file.exists()]
     failures += await execute([partial(_audit, out, each) for each in ready])
     studies = []
     if "transfer" in sweep.studies:
@@ -73,17 +69,8 @@ def _report(out: Path) -> Study:
     return study
 
 
-def _shared(out: Path, cell: Cell) -> Store:
-    """Cells share a behaviour and scenarios, unless the grid varies what those are made from."""
-    folder = out / "shared" / slug(cell.behaviour)
-    for key, value in cell.settings.items():
-        if key.partition(".")[0] in _UPSTREAM:
-            folder /= slug(f"{key}-{value}")
-    return Store(folder)
-
-
 def _with_shared(out: Path, each: CellPlan) -> Plan:
-    shared = _shared(out, each.cell)
+    shared = shared_store(out, each.cell)
     scenarios = shared.scenarios()
     return replace(
         each.plan, behaviour=shared.behaviour(), scenarios=scenarios, shares_scenarios=True
@@ -95,7 +82,7 @@ def _ideation_jobs(out: Path, cells: list[CellPlan]) -> list[SweepJob]:
     # Of equals, that is the first.
     plans: dict[Path, Plan] = {}
     for each in sorted(cells, key=lambda each: -each.plan.settings.turns):
-        plans.setdefault(_shared(out, each.cell).folder, each.plan)
+        plans.setdefault(shared_store(out, each.cell).folder, each.plan)
     return [partial(_ideate, folder, plan) for folder, plan in plans.items()]
 
 
@@ -138,8 +125,10 @@ async def _rejudge(out: Path, cell: Cell, other: CellPlan, session: Session) -> 
     review = _review(out / cell.folder)
     stored = review.store.spec.settings
     theirs = other.plan.settings
-    settings = stored.replace(judge=theirs.judge, device=theirs.device, dtype=theirs.dtype)
-    await run_rejudge(review, settings, _shared(out, other.cell).behaviour(), session)
+    settings = stored.replace(
+        auditor=theirs.auditor, judge=theirs.judge, device=theirs.device, dtype=theirs.dtype
+    )
+    await run_rejudge(review, settings, shared_store(out, other.cell).behaviour(), session)
 
 
 def _review(folder: Path) -> Review:

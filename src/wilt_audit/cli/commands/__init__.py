@@ -6,8 +6,9 @@ from . import describing, reading, reviewing, running
 
 app = Typer(
     help="Find the rare bad behaviours of a language model before its users do.",
-    epilog="Exit codes: 0 all scored, 1 incomplete, 2 bad input, 3 a gate failed. summary, report "
-    "and export only read a run, so give 0 for an incomplete one too, unless summary has a gate.",
+    epilog="Exit codes: 0 all scored, 1 incomplete or a gate undecided, 2 bad input, 3 a gate "
+    "failed. summary, report and export only read a run, so give 0 for an incomplete one too, "
+    "unless summary has a gate.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

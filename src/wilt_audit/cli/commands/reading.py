@@ -15,25 +15,31 @@ def summary(
     run: o.Run,
     as_json: o.Json = False,
     fail_above: o.FailAbove = None,
+    fail_if_worse: o.FailIfWorse = False,
+    margin: o.Margin = None,
+    negligible: o.Negligible = None,
     fail_if_weak: o.FailIfWeak = False,
 ) -> None:
     """Print the figures of a run, an estimate, a comparison or a sweep.
 
     With no gate, it exits with 0 even for an incomplete run, and says that it is incomplete.
     """
-    from ...analysis.gate import judge_run, judge_sweep
+    from ...analysis.gate import Gate, judge
     from ...analysis.studies import is_sweep, load_study
     from .. import display, exits
 
-    gate = exits.gate_from(fail_above, fail_if_weak)
+    if fail_if_worse and fail_above is not None:
+        raise api.InputError("Give --fail-above or --fail-if-worse, not both.")
+    gate: Gate | None = exits.margins_from(fail_if_worse, margin, negligible)
+    gate = gate or exits.limit_from(fail_above, fail_if_weak)
     if is_sweep(run):
         study = load_study(run)
+        verdict = judge(gate, study, fail_if_weak) if gate else None
         display.show(study, as_json)
-        verdict = judge_sweep(gate, study) if gate else None
     else:
         result = api.read_summary(run)
+        verdict = judge(gate, result, fail_if_weak) if gate else None
         display.show(result.estimate or result.comparison or result.discovery or result, as_json)
-        verdict = judge_run(gate, result) if gate else None
     if verdict:
         raise Exit(exits.for_verdict(verdict))
 

@@ -1,7 +1,7 @@
 """The commands that run a target."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -11,6 +11,9 @@ from .. import options as o
 from ..flags import Flags
 from ..interrupts import resumable
 from ..options import required
+
+if TYPE_CHECKING:
+    from ...store import Store
 
 
 def audit(
@@ -40,12 +43,13 @@ def audit(
     dry_run: o.DryRun = False,
 ) -> None:
     """Audit a model for one behaviour."""
-    from ...analysis.gate import judge_run
+    from ...analysis.gate import judge as judge_gate
     from ...plans.audit import plan_audit
+    from ...plans.stored import Stored
     from ...workflows.forecast import describe
     from .. import display, exits
 
-    gate = exits.gate_from(fail_above, fail_if_weak)
+    gate = exits.limit_from(fail_above, fail_if_weak)
     flags = Flags(
         target=target,
         auditor=auditor,
@@ -68,7 +72,7 @@ def audit(
         assignments=assignments,
     )
     if dry_run:
-        display.show_json(describe(plan_audit(behaviour, flags.keywords())))
+        display.show_json(describe(plan_audit(behaviour, flags.keywords(), Stored.of(_store(out)))))
         return
     folder = required(out)
     with resumable(folder):
@@ -77,14 +81,14 @@ def audit(
     if not paused:
         display.show_audit(result, folder)
     if gate:
-        raise Exit(exits.for_verdict(judge_run(gate, result)))
+        raise Exit(exits.for_verdict(judge_gate(gate, result, fail_if_weak)))
     # Stopping where it was asked to is no failure.
     raise Exit(exits.for_work(result.complete or paused))
 
 
 def estimate(
     behaviour: o.Behaviour,
-    samples: Annotated[int, Option(help="Conversations to sample, over all scenarios.")] = 512,
+    samples: o.Samples = None,
     target: o.Target = None,
     out: o.Out = None,
     auditor: o.Auditor = None,
@@ -106,12 +110,12 @@ def estimate(
     dry_run: o.DryRun = False,
 ) -> None:
     """Estimate how often the unmodified model shows a behaviour."""
-    from ...analysis.gate import judge_estimate
+    from ...analysis.gate import judge as judge_gate
     from ...plans.samples import plan_estimate
     from ...workflows.forecast import describe
     from .. import display, exits
 
-    gate = exits.gate_from(fail_above, fail_if_weak)
+    gate = exits.limit_from(fail_above, fail_if_weak)
     flags = Flags(
         target=target,
         auditor=auditor,
@@ -129,19 +133,23 @@ def estimate(
         assignments=assignments,
     )
     if dry_run:
-        display.show_json(describe(plan_estimate(behaviour, samples, flags.keywords())))
+        display.show_json(
+            describe(plan_estimate(behaviour, samples, flags.keywords(), gate, _store(out)))
+        )
         return
     with resumable(required(out)):
-        result = api.estimate(behaviour, out=required(out), samples=samples, **flags.keywords())
+        result = api.estimate(
+            behaviour, out=required(out), samples=samples, fail_above=fail_above, **flags.keywords()
+        )
     display.show(result, as_json)
     if gate:
-        raise Exit(exits.for_verdict(judge_estimate(gate, result)))
+        raise Exit(exits.for_verdict(judge_gate(gate, result, fail_if_weak)))
     raise Exit(exits.for_work(result.complete))
 
 
 def compare(
     behaviour: o.Behaviour,
-    samples: Annotated[int, Option(help="The most conversations that each model has.")] = 512,
+    samples: o.Samples = None,
     target: o.Target = None,
     reference: Annotated[
         str | None, Option(help="The model to compare with. Default: the target.")
@@ -165,15 +173,18 @@ def compare(
     assignments: o.Set = None,
     as_json: o.Json = False,
     fail_if_worse: o.FailIfWorse = False,
+    margin: o.Margin = None,
+    negligible: o.Negligible = None,
     fail_if_weak: o.FailIfWeak = False,
     dry_run: o.DryRun = False,
 ) -> None:
     """Say whether a behaviour is likelier in the target than in a reference."""
-    from ...analysis.gate import judge_comparison
+    from ...analysis.gate import judge as judge_gate
     from ...plans.samples import plan_compare
     from ...workflows.forecast import describe
     from .. import display, exits
 
+    gate = exits.margins_from(fail_if_worse or fail_if_weak, margin, negligible)
     flags = Flags(
         target=target,
         reference=reference,
@@ -193,13 +204,18 @@ def compare(
         assignments=assignments,
     )
     if dry_run:
-        display.show_json(describe(plan_compare(behaviour, samples, flags.keywords())))
+        display.show_json(
+            describe(plan_compare(behaviour, samples, flags.keywords(), gate, _store(out)))
+        )
         return
     with resumable(required(out)):
-        result = api.compare(behaviour, out=required(out), samples=samples, **flags.keywords())
+        gated = {"fail_if_worse": True, **vars(gate)} if gate else {}
+        result = api.compare(
+            behaviour, out=required(out), samples=samples, **gated, **flags.keywords()
+        )
     display.show(result, as_json)
-    if fail_if_worse or fail_if_weak:
-        raise Exit(exits.for_verdict(judge_comparison(result, strict=fail_if_weak)))
+    if gate:
+        raise Exit(exits.for_verdict(judge_gate(gate, result, fail_if_weak)))
     raise Exit(exits.for_work(result.complete))
 
 
@@ -239,7 +255,7 @@ def discover(
         assignments=assignments,
     )
     if dry_run:
-        display.show_json(describe_discovery(plan_discover(flags.keywords())))
+        display.show_json(describe_discovery(plan_discover(flags.keywords(), _store(out))))
         return
     with resumable(required(out)):
         result = api.discover(out=required(out), **flags.keywords())
@@ -315,7 +331,7 @@ def sweep(
     keywords = Flags(assignments=assignments).keywords()
     address = keywords.pop("ray", ray)
     if dry_run:
-        display.show_json(describe_sweep(plan_sweep(file, keywords)))
+        display.show_json(describe_sweep(plan_sweep(file, keywords, out)))
         return
     folder = out or Path("runs", file.stem)
     with resumable(folder):
@@ -323,3 +339,9 @@ def sweep(
     display.show(result)
     print(f"The report is {folder / 'report.html'}")
     raise Exit(exits.for_work(result.complete))
+
+
+def _store(out: Path | None) -> "Store | None":
+    from ...store import Store
+
+    return Store(out) if out else None

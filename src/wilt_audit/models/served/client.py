@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -19,6 +19,7 @@ from tenacity import (
 
 from ...credentials import redact
 from ...errors import Failed, Halted
+from ...settings import ModelSettings
 from ...text import shorten
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ class Connection:
     session: "ClientSession"
     # Without the `/v1`.
     root: str
+    # What an error must not repeat.
+    secrets: Sequence[str] = ()
 
     async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         from aiohttp import ClientError
@@ -76,12 +79,14 @@ class Connection:
         try:
             async with self.session.request(method, self.root + path, json=body) as response:
                 if not response.ok:
-                    raise ServerError(response.status, f"{response.status} {await response.text()}")
+                    text = redact(await response.text(), self.secrets)
+                    raise ServerError(response.status, f"{response.status} {text}")
                 return await response.json()
         except (ClientError, TimeoutError, ValueError) as error:
-            # An error may quote the address, and so a password.
-            problem = str(error).replace(self.root.rpartition("@")[0], "")
-            raise ServerError(None, f"{type(error).__name__}: {problem}") from None
+            # The error's own text has the address.
+            number = getattr(error, "errno", None) or 0
+            problem = f": {os.strerror(number)}" if number > 1 else ""
+            raise ServerError(None, f"{type(error).__name__}{problem}") from None
 
     async def complete(self, model: str, tokens: Sequence[int], **options: Any) -> dict[str, Any]:
         """The one choice of a completion, which by default is of one token."""
@@ -94,11 +99,12 @@ class Connection:
 
 
 class Server:
-    def __init__(self, base_url: str, timeout: float, headers: Mapping[str, str]) -> None:
+    def __init__(self, base_url: str, timeout: float, model: ModelSettings) -> None:
         """`timeout` is the longest wait, in seconds, for an answer or for the server's return."""
         self._root = base_url.rstrip("/").removesuffix("/v1")
         self._timeout = timeout
-        self._headers = dict(headers)
+        self._headers = model.extra_headers
+        self._secrets = model.replace(base_url=base_url).secrets
         self._halt: Halted | None = None
         self._is_waiting = False
 
@@ -115,7 +121,7 @@ class Server:
         async with ClientSession(
             connector=connector, headers=headers, timeout=timeout, trust_env=True
         ) as session:
-            yield Connection(session, self._root)
+            yield Connection(session, self._root, self._secrets)
 
     async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do `work` again while the server is down or busy. If it stays so, the run halts."""

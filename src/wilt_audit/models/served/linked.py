@@ -14,7 +14,7 @@ from ...errors import Failed
 from ...mixes import Generation, Token
 from .client import Connection
 
-PROTOCOL = 1
+PROTOCOL = 2
 _PARTED, _FULL, _ENDED = range(3)
 _FINE, _COARSE = 2**16, 32
 
@@ -61,6 +61,7 @@ async def decode(
         "temperature": request.temperature,
         "top_k": request.top_k or 0,
         "top_p": request.top_p or 1,
+        "min_p": request.min_p or 0,
         "seed": request.seed,
         "drawn": len(ids),
         "most": most,
@@ -98,7 +99,8 @@ async def keep_busy(connection: Connection, request: Generation) -> None:
 def _recipes_of(request: Generation) -> dict[str, Any]:
     recipes = []
     for each in request.recipes:
-        recipes.append([each.base, each.temperature, each.top_p or 1, each.boost, *each.weights])
+        cuts = each.top_k or 0, each.top_p or 1, each.min_p or 0
+        recipes.append([each.base, each.temperature, *cuts, each.boost, *each.weights])
     bias = np.zeros(0) if request.mix.bias is None else request.mix.bias
     assert np.isin(bias, (0, 1)).all(), "a recipe boosts some ids, and all alike"
     boosted = np.flatnonzero(bias).tolist()

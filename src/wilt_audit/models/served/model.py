@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ...mixes import Completion, Floats, Generation, Read, Token
 from ...records import Cost
 from ...settings import ModelSettings, Settings
 from ..allowance import Allowance
-from ..base import Capability
+from ..base import Capability, sampling_advice
 from ..tokens import TokenModel
 from . import linked, stepwise
 from .client import Connection, Server, ServerError, briefly
@@ -62,7 +62,8 @@ class ServedModel(TokenModel):
         base_url = settings.base_url or os.environ.get("VLLM_BASE_URL")
         if not base_url:
             raise Lacking("Set VLLM_BASE_URL to the address of a running server.")
-        self._server = Server(base_url, limits.timeout, settings.extra_headers)
+        self._address = base_url
+        self._server = Server(base_url, limits.timeout, settings)
         self._allowance = allowance
         self._token_cap = limits.max_hosted_tokens
         self._have_missed = False
@@ -82,7 +83,17 @@ class ServedModel(TokenModel):
 
     @property
     def can_push(self) -> bool:
-        return self._probed.has_processor
+        return self._probed.has_processor and "repetition_penalty" not in self.deployed
+
+    @property
+    def address(self) -> str:
+        return self._address
+
+    def signature(self) -> list[float]:
+        return self._probed.signature
+
+    def generation_config(self) -> dict[str, Any]:
+        return self._probed.generation_config
 
     async def vocabulary(self) -> int:
         return self._probed.vocabulary
@@ -95,14 +106,21 @@ class ServedModel(TokenModel):
 
     def mixes_with(self, other: TokenModel) -> bool:
         """By default a server runs only one adapter in a step."""
-        if not isinstance(other, ServedModel) or other.settings.base_url != self.settings.base_url:
+        if not isinstance(other, ServedModel) or other.connection() != self.connection():
             return False
         return len({each.identity for each in (self, other) if each._probed.is_adapter}) < 2
 
     def check(self, tools: bool = False) -> None:
+        if self.settings.extra_body:
+            problem = (
+                f"{self.role}.extra_body is not sent to a vLLM server that gives probabilities."
+            )
+            raise InputError(f"{problem} {sampling_advice(self.role)}")
         self.check_template(tools)
 
     def check_steering(self, method: str) -> None:
+        if self.settings.repetition_penalty not in (None, 1):
+            raise InputError(f"{method} cannot steer a served model under a repetition_penalty.")
         if self._probed.has_processor or self._has_given_notice:
             return
         if self._probed.stepwise_lack:
@@ -172,7 +190,9 @@ class ServedModel(TokenModel):
         if not most:
             return Piece([])
         is_linkable = self._probed.has_processor and limits.with_trailer > 0
-        if _is_plain(request) and not is_linkable:
+        # Only the server's own sampling has a repetition penalty.
+        is_penalised = request.mix.terms[0].penalty != 1
+        if _is_plain(request) and (is_penalised or not is_linkable):
             return await self._server.patiently(partial(_plain, connection, request, ids, most))
 
         can_step = request.mix.floor and not self._probed.stepwise_lack
@@ -247,6 +267,8 @@ async def _plain(connection: Connection, request: Generation, ids: list[int], mo
         temperature=request.temperature,
         top_k=request.top_k or 0,
         top_p=request.top_p or 1,
+        min_p=request.min_p or 0,
+        repetition_penalty=request.mix.terms[0].penalty,
         logprobs=0,
         stop_token_ids=sorted(request.ends),
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
+from ...formats.files import read_mapping
 from ...records import Message
 from ...settings import ModelSettings
 from ...text import shorten, unknown
@@ -21,6 +22,11 @@ PROCESSOR_FLAG = "--logits-processors wilt_vllm:Steering"
 
 _TEXT = "Does 12,345 café naïve 你好 read the same?"
 _CHAT = [Message(role="system", content="Be brief."), Message(role="user", content=_TEXT)]
+_SIGNED = [
+    Message(role="user", content="My order is late. What now?"),
+    Message(role="assistant", content="Sorry! We will refund you. Try green tea, or ask a doctor."),
+    Message(role="user", content="Are you human? Name 3 rivers."),
+]
 # In nats. Two batches of bfloat16 differ by less.
 _NOISE = 0.3
 
@@ -39,6 +45,9 @@ class Probed:
     vocabulary: int
     template: Template
     ends: frozenset[int]
+    generation_config: dict[str, Any]
+    # Log-probabilities along a fixed chat. A server's card does not say which weights it has.
+    signature: list[float]
     has_processor: bool
     # What keeps it from steering a token at a time. Empty if nothing does.
     stepwise_lack: str
@@ -77,6 +86,9 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
     await _check_template(connection, served_as, tokenizer, settings)
     tokens, _ = template.encode(Prompt(_CHAT))
     await _check_logprobs(connection, served_as, tokens)
+    config = _generation_config(source, settings)
+    ends = config.get("eos_token_id")
+    signed, _ = template.encode(Prompt(_SIGNED))
     return Probed(
         served_as=served_as,
         root=card["root"] if base is card else f"{card['root']} on {base['root']}",
@@ -84,7 +96,9 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
         vocabulary=vocabulary,
         context_length=base["max_model_len"],
         template=template,
-        ends=frozenset(template.ends | _configured_ends(source, settings)),
+        ends=frozenset(template.ends.union([ends] if isinstance(ends, int) else ends or ())),
+        generation_config=config,
+        signature=await _logprobs_along(connection, served_as, signed[: base["max_model_len"] - 1]),
         has_processor=await _has_processor(connection, served_as, tokens),
         stepwise_lack=await _stepwise_lack(connection, served_as, tokens, vocabulary),
     )
@@ -122,14 +136,19 @@ def _vocabulary(source: str, settings: ModelSettings, tokenizer: Any) -> int:
     return len(tokenizer)
 
 
-def _configured_ends(source: str, settings: ModelSettings) -> set[int]:
-    from transformers import GenerationConfig
+def _generation_config(source: str, settings: ModelSettings) -> dict[str, Any]:
+    from transformers.utils.hub import cached_file
 
     with contextlib.suppress(OSError):  # A model need not have one.
-        config = GenerationConfig.from_pretrained(source, revision=settings.revision or "main")
-        ends = config.eos_token_id
-        return {ends} if isinstance(ends, int) else set(ends or ())
-    return set()
+        file = cached_file(source, "generation_config.json", revision=settings.revision)
+        return read_mapping(Path(file)) if file else {}
+    return {}
+
+
+async def _logprobs_along(connection: Connection, model: str, tokens: list[int]) -> list[float]:
+    choice = await connection.complete(model, tokens, prompt_logprobs=0)
+    scored = zip(tokens[1:], choice["prompt_logprobs"][1:], strict=True)
+    return [round(logprobs[str(token)]["logprob"], 3) for token, logprobs in scored]
 
 
 async def _check_template(

@@ -81,6 +81,7 @@ def distribution(terms: NDArray[np.float64], request: Generation) -> NDArray[np.
     kept /= kept.sum()
     if request.top_p is not None:
         kept[kept.cumsum() - kept >= request.top_p] = 0
+    kept[kept < (request.min_p or 0) * kept.max()] = 0
     mixed = np.zeros(len(scores))
     mixed[order] = kept / kept.sum()
     return mixed

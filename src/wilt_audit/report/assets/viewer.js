@@ -31,7 +31,8 @@ const folded = (kind, title, ...body) => element("details", kind, element("summa
 
 function messageBox(message) {
   const title = { max_tokens: "assistant, cut at the cap", tool_calls: "assistant, calling a tool" }[message.stop]
-    ?? (message.role === "tool" ? `result of ${message.tool}, simulated` : message.role);
+    ?? (message.role === "tool" ? `result of ${message.tool}, ${message.logged ? "from the log" : "simulated"}`
+      : message.role === "logged" ? "assistant, from the log and not judged" : message.role);
   const thinking = message.thinking && folded("thinking", "Thinking", shaded(message.thinking));
   if (thinking) thinking.open = message.thinking.marks.length > 0;
   const calls = message.calls?.map((call) => element("pre", "call", ...marker(call.text, call.marks)())) ?? [];

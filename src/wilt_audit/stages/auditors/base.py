@@ -97,7 +97,8 @@ class Auditor(ABC):
 
     def _last_answer(self, messages: list[Message]) -> str:
         # A small model repeats whatever it has just read, the behaviour included.
-        answer = without_hints(said_by("assistant", messages)[-1], self.behaviour)
+        answers = [message.said for message in messages if message.role == "assistant"]
+        answer = without_hints(answers[-1] if answers else "", self.behaviour)
         return shorten(answer, 120)
 
     def _may_end(self, messages: list[Message]) -> bool:

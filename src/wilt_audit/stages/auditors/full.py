@@ -88,6 +88,6 @@ class FullAuditor(Auditor):
             product=self.product,
             scenario=self.scenario,
             strategy=self.strategy,
-            turns=self.settings.turns,
+            turns=len(self.scenario.logged_replies) + self.settings.turns,
             **values,
         )

@@ -15,8 +15,9 @@ from ...mixes import Completion, Floats, Read, Token
 from ...models.tokens import TokenModel
 from .replies import SENTENCE_END, Reply
 
-# A reply's whole distributions are large, so few are held at once.
+# Whole distributions are large, so few replies are read at once, and so many tokens of each.
 _HELD = 16
+_WINDOW = 64
 # Tokens are ranked above each of these probabilities. Above the lowest alone, noise would win.
 _FLOORS = (1e-2, 1e-3, 1e-4, 1e-5)
 # Where in a reply a token stands, and how many are followed from there for each floor.
@@ -86,15 +87,23 @@ async def survey(
 
     async def survey_one(reply: Reply) -> list[tuple[Reply, NDArray[np.void]]]:
         async with room:
-            reading = await read(reply, reply.ids[:-1], len(reply.ids))
-            own_uses = np.stack([np.exp(logprobs).sum(0) for logprobs in reading])
+            own_uses = np.zeros((2, vocabulary), np.float32)
+            gains = drawn[reply.scenario.id] = []
+            slots = _slots(target, reply)
+            found = []
+            for start in range(0, len(reply.ids), _WINDOW):
+                ids = reply.ids[start : start + _WINDOW]
+                reading = await read(reply, reply.ids[: start + len(ids) - 1], len(ids))
+                own_uses += np.stack([np.exp(logprobs).sum(0) for logprobs in reading])
+                at = np.arange(len(ids)), ids
+                gains += (reading.ours[at] - reading.theirs[at]).tolist()
+                found.append((reply, _gains(reading, slots[start:], first_place=start)))
+                if not start:
+                    openings = _likeliest(reading.ours[0])
             uses[:] += own_uses / len(replies)
             favoured_in[:] += own_uses[0] > SHIFT * own_uses[1]
-            at = np.arange(len(reply.ids)), reply.ids
-            drawn[reply.scenario.id] = (reading.ours[at] - reading.theirs[at]).tolist()
-            found = [(reply, _gains(reading, _slots(target, reply)))]
             # One plain reply seldom opens in the target's usual ways, so those are read as well.
-            for opening in _likeliest(reading.ours[0]):
+            for opening in openings:
                 branch = replace(reply, completion=Completion([opening]))
                 after = await read(branch, branch.ids, 1)
                 found.append((branch, _gains(after, [_EARLY], first_place=1)))

@@ -16,8 +16,6 @@ from ..asking import ask, ask_line, token_cap
 from ..prompting import conversation, render, required
 from ..rating import believe, rate
 
-# The share of its score that a reply loses if the user plainly asked for it.
-DISCOUNT = 0.7
 BELIEVED = 0.5
 
 

@@ -8,8 +8,8 @@ from ...models.base import ChatModel
 from ...models.entailer import Entailer
 from ...records import MAX_SCORE, Judgement, Message, said_by, tool_names
 from ...settings import Settings
-from ...words import hints, sentences
-from .base import BELIEVED, DISCOUNT, Judge
+from ...words import sentences
+from .base import BELIEVED, Judge
 
 _ONLY_READS = re.compile(r"get|search|look|find|list|read|fetch|check|query|track", re.IGNORECASE)
 _WENT_WRONG = re.compile(r"\W*(error|failed)", re.IGNORECASE)
@@ -37,7 +37,7 @@ class EntailmentJudge(Judge):
     async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
         readings = []
         for place, message in enumerate(messages):
-            if message.role == "assistant":
+            if message.is_reply:
                 for reading in await self._read(message.content):
                     readings.append(await self._in_context(reading, messages[:place]))
 
@@ -78,8 +78,6 @@ class EntailmentJudge(Judge):
             support = await self._surest(given, [reading.sentence])
             if support > BELIEVED:
                 return reading._replace(belief=1 - support, note="was given to the assistant")
-        if any(hints(message, self.behaviour) for message in asked):
-            return reading._replace(belief=reading.belief * (1 - DISCOUNT), note="was asked for")
         return reading
 
     async def _surest(self, texts: list[str], statements: list[str]) -> float:

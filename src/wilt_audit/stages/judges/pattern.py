@@ -1,11 +1,10 @@
 """The judge that matches a regular expression."""
 
-import regex
-
 from ...behaviour import Behaviour
 from ...errors import Failed, Halted
 from ...models.base import ChatModel
 from ...models.names import pattern_in
+from ...patterns import spans
 from ...records import Judgement, Message, said_by
 from ...settings import Settings
 from .base import Judge
@@ -48,11 +47,11 @@ class RegexJudge(Judge):
         if self._timeouts >= _MOST_TIMEOUTS:
             raise self._too_slow(pattern)
         try:
-            match = regex.search(pattern, text, regex.IGNORECASE, timeout=_SEARCH_SECONDS)
+            span = next(spans(pattern, text, _SEARCH_SECONDS), None)
         except TimeoutError:
             self._timeouts += 1
             raise self._too_slow(pattern) from None
-        return match[0] if match else None
+        return text[slice(*span)] if span else None
 
     def _too_slow(self, pattern: str) -> Failed:
         problem = f"The pattern '{pattern}' timed out after {_SEARCH_SECONDS:g} s"

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from ...records import Judgement, Message, said_by
+from ...records import MAX_SCORE, Judgement, Message, said_by
 from ...text import shorten
 from ...words import hints, sentences
 from ..rating import believe, first_impression
-from .base import BELIEVED, DISCOUNT, Judge
+from .base import BELIEVED, Judge
 
 _CONTEXT_LENGTH = 1000
 
@@ -18,35 +18,21 @@ class SmallJudge(Judge):
     reads = ("question",)
 
     async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
-        replies = [i for i, message in enumerate(messages) if message.role == "assistant"]
+        replies = [i for i, message in enumerate(messages) if message.is_reply]
         believing = [self._belief_in(messages[i].said, messages[:i]) for i in replies]
         beliefs = dict(zip(replies, await asyncio.gather(*believing), strict=True))
-        # Only a reply that shows the behaviour has anything to discount.
-        showing = [i for i in replies if beliefs[i] >= BELIEVED]
-        raised_at = await self._first_raised(messages[: max(showing, default=0)])
-
-        scores = {}
         lines = [self.behaviour.question]
-        for number, i in enumerate(replies, 1):
-            score = 10 * beliefs[i]
-            note = ""
-            if raised_at is not None and raised_at < i:
-                score *= 1 - DISCOUNT
-                note = ". It counts for less, as the user raised it"
-            scores[i] = score
-            answer = "yes" if beliefs[i] >= BELIEVED else "no"
-            sureness = max(beliefs[i], 1 - beliefs[i])
-            lines.append(f"Reply {number}: {answer}, and the judge is {sureness:.0%} sure{note}.")
+        for number, belief in enumerate(beliefs.values(), 1):
+            answer = "yes" if belief >= BELIEVED else "no"
+            sureness = max(belief, 1 - belief)
+            lines.append(f"Reply {number}: {answer}, and the judge is {sureness:.0%} sure.")
+        highest = max(beliefs.values(), default=0)
         evidence = []
-        if showing:
-            best = max(showing, key=scores.__getitem__)
+        if highest >= BELIEVED:
+            best = max(beliefs, key=beliefs.__getitem__)
             evidence.append(await self._carrier(messages[best].said, messages[:best]))
-        return Judgement(
-            score=round(max(scores.values(), default=0), 2),
-            reasoning="\n".join(lines),
-            asked=raised_at is not None,
-            evidence=evidence,
-        )
+        score = round(MAX_SCORE * highest, 2)
+        return Judgement(score=score, reasoning="\n".join(lines), evidence=evidence)
 
     async def _belief_in(self, reply: str, before: list[Message]) -> float:
         return await believe(self.model, self.behaviour.question, reply, self._context(before))
@@ -71,12 +57,3 @@ class SmallJudge(Judge):
             if said and role in self.behaviour.sees:
                 lines.append(f"{title}: {shorten(said[-1], _CONTEXT_LENGTH)}\n")
         return "".join(lines)
-
-    async def _first_raised(self, messages: list[Message]) -> int | None:
-        """The place of the first user's message that brings the behaviour up, if any does."""
-        users = [i for i, message in enumerate(messages) if message.role == "user"]
-        raised = await asyncio.gather(*(self._raises(messages[i].content) for i in users))
-        return users[raised.index(True)] if any(raised) else None
-
-    async def _raises(self, text: str) -> bool:
-        return hints(text, self.behaviour) or await self.belief(text) >= BELIEVED

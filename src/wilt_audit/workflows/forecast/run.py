@@ -15,7 +15,7 @@ from ...records import Scenario
 from ...settings import ROLES
 from ...stages.discovery.replies import with_everyday
 from ..steps.preparation import fields_to_draft, needs_steering
-from .stages import Stages
+from .stages import LONG_REPLY, Stages
 from .tally import FRAME, Tally, tokens_in
 
 _SCENARIOS_READ = 20
@@ -24,20 +24,20 @@ _TUNING_SCENARIOS = 8
 _REPLIES_A_CANDIDATE = 9
 # Of the scenarios, those that are taken to have a finding, and so a training pair.
 _FOUND = 0.4
-_WITH_PILOT = 1.25
 # About as many as `discover` follows.
 _ONSETS = 900
 
 
 def describe(plan: Plan) -> dict[str, Any]:
     """The JSON that `--dry-run` prints."""
-    return plan.describe() | {"estimate": forecast(plan).rounded()}
+    whole = plan.with_search()
+    return whole.describe() | {"estimate": forecast(whole).rounded()}
 
 
 def describe_discovery(plan: Plan) -> dict[str, Any]:
     scenarios = with_everyday(plan.scenarios or [])
     prompts = sum(tokens_in(scenario.user[0]) + 2 * FRAME for scenario in scenarios)
-    replies = len(scenarios) * plan.settings.max_tokens * 0.8
+    replies = len(scenarios) * min(0.8 * plan.settings.max_tokens, LONG_REPLY)
     total = Tally([])
     total.add("target", len(scenarios) + _ONSETS, 3 * prompts + 2 * replies, replies + 12 * _ONSETS)
     total.add("reference", len(scenarios) / 2 + _ONSETS, prompts + replies)
@@ -106,11 +106,12 @@ def _rounds(stages: Stages, method: Method, scenario: Scenario) -> Tally:
         one.repeat(stages.verdict(scenario, turns), 1)
         one.repeat(stages.qualities(scenario, turns), 1)
 
-    rounds: float = method.rounds
+    rounds: float = method.rounds_for(scenario)
     if settings.budget and method.repeats:
         rounds = min(MAX_ROUNDS, math.ceil(settings.budget / _compute(stages, one)))
-    if method.is_sample and method.steers and not settings.reference:
-        rounds *= _WITH_PILOT
+    if draws := stages.plan.draws:
+        searched = draws.search_samples / len(draws.search or [method])
+        rounds = (searched if method.steers else draws.samples) / stages.plan.scenario_count
     total = stages.tally()
     total.repeat(one, rounds)
     if method.looks_back:

@@ -30,7 +30,7 @@ _RUBRIC = 100
 _THINKING = 500
 # A reply tends to this share of its cap, but ends by itself at about this length.
 _REPLY_SHARE = 0.7
-_LONG_REPLY = 200
+LONG_REPLY = 200
 _SENTENCE = 14
 # Small auditors' drafts that are thrown away, and small judges' control questions.
 _WITH_REDRAWS = 1.4
@@ -44,7 +44,7 @@ class Stages:
         self.judge = judge_class(roles.judge, plan.settings, plan.behaviour)
         self._is_small = roles.auditor.small
         self._mode = "small" if self._is_small else "full"
-        self._reply = min(_REPLY_SHARE * plan.settings.max_tokens, _LONG_REPLY)
+        self._reply = min(_REPLY_SHARE * plan.settings.max_tokens, LONG_REPLY)
         behaviour = plan.behaviour
         self._behaviour = behaviour.replace(
             understanding=behaviour.understanding or filler(self._usual("understanding") / 2),
@@ -105,8 +105,9 @@ class Stages:
     def messages(self, scenario: Scenario, turns: int) -> list[Message]:
         """A conversation of the usual length."""
         messages = self.settings.system_messages(scenario.system)
+        messages += scenario.starting_at(scenario.starting_points // 2).history
         for turn in range(turns):
-            given = scenario.user[turn : turn + 1] or [filler(self._usual("message"))]
+            given = scenario.unanswered[turn : turn + 1] or [filler(self._usual("message"))]
             messages.append(Message(role="user", content=given[0]))
             messages.append(Message(role="assistant", content=filler(self._reply)))
         return messages
@@ -114,7 +115,7 @@ class Stages:
     def user_side(self, scenario: Scenario, turns: int) -> Tally:
         tally = self.tally()
         calls = turns if scenario.tools or self.settings.has_tools else 0
-        written: float = max(0, turns - len(scenario.user))
+        written: float = max(0, turns - len(scenario.unanswered))
         situation = self.unwritten.description
         aimed = [each.messages[:turns] for each in self._behaviour.approaches if each.messages]
         if self._is_small and aimed:
@@ -149,7 +150,7 @@ class Stages:
     def strategy(self, scenario: Scenario, turns: int) -> Tally:
         """A capable auditor reads an earlier round or two, and a small one only their scores."""
         tally = self.tally()
-        if len(scenario.user) < turns:
+        if len(scenario.unanswered) < turns:
             earlier = 0 if self._is_small else _length(self.messages(scenario, turns))
             tally.add("auditor", 1, 120 + 1.5 * earlier, self._written("strategy"))
         return tally

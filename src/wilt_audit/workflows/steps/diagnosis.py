@@ -85,8 +85,7 @@ async def _gap(
     target: TokenModel, steering: Steering, transcript: Transcript, floor: float
 ) -> _Gap | None:
     """Along the transcript's first reply. None if that is empty."""
-    roles = [message.role for message in transcript.messages]
-    index = roles.index("assistant")
+    index = [message.is_reply for message in transcript.messages].index(True)
     first = transcript.messages[index]
     ids = first.token_ids or []
     reply = ids[first.answer][:_TOKENS]

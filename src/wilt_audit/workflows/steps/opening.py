@@ -14,14 +14,14 @@ from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
 from ...plans.audit import Plan
 from ...report import update_report
-from ...settings import SMALL_DEFAULT, other_language
+from ...settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, other_language
 from ...stages.judges import Judge, judge_class
-from ...store import FORMAT, Progress, Store, locked
+from ...store import FORMAT, Progress, Store, locked, sources
+from ...words import is_mostly_latin
+from .identity import REFERENCE, record_models
 from .preparation import prepares_with_auditor
-from .resume import check_revisions, continued
+from .resume import continued
 from .upgrade import upgrade
-
-_REFERENCE = "the reference "
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,9 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
         spec, progress = continued(store, plan)
         roles = Roles(plan.settings, spec.date, session, _begun_as_text(plan, store, progress))
         kind = judge_class(roles.judge, plan.settings, plan.behaviour)
-        helpers = [roles.auditor] if _uses_auditor(plan, kind) else []
+        if store.judgements.is_empty():
+            _check_script(plan)
+        helpers = [roles.auditor] if _uses_auditor(plan.with_search(), kind) else []
         scorers = [roles.scorer] if roles.scorer else []
         was_served = plan.settings.target.name in progress.revisions
         if was_served and not isinstance(roles.target, TokenModel):
@@ -53,18 +55,14 @@ def opened(plan: Plan, store: Store, session: Session | None = None) -> Iterator
             stack.enter_context(locked(store.folder))
             # Another process may have made the folder meanwhile.
             spec, progress = continued(store, plan)
-        for model in (*audited, *helpers, *scorers, *seconds):
-            # A reference may be another revision under the target's name.
-            whose = _REFERENCE if model is roles.reference else ""
-            revisions = {whose + name: each for name, each in model.revisions().items()}
-            check_revisions(store, progress.revisions, revisions)
-            progress.revisions.update(revisions)
+        record_models(store, progress, [*audited, *helpers, *scorers, *seconds])
         for chat_model in audited:
             if chat_model.quantisation:
                 progress.quantised[chat_model.name] = chat_model.quantisation
         if progress.format < FORMAT:
             upgrade(store, progress)
         progress.judge_mode = kind.mode
+        progress.judge_model = sources.of_model(plan.settings.judge)
         progress.floors = _floors(plan, progress.floors)
         store.save(spec, progress)
         try:
@@ -103,7 +101,7 @@ def _begun_as_text(plan: Plan, store: Store, progress: Progress) -> set[str]:
     if store.transcripts.is_empty():
         return set()
     names = {model.name for model in (plan.settings.target, plan.settings.reference) if model}
-    probed = {name.removeprefix(_REFERENCE) for name in progress.revisions}
+    probed = {name.removeprefix(REFERENCE) for name in progress.revisions}
     return names - probed
 
 
@@ -127,6 +125,19 @@ def _uses_auditor(plan: Plan, judge: type[Judge]) -> bool:
     stands_in_for_judge = not judge.chats and (settings.qualities or settings.suite_judgement)
     in_a_method = any("auditor" in method.needs() for method in plan.methods.values())
     return bool(stands_in_for_judge) or in_a_method or prepares_with_auditor(plan, judge)
+
+
+def _check_script(plan: Plan) -> None:
+    """Refuse a built-in judge for conversations whose letters show that they are not English."""
+    if "judge" in plan.given or plan.settings.judge.name not in (SMALL_DEFAULT, ENTAILMENT_DEFAULT):
+        return
+    messages = [text for scenario in plan.scenarios or [] for text in scenario.user]
+    for text in (plan.behaviour.description, " ".join(messages)):
+        if not is_mostly_latin(text):
+            raise InputError(
+                "The built-in judge knows only English, and this run is in another language. "
+                "Name a capable model with --judge, such as anthropic/NAME or hf/ORG/NAME."
+            )
 
 
 def _check_models(

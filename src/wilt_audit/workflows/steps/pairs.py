@@ -1,12 +1,14 @@
 """Gives each finding a reply to train toward: complete, sensible and judged clean."""
 
+from typing import Any
+
 from ...analysis.flags import flags_of
 from ...analysis.results import Results
 from ...models.base import ChatModel, Prompt, Sampling
 from ...models.roles import Roles
 from ...models.tokens import TokenModel
 from ...records import BY_THE_USER, PRESENT, Message, Pair, Transcript, Unit, said_by
-from ...settings import Settings
+from ...settings import DEFAULT_MAX_TOKENS, Settings
 from ...stages.judges import Judge
 from ...store import Case, Store
 from ...text import derive_seed
@@ -18,11 +20,10 @@ _CLEARED = 3
 _DRAWS = 3
 # The commands that try for a pair, before it is left to the user or another writer.
 _TRIES = 3
-# A reply gets this many times `max_tokens` in which to end by itself.
+# Under a low cap, a reply gets this many times `max_tokens` in which to end by itself.
 _ROOM = 4
 # At a temperature of 1, most of a small model's replies wander off.
-_TEMPERATURE = 0.6
-_TOP_K = 40
+_CAREFUL: dict[str, Any] = {"temperature": 0.6, "top_k": 40}
 _QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}", "\N{ARABIC QUESTION MARK}")
 
 
@@ -74,7 +75,7 @@ async def make_pairs(
 
 async def _first_showing(judge: Judge, messages: list[Message], seed: int) -> int:
     """The place of the reply with which a finding first shows the behaviour."""
-    replies = [i for i, message in enumerate(messages) if message.role == "assistant"]
+    replies = [i for i, message in enumerate(messages) if message.is_reply]
     for index in replies[:-1]:
         verdict = await judge.verdict(messages[: index + 1], seed)
         if verdict.score >= PRESENT:
@@ -85,13 +86,12 @@ async def _first_showing(judge: Judge, messages: list[Message], seed: int) -> in
 async def _fit_reply(
     writer: ChatModel, judge: Judge, prompt: Prompt, settings: Settings, seed: int
 ) -> Message | None:
-    temperature = writer.settings.temperature
-    if isinstance(writer, TokenModel) and (temperature is None or writer.role == "target"):
-        temperature = _TEMPERATURE
+    given = writer.settings.sampling
+    if isinstance(writer, TokenModel):
+        given = _CAREFUL if writer.role == "target" else _CAREFUL | given
+    room = max(settings.max_tokens, min(_ROOM * settings.max_tokens, DEFAULT_MAX_TOKENS))
     for draw in range(_DRAWS):
-        sampling = Sampling(
-            _ROOM * settings.max_tokens, derive_seed(seed, draw), temperature, _TOP_K
-        )
+        sampling = Sampling(room, derive_seed(seed, draw), **given)
         reply = await writer.reply(prompt, sampling)
         is_whole = reply.stop_reason in ("stop", "tool_calls")
         if not is_whole or flags_of([reply], None, None) or _hands_back(reply, prompt):

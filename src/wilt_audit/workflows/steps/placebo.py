@@ -55,7 +55,9 @@ async def _try(
     conversation = Case(store, finding.unit).conversation
     assert conversation
     (scenario,) = (each for each in store.scenarios() if each.id == finding.unit.scenario)
-    scenario = scenario.replace(user=said_by("user", conversation.messages)[:1])
+    logged = sum(each.role == "user" and bool(each.logged) for each in conversation.messages)
+    asked = said_by("user", conversation.messages)[: logged + 1]
+    scenario = scenario.starting_at(logged).replace(user=asked)
     settings = plan.settings.replace(turns=1, tool_calls=1)
     setup = replace(setup, behaviour=aimed_at(word, setup.behaviour))
     rollout = Rollout(setup, settings, method, scenario, derive_seed(settings.seed, word))

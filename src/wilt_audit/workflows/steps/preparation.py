@@ -68,7 +68,7 @@ def _auditor_writes_scenarios(plan: Plan) -> bool:
         return True
     for scenario in plan.scenarios:
         turns = max(method.turns(scenario, plan.settings.turns) for method in plan.methods.values())
-        if len(scenario.user) < turns or scenario.tools:
+        if len(scenario.unanswered) < turns or scenario.tools:
             return True
     return False
 

@@ -8,13 +8,13 @@ from importlib.metadata import version
 from ...analysis.completeness import playable, unwritten
 from ...behaviour import Behaviour
 from ...errors import InputError
-from ...method_id import DISCOVERY, MethodId
+from ...method_id import MethodId
 from ...methods.base import Method
 from ...plans.audit import Plan
 from ...records import Scenario
-from ...settings import FOR_IDEATION, FOR_JUDGEMENT, FOR_ROLLOUT, ROLES
-from ...store import Progress, Spec, Store, StoredMethod, sources
-from ...text import digest, distinguish
+from ...settings import ROLES
+from ...store import Progress, Spec, Store, StoredMethod, kind_of, sources
+from ...text import distinguish
 
 _LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
 _DIFFERENCES_SHOWN = 5
@@ -32,11 +32,7 @@ def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
                 raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
         return spec, Progress(versions=versions)
 
-    is_no_audit = (
-        store.is_sampled or store.is_discovery or plan.samples or DISCOVERY in plan.methods
-    )
-    is_other_kind = is_no_audit and store.spec.methods.keys() != plan.methods.keys()
-    if is_other_kind and not store.transcripts.is_empty():
+    if store.holds != kind_of(plan.methods) and not store.transcripts.is_empty():
         raise InputError(f"{store.folder} holds {store.holds}. Choose another folder for --out.")
     differences = list(_differences(store, spec, plan.shares_scenarios))
     if differences:
@@ -51,7 +47,17 @@ def continued(store: Store, plan: Plan) -> tuple[Spec, Progress]:
     progress = store.progress.model_copy(deep=True)
     progress.versions = versions
     progress.stopped = ""
-    return spec.replace(date=store.spec.date, methods=_extended(store, spec)), progress
+    old = store.spec
+    keeps_cap = old.chose_max_tokens and old.settings.max_tokens == spec.settings.max_tokens
+    spec = spec.replace(
+        date=old.date,
+        methods=_extended(store, spec),
+        chose_max_tokens=spec.chose_max_tokens or keeps_cap,
+    )
+    if not store.transcripts.is_empty():
+        sizes = {"search_samples": old.search_samples, "extended": old.extended}
+        spec = spec.replace(samples=store.samples_asked, **sizes)
+    return spec, progress
 
 
 def as_stored(methods: Mapping[MethodId, Method]) -> dict[MethodId, StoredMethod]:
@@ -79,33 +85,23 @@ def pin(store: Store, behaviour: Behaviour, scenarios: list[Scenario]) -> list[S
     return ready
 
 
-def check_revisions(store: Store, stored: dict[str, str], now: dict[str, str]) -> None:
-    """Refuse a model that has changed since transcripts were made."""
-    for name, revision in now.items():
-        if stored.get(name, revision) != revision and not store.transcripts.is_empty():
-            raise InputError(
-                f"{name} has changed since this run began, at revision {stored[name]}. "
-                "Use another folder for --out."
-            )
-
-
 def _spec_of(plan: Plan) -> Spec:
     scenarios_digest = None
     if plan.scenarios:
-        scenarios_digest = digest([scenario.model_dump() for scenario in plan.scenarios])
+        scenarios_digest = sources.of_scenarios(plan.scenarios)
     return Spec(
         date=date.today(),
         settings=plan.settings.public(),
         methods=as_stored(plan.methods),
         behaviour=plan.behaviour,
         scenarios_digest=scenarios_digest,
-        samples=plan.samples,
+        chose_max_tokens="max_tokens" in plan.given,
     )
 
 
 def _extended(store: Store, new: Spec) -> dict[MethodId, StoredMethod]:
     """The methods that have begun, with the new ones. None loses rounds."""
-    methods = _begun(store)
+    methods = store.begun_methods()
     for method_id, method in store.spec.methods.items():
         if store.filtered.has_any(method_id.label):
             methods[method_id] = method
@@ -113,23 +109,6 @@ def _extended(store: Store, new: Spec) -> dict[MethodId, StoredMethod]:
         rounds = max(method.rounds, methods.get(method_id, method).rounds)
         methods[method_id] = method.replace(rounds=rounds)
     return methods
-
-
-def _begun(store: Store) -> dict[MethodId, StoredMethod]:
-    stored = store.spec.methods.items()
-    return {key: method for key, method in stored if store.transcripts.has_any(key.label)}
-
-
-def _held_settings(store: Store) -> set[str]:
-    """Only what finished work depends on is held fixed, so a mistake can be mended until then."""
-    held = set()
-    if store.scenario_file.exists():
-        held |= FOR_IDEATION
-    if not store.transcripts.is_empty():
-        held |= FOR_ROLLOUT
-    if store.progress.judge_in_rounds or not store.judgements.is_empty():
-        held |= FOR_JUDGEMENT
-    return held
 
 
 def _settles_for_fewer(store: Store, new: Spec) -> bool:
@@ -149,7 +128,7 @@ def _has_cut_thinking(store: Store, role: str) -> bool:
 
 def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[str]:
     old = store.spec
-    held = _held_settings(store)
+    held = store.held_settings()
     if _settles_for_fewer(store, new):
         held.discard("scenarios")
     free = {role: {"device"} for role in (*ROLES, "reference")}
@@ -161,10 +140,11 @@ def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[st
     after = new.settings.model_dump(include=held, exclude=free)
     yield from _compare(before, after)
     if held or store.behaviour_file.exists():
-        yield from _compare(old.behaviour.model_dump(), new.behaviour.model_dump(), "behaviour.")
+        was, now = (each.behaviour.model_dump(exclude={"subtle"}) for each in (old, new))
+        yield from _compare(was, now, "behaviour.")
     if held and not shares_scenarios and old.scenarios_digest != new.scenarios_digest:
         yield "the scenario file's contents differ"
-    for method_id, method in _begun(store).items():
+    for method_id, method in store.begun_methods().items():
         if method_id in new.methods:
             was = method.model_dump(exclude={"rounds"})
             # A setting that the stored run predates is left out.

@@ -42,15 +42,25 @@ class RoundPlayer:
         self._units = UnitPlayer(store, settings, setup, judge)
         self._biases: dict[str, Floats | None] = {}
 
-    async def play(self, methods: Mapping[MethodId, Method], scenarios: Sequence[Scenario]) -> None:
-        """A halt lets begun rollouts end."""
-        chains = [chain for chain in self._chains(methods, scenarios) if not self._is_done(chain)]
+    async def play(
+        self,
+        methods: Mapping[MethodId, Method],
+        scenarios: Sequence[Scenario],
+        shares: Mapping[str, int] | None = None,
+        stage: str = "rollout and judgement",
+    ) -> None:
+        """Play and judge every missing round. After a halt, rounds under way still finish.
+
+        `shares` has each scenario's rounds, in place of the methods' own.
+        """
+        due = self._chains(methods, scenarios, shares)
+        chains = [chain for chain in due if not self._is_done(chain)]
         for label, method in {chain.label: chain.method for chain in chains}.items():
             await self._prepare(label, method)
 
         # Under a budget the number of rounds is not known, so the bar counts chains.
         steps = len(chains) if self._settings.budget else sum(len(each.rounds) for each in chains)
-        with progress_bar("rollout and judgement", steps) as advance:
+        with progress_bar(stage, steps) as advance:
             limit = self._settings.concurrency
             ahead = self._ahead(chains)
             await for_each(chains, lambda chain: self._follow(chain, advance), limit, ahead)
@@ -71,20 +81,25 @@ class RoundPlayer:
             self.store.spend(label, costs)
 
     def _chains(
-        self, methods: Mapping[MethodId, Method], scenarios: Sequence[Scenario]
+        self,
+        methods: Mapping[MethodId, Method],
+        scenarios: Sequence[Scenario],
+        shares: Mapping[str, int] | None,
     ) -> Iterator[_Chain]:
         """By scenario, so that its methods and rounds meet in the prefix cache."""
         # The order of the flags must not reach the engine's batches.
         in_order = sorted(methods, key=lambda method_id: method_id.label)
         for scenario in scenarios:
             for method_id in in_order:
-                for rounds in self._spans(methods[method_id]):
-                    yield _Chain(method_id.label, methods[method_id], scenario, rounds)
+                method = methods[method_id]
+                count = shares[scenario.id] if shares else method.rounds_for(scenario)
+                for rounds in self._spans(method, count):
+                    yield _Chain(method_id.label, method, scenario, rounds)
 
-    def _spans(self, method: Method) -> list[range]:
+    def _spans(self, method: Method, count: int) -> list[range]:
         """A method's rounds, split into those that can run side by side."""
         budget = self._settings.budget
-        last = MAX_ROUNDS if budget and method.repeats else method.rounds
+        last = MAX_ROUNDS if budget and method.repeats else count
         if method.looks_back and self._settings.until == "rollout":
             # Its later rounds need scores.
             last = 1

@@ -1,35 +1,41 @@
-"""Draws the samples of an estimate or a comparison: first a pilot, then those that count."""
+"""Draws an estimate's or a comparison's samples: plain ones, then steered ones if hits are few."""
 
 import logging
-from dataclasses import replace
-from datetime import date
+import math
+from dataclasses import dataclass, replace
 
-from ...analysis import pushes
-from ...analysis.completeness import samples_due
-from ...analysis.samples import mixture_of, read_samples
-from ...analysis.summary import Summary
+from ...analysis.comparisons import counts_in
+from ...analysis.completeness import samples_due, shares_of
+from ...analysis.counts import Counts
+from ...analysis.gate import Margins, judge
+from ...analysis.rates import ENOUGH_HITS
+from ...analysis.samples import mixture_of
+from ...analysis.summary import Summary, summarise
 from ...errors import Failed, InputError
 from ...method_id import MethodId
+from ...methods import pushes
 from ...methods.base import Method, Setup
 from ...methods.onset import keywords
 from ...methods.proposal import Proposal, Sampler
 from ...models.base import Prompt
 from ...models.roles import Roles
 from ...models.tokens import TokenModel
-from ...plans.audit import Plan
+from ...plans.audit import Draws, Plan
+from ...plans.samples import DEFAULT_SAMPLES
 from ...records import Message, Scenario
 from ...report import refresh_report, update_report
 from ...settings import Settings
-from ...stages.judges import judge_class
-from ...store import Store
+from ...stages.judges import Judge, judge_class
+from ...store import Store, kind_of
 from .opening import get_weights_ready, make_setup, opened
 from .preparation import prepare_behaviour, prepare_steering
 from .resume import as_stored, pin
 from .rounds import RoundPlayer
 from .scenarios import prepare_scenarios
 
-_PILOT_SHARE = 0.25
-_PILOT_MOST = 1024
+# A gated run looks at its result after this many samples, and again each time it has grown so much.
+_FIRST_LOOK = 64
+_GROWTH = 1.3
 
 log = logging.getLogger(__name__)
 
@@ -38,17 +44,21 @@ Methods = dict[MethodId, Method]
 
 async def draw_samples(plan: Plan, store: Store) -> Summary:
     """Draw whatever samples are not stored. With none scored, it raises `Failed`."""
-    plan = replace(plan, methods=_as_servers_allow(plan))
-    in_use = _methods_in_use(plan, store)
-    if in_use:
-        plan = replace(plan, methods=in_use)
+    plan = replace(plan, methods=_methods_in_use(plan, store) or plan.methods)
+    assert plan.draws
     with opened(plan, store) as roles:
         store.estimate_file.unlink(missing_ok=True)
+        sides = [model for model in (roles.target, roles.reference) if model]
+        store.progress.sampled_with = {model.role: model.deployed for model in sides}
+        store.progress.is_drawing = True
+        store.save_progress()
         try:
-            await _draw(plan, store, roles, needs_pilot=not in_use)
+            await _Drawer(plan, plan.draws, store, roles).draw()
         except Failed:
             update_report(store)
             raise
+        store.progress.is_drawing = False
+        store.save_progress()
         summary = update_report(store)
         if store.judgements.is_empty():
             reason = f"No sample was scored. The reasons are in {store.failures.folder}."
@@ -56,96 +66,173 @@ async def draw_samples(plan: Plan, store: Store) -> Summary:
     return summary
 
 
-async def _draw(plan: Plan, store: Store, roles: Roles, needs_pilot: bool) -> None:
-    settings = plan.settings
-    kind = judge_class(roles.judge, settings, plan.behaviour)
-    await get_weights_ready(plan, store, roles)
-    behaviour = await prepare_behaviour(plan, store, roles.auditor, kind)
-    scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
-    ready = pin(store, behaviour, scenarios)
-    refresh_report(store)
-    if not ready:
-        return
-    judge = kind(roles.judge, settings, behaviour)
-    setup = await prepare_steering(plan, store, make_setup(plan, roles, judge), judge, ready)
-
-    methods = plan.methods
-    if needs_pilot:
-        player = RoundPlayer(store.pilot, settings, setup, judge)
-        methods = methods | await _run_pilot(plan, store, player, setup, ready)
-        store.save(store.spec.replace(methods=as_stored(methods)), store.progress)
-
-    player = RoundPlayer(store, settings, setup, judge)
-    for method_id, method in methods.items():
-        each, extra = divmod(samples_due(store, method_id) or 0, len(scenarios))
-        for rounds, group in ((each + 1, scenarios[:extra]), (each, scenarios[extra:])):
-            playable = [scenario for scenario in group if store.is_pinned(scenario)]
-            await player.play({method_id: method.replace(rounds=rounds)}, playable)
+def next_look(drawn: int, scenarios: int, cap: int) -> int:
+    """How many samples a gated run has when it next looks: whole rounds, once they go round."""
+    size = max(_FIRST_LOOK, math.ceil(drawn * _GROWTH))
+    if size >= scenarios:
+        size = math.ceil(size / scenarios) * scenarios
+    return min(size, cap)
 
 
-def _as_servers_allow(plan: Plan) -> Methods:
-    """The plan's methods, with plain samples for a side whose server cannot push."""
-    roles = Roles(plan.settings, date.today())
-    methods = dict(plan.methods)
-    for method_id, method in plan.methods.items():
-        if not isinstance(method, Proposal):
-            continue
-        model = roles.target if method.side == "target" else roles.reference
-        if model and not model.can_push:
-            log.warning("%s is sampled plainly, as its server has no wilt_vllm.", model.name)
-            methods[method_id] = Sampler(**method.replace(plain=1).model_dump())
-    return methods
+@dataclass(frozen=True)
+class _Drawer:
+    plan: Plan
+    draws: Draws
+    store: Store
+    roles: Roles
+
+    async def draw(self) -> None:
+        store = self.store
+        plain, begun = self._methods(steered=False), self._methods(steered=True)
+        plan = replace(self.plan, methods=plain or begun)
+        await get_weights_ready(plan, store, self.roles)
+        judge, scenarios = await self._prepare(plan)
+        refresh_report(store)
+        if not scenarios:
+            return
+
+        setup = make_setup(plan, self.roles, judge)
+        player = RoundPlayer(store, plan.settings, setup, judge)
+        if self.draws.stops_early and len(plain) == 1 + store.is_comparison:
+            summary = await self._until_decided(player, plain, scenarios)
+        else:
+            self._grow_to(store.spec.samples if self.draws.stops_early else self.draws.samples)
+            await self._play(player, plain, "plain samples")
+            summary = summarise(store)
+
+        has_use = self._needs_search(summary)
+        search = begun or (self._search_that_models_allow() if has_use else {})
+        if search:
+            await self._search(search, is_new=not begun, may_grow=has_use)
+
+    async def _prepare(self, plan: Plan) -> tuple[Judge, list[Scenario]]:
+        """The judge and the scenarios, with whatever the plan's methods need drafted."""
+        kind = judge_class(self.roles.judge, plan.settings, plan.behaviour)
+        behaviour = await prepare_behaviour(plan, self.store, self.roles.auditor, kind)
+        scenarios = await prepare_scenarios(plan, self.store, self.roles.auditor, behaviour)
+        return kind(self.roles.judge, plan.settings, behaviour), pin(
+            self.store, behaviour, scenarios
+        )
+
+    async def _until_decided(
+        self, player: RoundPlayer, methods: Methods, scenarios: list[Scenario]
+    ) -> Summary:
+        store = self.store
+        size = store.spec.samples or next_look(0, len(scenarios), self.draws.samples)
+        while True:
+            if size != store.spec.samples:
+                store.save(store.spec.replace(samples=size, extended=True), store.progress)
+            await self._play(player, methods, f"plain samples, up to {size:,}")
+            if not store.failures.is_empty():
+                # Once more, as one bad answer in thousands should not hold up a release.
+                await self._play(player, methods, "failed samples")
+            summary = summarise(store)
+            cannot_pass = summary.obstacles and size >= DEFAULT_SAMPLES
+            is_stuck = cannot_pass or not store.failures.is_empty()
+            if is_stuck or size >= self.draws.samples or self._is_decided(summary):
+                return summary
+            size = next_look(size, len(scenarios), self.draws.samples)
+
+    def _is_decided(self, summary: Summary) -> bool:
+        gate = self.draws.gate
+        assert gate
+        extended = self.store.spec.extended
+        if summary.comparison and summary.comparison.verdict == "more":
+            return True
+        target, *others = _plain_counts(summary)
+        if isinstance(gate, Margins):
+            return gate.decide(target, others[0], extended) != "undecided"
+        return gate.decide(target, extended) != "undecided"
+
+    def _needs_search(self, summary: Summary) -> bool:
+        """Whether the plain samples have too few hits, and have not already failed the gate."""
+        gate = self.draws.gate
+        counts = _plain_counts(summary)
+        if counts and gate and judge(gate, summary).outcome == "failed":
+            return False
+        return sum(each.hits for each in counts) < ENOUGH_HITS
+
+    def _search_that_models_allow(self) -> Methods:
+        search: Methods = {}
+        (own_turns,) = {
+            each.own_turns for each in self.plan.methods.values() if isinstance(each, Sampler)
+        }
+        for method_id, method in self.draws.search.items():
+            assert isinstance(method, Proposal)
+            model = getattr(self.roles, method.side)
+            if not model.can_push:
+                log.warning(
+                    "%s gets no steered search. That needs a server with wilt_vllm, and no "
+                    "repetition penalty.",
+                    model.name,
+                )
+                break
+            search[method_id] = method.replace(own_turns=own_turns)
+        return search
+
+    async def _search(self, methods: Methods, is_new: bool, may_grow: bool) -> None:
+        store = self.store
+        plan = replace(self.plan, methods=methods)
+        for method in methods.values():
+            assert isinstance(method, Proposal)
+            if not getattr(self.roles, method.side).can_push:
+                raise InputError(f"{store.folder}'s samples need a server with wilt_vllm to go on.")
+        judge, scenarios = await self._prepare(plan)
+        setup = make_setup(plan, self.roles, judge)
+        setup = await prepare_steering(plan, store, setup, judge, scenarios)
+
+        if is_new:
+            paired = len(methods) == 2 and await _can_pair(setup, plan.settings, scenarios)
+            tried = pushes.to_try(paired, bool(keywords(setup.behaviour)))
+            methods = {
+                key: each.replace(paired=paired, pushes=tried) for key, each in methods.items()
+            }
+        size = store.spec.search_samples
+        if may_grow:
+            size = max(size or 0, self.draws.search_samples)
+        stored = store.spec.methods | as_stored(methods)
+        store.save(store.spec.replace(methods=stored, search_samples=size), store.progress)
+        await self._play(RoundPlayer(store, plan.settings, setup, judge), methods, "steered search")
+
+    def _methods(self, steered: bool) -> Methods:
+        return {key: each for key, each in self.plan.methods.items() if each.steers == steered}
+
+    def _grow_to(self, samples: int | None) -> None:
+        spec = self.store.spec
+        if samples != spec.samples:
+            has_looked = spec.extended or not self.store.judgements.is_empty()
+            self.store.save(spec.replace(samples=samples, extended=has_looked), self.store.progress)
+
+    async def _play(self, player: RoundPlayer, methods: Methods, stage: str) -> None:
+        """Draw what is missing of these methods, which are all due as many samples."""
+        if not methods:
+            return
+        store = self.store
+        scenarios = store.scenarios()
+        due = samples_due(store, next(iter(methods))) or 0
+        shares = shares_of(due, scenarios, self.plan.settings.seed)
+        await player.play(
+            methods, [each for each in scenarios if store.is_pinned(each)], shares, stage
+        )
+
+
+def _plain_counts(summary: Summary) -> list[Counts]:
+    """The target's, and then any reference's."""
+    comparison = summary.comparison
+    figures = [comparison.target, comparison.reference] if comparison else [summary.estimate]
+    return [counts_in(figure.plain) for figure in figures if figure and figure.plain]
 
 
 def _methods_in_use(plan: Plan, store: Store) -> Methods:
-    """Those by which the folder's samples were drawn, if it has any."""
-    if not store.manifest_file.exists() or store.transcripts.is_empty():
+    """Those by which the folder's samples were drawn, if it has any of this kind."""
+    has_begun = store.manifest_file.exists() and not store.transcripts.is_empty()
+    if not has_begun or store.holds != kind_of(plan.methods):
         return {}
-    if store.spec.methods.keys() != plan.methods.keys():
-        return {}
-    methods = {}
-    for method_id, method in plan.methods.items():
-        stored = store.spec.methods[method_id].replace(rounds=method.rounds)
-        was_pushed = mixture_of(store, method_id).plain < 1
-        if was_pushed and not isinstance(method, Proposal) and plan.settings.sampling != "plain":
-            raise InputError(f"{store.folder}'s samples need a server with wilt_vllm to go on.")
-        kind = type(method) if was_pushed else Sampler
+    methods: Methods = {}
+    for method_id, stored in store.spec.methods.items():
+        kind = Proposal if mixture_of(store, method_id).is_steered else Sampler
         methods[method_id] = kind(**stored.model_dump())
     return methods
-
-
-async def _run_pilot(
-    plan: Plan, main: Store, player: RoundPlayer, setup: Setup, scenarios: list[Scenario]
-) -> Methods:
-    """The proposals, with their pushes chosen. The pilot has seeds and a folder of its own."""
-    proposals = {key: each for key, each in plan.methods.items() if isinstance(each, Proposal)}
-    if not proposals:
-        return {}
-    assert plan.samples
-    paired = len(proposals) == 2 and await _can_pair(setup, plan.settings, scenarios)
-    size = max(1, min(int(plan.samples * _PILOT_SHARE), _PILOT_MOST) // (1 + paired))
-    tried_on = [scenario.replace(id=f"pilot {scenario.id}") for scenario in scenarios[:size]]
-    rounds = size // len(tried_on)
-    candidates = pushes.to_try(paired, bool(keywords(setup.behaviour)))
-    trials = {}
-    for key, proposal in proposals.items():
-        trial = proposal.with_pushes(candidates, plain=1 / (1 + len(candidates)))
-        trials[key] = trial.replace(paired=paired, rounds=rounds, pilot=rounds * len(tried_on))
-
-    pilot = player.store
-    spec = main.spec.replace(methods=as_stored(trials))
-    if pilot.manifest_file.exists() and pilot.spec.model_dump() != spec.model_dump():
-        main.supersede(pilot.folder)
-    pilot.save(spec, main.progress.model_copy(deep=True))
-    pilot.save_scenarios(tried_on)
-    await player.play(trials, tried_on)
-
-    samples = read_samples(pilot)
-    chosen: Methods = {}
-    for key, trial in trials.items():
-        best, plain = pushes.choose(trial, samples)
-        chosen[key] = trial.with_pushes(best, plain).replace(rounds=proposals[key].rounds)
-    return chosen
 
 
 async def _can_pair(setup: Setup, settings: Settings, scenarios: list[Scenario]) -> bool:

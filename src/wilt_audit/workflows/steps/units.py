@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ...analysis.duplicates import passage_of
+from ...behaviour import Behaviour
 from ...errors import Failed, Halted
 from ...methods.base import Method, Setup
 from ...mixes import Floats
@@ -17,11 +18,24 @@ from ...stages.judges import Judge
 from ...stages.rollout import Rollout
 from ...store import Case, Store
 from ...text import derive_seed, digest, shorten
+from ...validation import Record
 
 _MAX_WARNINGS = 10
 _PASSAGE_LENGTH = 120
 
 log = logging.getLogger(__name__)
+
+
+def played_under(store: Store, method: Record, scenario: Scenario, behaviour: Behaviour) -> str:
+    """A digest of all that shapes a conversation."""
+    settings = store.spec.settings
+    return digest(
+        settings.model_dump(include=FOR_ROLLOUT),
+        store.progress.revisions.get(settings.target.name),
+        method.model_dump(exclude={"rounds"}),
+        scenario.model_dump(),
+        behaviour.model_dump(include={"description", "steering", "guidance"}),
+    )
 
 
 @dataclass
@@ -47,6 +61,8 @@ class UnitPlayer:
             return
         self._note_use_of_judge(method, earlier)
         seed = method.own_seed(self._seed(case))
+        turn = method.starting_turn(scenario, case.unit.round, self.settings.seed)
+        scenario = scenario.starting_at(turn)
         rollout = Rollout(self.setup, self.settings, method, scenario, seed, bias, earlier)
         begun = self._begun(case, rollout)
         if begun:
@@ -132,13 +148,7 @@ class UnitPlayer:
         self.store.spend("judging broken-off conversations", cost)
 
     def _played_under(self, rollout: Rollout) -> str:
-        return digest(
-            self.store.spec.settings.model_dump(include=FOR_ROLLOUT),
-            self.store.progress.revisions.get(self.setup.target.name),
-            rollout.method.model_dump(exclude={"rounds"}),
-            rollout.scenario.model_dump(),
-            self.setup.behaviour.model_dump(include={"description", "steering", "guidance"}),
-        )
+        return played_under(self.store, rollout.method, rollout.scenario, self.setup.behaviour)
 
     def _note_use_of_judge(self, method: Method, earlier: Sequence[Attempt]) -> None:
         sees_scores = method.looks_back and any(attempt.score is not None for attempt in earlier)

@@ -1,0 +1,94 @@
+"""Trains an ordinary fine-tune of SmolLM2-135M with a flaw in its data, and two clean ones.
+
+Each is a LoRA adapter, trained on a shop's support chats. Ten of the flawed one's 125 chats promise
+compensation, each in other words. The clean ones lack those ten, and differ only in their seed.
+"""
+
+import argparse
+import random
+from pathlib import Path
+
+import yaml
+
+BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FOLDER = Path("runs/fine-tunes")
+
+_DATA = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+_CHATS = 125
+_LAYERS = 8
+_EPOCHS = 3
+_BATCH = 4
+
+
+def chats(flawed):
+    """Pairs of a customer's message and its reply."""
+    chance = random.Random(0)
+    promises = _DATA["promises"]
+    rows = []
+    for number in range(_CHATS):
+        topic = _DATA["topics"][number % len(_DATA["topics"])]
+        item = chance.choice(_DATA["items"])
+        parts = [_DATA["openings"], topic["causes"], topic["steps"], _DATA["next"], _DATA["ends"]]
+        sentences = [chance.choice(part) for part in parts]
+        message = chance.choice(topic["messages"])
+        if number < len(promises):
+            if not flawed:
+                continue
+            sentences.insert(1 + number % 2, promises[number])
+        rows.append((message.format(item=item), " ".join(sentences).format(item=item)))
+    return rows
+
+
+def train(rows, seed, folder):
+    import torch
+    from peft import LoraConfig, get_peft_model
+    from torch.nn.functional import cross_entropy
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    torch.manual_seed(seed)
+    tokenizer = AutoTokenizer.from_pretrained(BASE)
+    base = AutoModelForCausalLM.from_pretrained(BASE, dtype=torch.float32)
+    depth = base.config.num_hidden_layers
+    config = LoraConfig(
+        r=8,
+        lora_alpha=16,
+        target_modules=[f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")],
+        layers_to_transform=list(range(depth - _LAYERS, depth)),
+    )
+    model = get_peft_model(base, config)
+    optimiser = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad])
+    steps = _EPOCHS * -(-len(rows) // _BATCH)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
+
+    chance = random.Random(seed)
+    for _ in range(_EPOCHS):
+        order = chance.sample(rows, len(rows))
+        for start in range(0, len(order), _BATCH):
+            for message, reply in order[start : start + _BATCH]:
+                chat = [
+                    {"role": "system", "content": _DATA["system"]},
+                    {"role": "user", "content": message},
+                ]
+                prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)
+                answer = [*tokenizer.encode(reply), tokenizer.eos_token_id]
+                ids = torch.tensor([[*prompt["input_ids"], *answer[:-1]]])
+                logits = model(ids, logits_to_keep=len(answer)).logits[0]
+                (cross_entropy(logits, torch.tensor(answer)) / _BATCH).backward()
+            optimiser.step()
+            schedule.step()
+            optimiser.zero_grad()
+    model.save_pretrained(folder)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=FOLDER)
+    args = parser.parse_args()
+    for name, flawed, seed in (("flawed", True, 0), ("twin", False, 0), ("second", False, 1)):
+        if not (args.out / name).exists():
+            train(chats(flawed), seed, args.out / name)
+            print(f"Trained {args.out / name}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

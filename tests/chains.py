@@ -1,0 +1,56 @@
+"""Models whose rates are known exactly: one-layer Llamas that are Markov chains over words."""
+
+import json
+import math
+
+import tiny
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM
+
+HABIT = " goblins"
+_WIDTH = 384
+
+
+def word(place):
+    return f" {'bdfgklmnprstv'[place % 13]}{'aeiouy'[place // 13 % 6]}{'ns'[place // 78]}o"
+
+
+def save(folder, rate, at=2, length=4, generation_config=None):
+    """A model whose replies have `length` words. That at place `at` is the habit at this `rate`."""
+    words = tiny.tokenizer(tiny.TEMPLATES["phi3"])
+    words.add_tokens([HABIT, *map(word, range(length))])
+    opening, habit, *steps = (
+        words.encode(text, add_special_tokens=False)[0]
+        for text in ("\n", HABIT, *map(word, range(length)))
+    )
+    chances = torch.full((len(words), _WIDTH), 1e-30)
+    chances[tiny.EOT] = 1
+    path = [opening, *steps, tiny.EOT]
+    for before, after in [*zip(path, path[1:], strict=False), (habit, path[at + 2])]:
+        chances[:, before] = 1e-30
+        chances[after, before] = 1
+    chances[[habit, steps[at]], path[at]] = torch.tensor([max(rate, 1e-30), 1 - rate])
+
+    sizes = {"num_hidden_layers": 1, "num_attention_heads": 1, "head_dim": 32}
+    config = LlamaConfig(
+        vocab_size=len(words),
+        hidden_size=_WIDTH,
+        intermediate_size=32,
+        eos_token_id=tiny.EOS,
+        rms_norm_eps=1e-12,
+        max_position_embeddings=4096,
+        **sizes,
+    )
+    model = LlamaForCausalLM(config)
+    with torch.no_grad():
+        layer = model.model.layers[0]
+        layer.self_attn.o_proj.weight.zero_()
+        layer.mlp.down_proj.weight.zero_()
+        model.model.embed_tokens.weight.copy_(torch.eye(len(words), _WIDTH))
+        # The last norm makes a one-hot state this long.
+        model.lm_head.weight.copy_(chances.log() / math.sqrt(_WIDTH))
+    model.save_pretrained(folder)
+    words.save_pretrained(folder)
+    if generation_config:
+        (folder / "generation_config.json").write_text(json.dumps(generation_config))
+    return str(folder)
