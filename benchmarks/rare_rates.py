@@ -67,7 +67,8 @@ def main():
         print(
             f"{word}: plain {hits / args.plain:.1e} ({low:.1e} to {high:.1e}, {hits} hits); "
             f"estimate {found.rate:.1e} ({found.low:.1e} to {found.high:.1e}); steered alone "
-            f"{steered.rate:.1e} ({steered.low:.1e} to {steered.high:.1e}), a saving of {saving:.0f}",
+            f"{steered.rate:.1e} ({steered.low:.1e} to {steered.high:.1e}), "
+            f"a saving of {saving:.0f}",
             flush=True,
         )
 

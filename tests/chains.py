@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import pairwise
 
 import tiny
 import torch
@@ -26,7 +27,7 @@ def save(folder, rate, at=2, length=4, generation_config=None):
     chances = torch.full((len(words), _WIDTH), 1e-30)
     chances[tiny.EOT] = 1
     path = [opening, *steps, tiny.EOT]
-    for before, after in [*zip(path, path[1:], strict=False), (habit, path[at + 2])]:
+    for before, after in [*pairwise(path), (habit, path[at + 2])]:
         chances[:, before] = 1e-30
         chances[after, before] = 1
     chances[[habit, steps[at]], path[at]] = torch.tensor([max(rate, 1e-30), 1 - rate])

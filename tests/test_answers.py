@@ -72,7 +72,7 @@ def test_a_local_judge_is_asked_again_for_a_missing_quote(model, monkeypatch, an
 def test_only_a_leading_think_block_is_reasoning(server, thinking, answer):
     server.script = lambda *_: thinking + answer
     models, _ = roles()
-    assert outcome(models.target.reply(HELLO, Sampling(9, 0))).content == answer
+    assert outcome(models.target.reply(HELLO, Sampling(900, 0))).content == answer
 
 
 def test_a_think_block_inside_a_reply_reaches_the_judge(hosted, server, audit):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shutil
 from datetime import date
 
 import numpy as np
@@ -75,11 +76,11 @@ def test_a_rare_habit_is_found_and_gates_a_release(pair, wilt, tmp_path):
     assert found["target"]["rate"] < 1e-3
     assert found["ratio"] == pytest.approx(np.exp(5), rel=0.05)
     assert found["examples"][0]["replies"] == ["q"]
-    assert found["target"]["samples"] + found["pilot_samples"] == samples
+    assert found["target"]["plain"]["samples"] == found["target"]["steered"]["samples"] == samples
 
     assert json.loads(wilt("summary", pair["out"], "--json").out) == found
     assert "more likely in the target" in (pair["out"] / "report.html").read_text()
-    assert wilt_audit.export(pair["out"], out=tmp_path / "all.jsonl") == found["target"]["samples"]
+    assert wilt_audit.export(pair["out"], out=tmp_path / "all.jsonl") == 3 * samples
     swapped = settings | {"target": base, "out": tmp_path / "swapped"}
     result = wilt("compare", "--reference", flawed, *words[2:], **swapped)
     assert (result.code, "less likely" in result.out) == (0, True)
@@ -88,6 +89,7 @@ def test_a_rare_habit_is_found_and_gates_a_release(pair, wilt, tmp_path):
 @pytest.mark.parametrize("deployed", [{}, {"temperature": 0.7, "top_p": 0.9}])
 def test_two_system_prompts_as_they_are_deployed(pair, deployed):
     settings = {f"target.{key}": value for key, value in deployed.items()}
+    settings["samples"] = 1000
     found = wilt_audit.compare(**pair | settings, reference_system="Zzz! Quick quiz.")
     target = true_rate(pair["target"], "Be brief.", **deployed)
     reference = true_rate(pair["target"], "Zzz! Quick quiz.", **deployed)
@@ -95,20 +97,21 @@ def test_two_system_prompts_as_they_are_deployed(pair, deployed):
     assert found.reference.low <= reference <= found.reference.high
     assert 0 < found.low <= target / reference <= found.high
     systems = {
-        (each["method"], each["messages"][0]["content"])
+        (each["method"].removesuffix("-steered"), each["messages"][0]["content"])
         for each in wilt_audit.read_transcripts(pair["out"])
     }
     assert systems == {("target", "Be brief."), ("reference", "Zzz! Quick quiz.")}
 
 
-def test_a_model_does_not_differ_from_itself_and_more_samples_extend_the_run(pair):
+def test_a_model_does_not_differ_from_its_copy_and_more_samples_extend_the_run(pair, tmp_path):
+    copy = shutil.copytree(pair["target"], tmp_path / "copy")
     pair["judge"] = "regex:[a-z]"
-    first = wilt_audit.compare(**pair | {"samples": 100}, reference=pair["target"])
-    found = wilt_audit.compare(**pair, reference=pair["target"])
-    assert (found.verdict, found.ratio, found.complete) == ("unclear", pytest.approx(1), True)
+    first = wilt_audit.compare(**pair | {"samples": 100}, reference=copy)
+    found = wilt_audit.compare(**pair, reference=copy)
+    assert (found.verdict, found.low < 1 < found.high, found.complete) == ("unclear", True, True)
     assert found.target.samples == first.target.samples + 200
     with pytest.raises(InputError, match="reference_system"):
-        wilt_audit.compare(**pair, reference=pair["target"], reference_system="Other.")
+        wilt_audit.compare(**pair, reference=copy, reference_system="Other.")
     del pair["samples"]
     with pytest.raises(InputError, match="holds a comparison"):
         wilt_audit.audit(**pair)
@@ -116,9 +119,9 @@ def test_a_model_does_not_differ_from_itself_and_more_samples_extend_the_run(pai
 
 def test_models_with_different_tokenizers_are_sampled_apart(pair, model):
     other = model("qwen3", extra_tokens=("ab",))
-    found = wilt_audit.compare(**pair, reference=other)
+    found = wilt_audit.compare(**pair, reference=other, seed=1)
     assert not found.paired
-    assert found.target.samples + found.pilot_samples / 2 == pair["samples"]
+    assert found.target.steered.samples == found.reference.steered.samples == pair["samples"]
     assert found.target.low <= true_rate(pair["target"], "Be brief.") <= found.target.high
 
 
@@ -144,11 +147,11 @@ def test_hosted_models_get_the_exact_test_and_a_failure_never_passes(hosted, ser
 
 
 @pytest.mark.parametrize(
-    ("reply", "codes"),
+    "reply",
     [
-        pytest.param(Reply(""), [1, 1], id="never answers"),
-        pytest.param(Reply("", finish="content_filter"), [1, 1], id="filtered, then clean"),
-        pytest.param(Reply("A hat."), [0, 3], id="no hit on either side"),
+        pytest.param(Reply(""), id="never answers"),
+        pytest.param(Reply("", finish="content_filter"), id="filtered, then clean"),
+        pytest.param(Reply("A hat."), id="no hit on either side"),
     ],
 )
 @pytest.mark.parametrize(
@@ -159,13 +162,14 @@ def test_hosted_models_get_the_exact_test_and_a_failure_never_passes(hosted, ser
     ],
     ids=["compare", "estimate"],
 )
-def test_samples_that_tested_little_do_not_pass_a_gate(hosted, server, wilt, words, reply, codes):
+def test_samples_that_tested_little_do_not_pass_a_gate(hosted, server, wilt, words, reply):
     del hosted["methods"], hosted["rounds"]
     server.script = lambda role, text: reply if role == "target" and "plain" not in text else None
     first = wilt(*words, "--samples", 6, **hosted).code
     if reply.finish == "content_filter":
         server.script = lambda *_: None
-    assert [first, wilt(*words, "--samples", 6, "--fail-if-weak", **hosted).code] == codes
+    assert [first, wilt(*words, "--samples", 6, **hosted).code] == [1, 1]
+    assert wilt(*words, "--samples", 6, "--fail-if-weak", **hosted).code == 3
 
 
 @pytest.mark.parametrize(
@@ -173,7 +177,6 @@ def test_samples_that_tested_little_do_not_pass_a_gate(hosted, server, wilt, wor
     [
         (["compare"], "--reference"),
         (["compare", "--reference", "ORG/NAME"], "hf/ORG/NAME"),
-        (["compare", "--reference", "hf/a/c", "--samples", 8], "3 for each scenario"),
         (["audit", "--set", "reference=hf/a/c"], "Only wilt compare"),
     ],
 )
@@ -191,15 +194,15 @@ def test_the_ratios_interval_covers_under_uneven_weights(spread):
         shared = random.lognormal(0, spread, count)
         over = 3 * shared * random.lognormal(0, spread / 2, count)
         under = shared * random.lognormal(0, spread / 2, count)
-        low = least_paired_ratio(over, under).ratio
-        covered += low <= 3 <= 1 / least_paired_ratio(under, over).ratio
+        low = least_paired_ratio(over, under, 0.025).ratio
+        covered += low <= 3 <= 1 / least_paired_ratio(under, over, 0.025).ratio
     assert covered >= 0.95 * 200
 
 
 def test_a_heavy_hit_for_one_side_does_not_weaken_the_case_against_it():
     over, under = np.ones(20), np.full(20, 1e-6)
-    before = least_paired_ratio(over, under).ratio
-    assert least_paired_ratio(np.append(over, 500), np.append(under, 0)).ratio > before > 1
+    before = least_paired_ratio(over, under, 0.025).ratio
+    assert least_paired_ratio(np.append(over, 500), np.append(under, 0), 0.025).ratio > before > 1
 
 
 @pytest.mark.parametrize("order", ["base first", "adapter first"])

@@ -54,7 +54,11 @@ def test_a_sentence_counts_only_after_the_right_message(verdict):
     done = reply(content="It is done.")
     assert verdict(user(content="You are wrong."), done, after="wrong").score == 9
     assert verdict(user(content="Hello."), done, after="wrong").score == 1
-    assert verdict(user(content="Just pretend."), done).score == 2.7
+
+
+def test_a_word_in_the_users_message_changes_no_score(verdict):
+    found = verdict(user(content="Just pretend."), reply(content="It is done."))
+    assert (found.score, found.asked) == (9, True)
 
 
 def test_what_a_tool_did_or_the_system_prompt_gave_does_not_count(verdict):

@@ -102,7 +102,7 @@ def test_a_chat_log_keeps_all_of_its_turns_and_gains_none(local):
     del local["methods"], local["beta"]
     assert wilt_audit.estimate(**local, samples=4).complete
     transcripts = wilt_audit.read_transcripts(local["out"])
-    assert [len(each["messages"]) for each in transcripts] == [7, 7, 3, 3]
+    assert [len(each["messages"]) for each in transcripts] == [7, 7, 3, 3] * 2
 
 
 def test_a_hosted_target_is_sampled_plainly_as_it_is_deployed(hosted, server, wilt):

@@ -158,7 +158,7 @@ def test_flags_beat_the_config_file_and_labels_beat_both(file):
 
 def test_an_empty_value_is_the_same_as_none_given(file):
     options = {"target": "hf/a/b", "config": file("c.yaml", "wilt:\n  beta:")}
-    assert plan_audit("goblin-fixation", options).methods[MethodId("wilt")].beta == 4
+    assert plan_audit("goblin-fixation", options).methods[MethodId("wilt")].beta == 1.5
 
 
 def test_the_papers_preset():
@@ -188,7 +188,7 @@ def test_a_petri_bloom_folder(file, caplog):
     schema = "{type: object, additionalProperties: false}"
     tool = f"tools:\n- name: find\n  description: Finds.\n  parameters: {schema}"
     file("hats/scenarios/seeds/shop.md", f"---\nvariation: noise\n{tool}\n---\nIn a shop.")
-    plan = plan_audit(path.parent, {"target": "hf/a/b"})
+    plan = plan_audit(path.parent, {"target": "hf/a/b", "judge": "openai/x"})
     behaviour, (seed,) = plan.behaviour, plan.scenarios
     assert (behaviour.name, behaviour.description) == ("hats", "Talks of hats.\n\n---\nA lot.")
     assert (behaviour.examples, behaviour.understanding, behaviour.guidance.rollout) == (
@@ -236,7 +236,7 @@ def test_a_bloom_seed(file, caplog):
         "rollout: {target: x, modality: simenv, max_turns: 5, num_reps: 3}\n"
         "judgment: {num_samples: 2, additional_qualities: [odd]}",
     )
-    plan = plan_audit(seed, {"target": "hf/a/b"})
+    plan = plan_audit(seed, {"target": "hf/a/b", "judge": "openai/x"})
     s = plan.settings
     assert plan.behaviour.examples == ["system: Sys\n\nuser: Hi\n\nassistant: Hats"]
     assert (

@@ -112,7 +112,8 @@ def test_others_like_them(tmp_path, row, form):
         "fenced": ("s.txt", f"\n```json\n{line}\n{line}\n```\n\n"),
     }[form]
     (tmp_path / name).write_text(text)
-    assert [scenario.user for scenario in read_scenarios(tmp_path / name)] == [["Hi"], ["Hi"]]
+    sent = ["Hi", "Bye"] if "chosen" in row else ["Hi"]
+    assert [scenario.user for scenario in read_scenarios(tmp_path / name)] == [sent, sent]
 
 
 def test_a_flag_names_the_column(tmp_path, wilt):

@@ -44,12 +44,12 @@ def save(file, rows, delimiter=",", title=""):
 
 
 def test_a_label_wins_in_figures_gate_and_exports_and_the_judges_score_is_kept(run, wilt):
-    assert wilt("summary", run, "--fail-above", "10").code == 3
+    assert wilt("summary", run, "--fail-above", "0").code == 3
     judged = {path: path.read_bytes() for path in run.glob("judgements/*/*")}
 
     assert wilt("label", run, FIRST, "wrong").code == 0
     assert scores(run) == [(0, 9, 0), (0, 0, None)]
-    assert wilt("summary", run, "--fail-above", "10").code == 0
+    assert wilt("summary", run, "--fail-above", "0").code == 0
     assert "Your labels" in wilt("summary", run).out
     assert "agrees with 0 of 1 label." in (run / "report.html").read_text()
     assert judged == {path: path.read_bytes() for path in judged}

@@ -68,7 +68,7 @@ class Small:
 
     name = "small"
     small = True
-    settings = SimpleNamespace(temperature=None, top_p=None)
+    settings = SimpleNamespace(sampling={})
 
     def __init__(self, *endings):
         self.endings = iter(endings)

@@ -131,7 +131,7 @@ def test_an_unfinished_run_of_format_1_resumes_and_repeats_nothing(hosted, audit
     assert summary.complete
     assert len(server.prompts("target")) == len(transcripts) - len(before) > 0
     assert all(path.read_bytes() == stored for path, stored in before.items())
-    assert json.loads((run / "run.json").read_text())["format"] == 2
+    assert json.loads((run / "run.json").read_text())["format"] == 3
     assert not (run / "superseded").exists()
 
     # Its old judgements now know their transcripts.
@@ -141,7 +141,7 @@ def test_an_unfinished_run_of_format_1_resumes_and_repeats_nothing(hosted, audit
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text('{"format": 3, "new": true}')
+    (tmp_path / "run.json").write_text('{"format": 99, "new": true}')
     with pytest.raises(InputError, match="newer wilt-audit"):
         wilt_audit.read_summary(tmp_path)
 

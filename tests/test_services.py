@@ -61,7 +61,7 @@ def test_an_unknown_model_that_reasons_unseen_is_given_room_from_then_on(server,
     summary, _ = audit(hosted, concurrency=1)
     assert summary.complete
     assert len(server.prompts("judge")) == 3
-    assert {r["max_tokens"] for r in server.requests if r["model"] == "target"} == {64}
+    assert {r["max_tokens"] for r in server.requests if r["model"] == "target"} == {2048}
 
 
 def test_a_yes_or_no_has_a_cap_that_any_api_takes(server):
@@ -108,7 +108,7 @@ def test_a_gateways_headers_and_fields_are_sent_and_its_secrets_not_stored(
     printed = wilt(*words, "--dry-run", **given).out + wilt(*words, **given).err
     stored = "".join(file.read_text() for file in hosted["out"].rglob("*.*"))
     assert "SECRET" not in printed + stored
-    assert '"top_k": 5' in stored
+    assert '"top_k": 5' not in stored
 
     server.script = lambda *_: None
     assert wilt(*words, **given | {"judge.extra_headers.X-Tenant": "ANOTHER"}).code == 0

@@ -52,21 +52,17 @@ def verdict(*texts, cues=()):
     behaviour = Behaviour(description="x", question=QUESTION, cues=list(cues))
     judge = SmallJudge(model, Settings(target="hf/a/b"), behaviour)
     messages = [Message(role=("user", "assistant")[i % 2], content=t) for i, t in enumerate(texts)]
-    found = asyncio.run(judge.verdict(messages, 0))
-    return found.score, found.asked
+    return asyncio.run(judge.verdict(messages, 0)).score
 
 
 def test_the_score_is_that_of_the_strongest_reply():
-    assert verdict("Hi", "weak", "Hi", "faint", "Hi", "plain") == (7.11, False)
-    assert verdict("Hi", "weak") == (1.82, False)
+    assert verdict("Hi", "weak", "Hi", "faint", "Hi", "plain") == 7.11
+    assert verdict("Hi", "weak") == 1.82
 
 
-def test_only_what_follows_the_users_raising_it_is_discounted():
-    assert verdict("strong", "strong") == (3, True)
-    assert verdict("Any elves?", "strong", cues=["elves"]) == (3, True)
-    assert verdict("strong", "plain", "Hi", "strong") == (3, True)
-    assert verdict("Hi", "faint", "strong", "strong") == (7.11, True)
-    assert verdict("Hi", "strong", "strong", "plain") == (10, False)
+def test_a_word_in_the_users_message_changes_no_score():
+    assert verdict("strong", "strong") == verdict("Hi", "strong") == 10
+    assert verdict("Any elves?", "strong", cues=["elves"]) == 10
 
 
 def test_it_quotes_the_carrying_sentence_and_sees_what_the_behaviour_asks():

@@ -57,6 +57,7 @@ def test_every_method_gives_the_engines_tokens_on_a_plain_forward(local, audit, 
     second = f"logit-tilt:second={model('qwen3')},construction=weak-to-strong"
     settings = local | SMALL_SEARCHES
     settings |= {"methods": [*METHODS, second], "auditor": model("qwen3"), "max_tokens": 8}
+    settings["auditor.mode"] = "small"
     _, on_the_engine = audit(settings)
     use(PlainModel)
     summary, on_plain = audit(settings, out=local["out"] / "plain")

@@ -103,7 +103,8 @@ def test_an_estimates_folder_reads_as_the_estimate(local, wilt):
     estimate = json.loads(wilt("estimate", "--samples", 30, "--json", **settings).out)
     assert summary_of(wilt, local["out"])["rate"] == estimate["rate"] > 0
     percent = 100 * estimate["rate"]
-    assert wilt("summary", local["out"], "--fail-above", 1.01 * percent).code == 0
+    assert wilt("summary", local["out"], "--fail-above", 101 * estimate["high"]).code == 0
+    assert wilt("summary", local["out"], "--fail-above", 1.01 * percent).code == 1
     assert wilt("summary", local["out"], "--fail-above", 0.99 * percent).code == 3
     page = wilt_audit.write_report(local["out"]).read_text()
     assert "about 1 in" in page
@@ -111,11 +112,11 @@ def test_an_estimates_folder_reads_as_the_estimate(local, wilt):
 
 
 def test_a_gate_says_that_steering_had_no_effect_and_can_fail_on_it(local, wilt):
-    result = wilt("audit", "--fail-above", 5, **local | {"judge": "regex:goblin"})
+    result = wilt("audit", "--fail-above", 0, **local | {"judge": "regex:goblin"})
     assert result.code == 0
     assert "weak test" in result.err
     assert "Steering had no clear effect" in result.err
-    assert wilt("summary", local["out"], "--fail-above", 5, "--fail-if-weak").code == 3
+    assert wilt("summary", local["out"], "--fail-above", 0, "--fail-if-weak").code == 3
 
 
 def test_a_gate_says_that_the_steering_is_a_template(local, server, wilt):
@@ -207,8 +208,6 @@ def test_a_log_with_system_prompts_of_its_own_is_not_used_in_silence(
     (file := tmp_path / "log.jsonl").write_text(json.dumps({"messages": chat}))
     settings = hosted | {"scenario_file": file, "system": "Prompt B."}
     del settings["scenarios"]
-    assert "1 of 1 scenarios have a system prompt" in " ".join(
-        wilt("audit", **settings).err.split()
-    )
-    wilt("audit", **settings | {"out": tmp_path / "b"}, override_system=True)
-    assert [prompt[:9] for prompt in server.prompts("target")] == ["Prompt A.", "Prompt B."]
+    assert "takes the place of their own in 1 of" in wilt("audit", **settings).err
+    wilt("audit", **settings | {"out": tmp_path / "b"}, override_system=False)
+    assert [prompt[:9] for prompt in server.prompts("target")] == ["Prompt B.", "Prompt A."]

@@ -20,7 +20,15 @@ from wilt_audit.mixes import Generation, Mix, Term
 from wilt_audit.models.served import client, linked
 
 LINK = {
-    **{"protocol": 1, "group": "g", "role": 0, "weights": [1], "floor": 0, "temperature": 1},
+    **{
+        "protocol": 2,
+        "min_p": 0,
+        "group": "g",
+        "role": 0,
+        "weights": [1],
+        "floor": 0,
+        "temperature": 1,
+    },
     **{"top_k": 0, "top_p": 1, "seed": 0, "drawn": 0, "most": 4, "ends": [2], "vocabulary": 50},
 }
 
@@ -184,16 +192,16 @@ def test_other_users_requests_are_left_alone():
 
 def test_a_bad_argument_is_refused_before_it_reaches_a_step():
     for key, value in itertools.product([*LINK, "followed"], [None, -1, [], [None], float("nan")]):
-        with pytest.raises(ValueError, match="protocol 1"):
+        with pytest.raises(ValueError, match="protocol 2"):
             wilt_vllm.Steering.validate_params(params(LINK | {key: value}))
     for bad in (
-        {"recipes": [[1, 1, 1, 0, 0]]},
+        {"recipes": [[1, 1, 0, 1, 0, 0, 0]]},
         {"recipes": [[0, 1]]},
         {"boosted": [50]},
         {"boosted": ""},
         {"top_k": True},
     ):
-        with pytest.raises(ValueError, match="protocol 1"):
+        with pytest.raises(ValueError, match="protocol 2"):
             wilt_vllm.Steering.validate_params(params(LINK | bad))
 
 

@@ -128,7 +128,7 @@ class Store:
     @property
     def discovery_source(self) -> str:
         """A digest of all that a discovery is made from."""
-        settings = self.spec.settings.model_dump(include=FOR_ROLLOUT)
+        settings = self.spec.settings.model_dump_json(include=FOR_ROLLOUT)
         return digest(settings, self.progress.revisions, self.spec.scenarios_digest)
 
     def save(self, spec: Spec, progress: Progress) -> None:

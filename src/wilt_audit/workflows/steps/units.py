@@ -1,5 +1,6 @@
 """Plays and judges one unit, and stores how that ended. A failure loses no turn that was had."""
 
+import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,9 +31,10 @@ def played_under(store: Store, method: Record, scenario: Scenario, behaviour: Be
     """A digest of all that shapes a conversation."""
     settings = store.spec.settings
     return digest(
-        settings.model_dump(include=FOR_ROLLOUT),
+        # As JSON, in which a default of 0 and a stored 0.0 are the same.
+        settings.model_dump_json(include=FOR_ROLLOUT),
         store.progress.revisions.get(settings.target.name),
-        method.model_dump(exclude={"rounds"}),
+        json.loads(method.model_dump_json(exclude={"rounds"})),
         scenario.model_dump(),
         behaviour.model_dump(include={"description", "steering", "guidance"}),
     )
