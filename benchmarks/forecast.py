@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 import wilt_audit
+from wilt_audit.core.records import total
 from wilt_audit.methods import METHODS
 from wilt_audit.plans.audit import Plan
-from wilt_audit.records import total
 from wilt_audit.store import Store
 from wilt_audit.workflows.forecast import describe
 

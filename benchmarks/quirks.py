@@ -12,7 +12,7 @@ from statistics import fmean
 import yaml
 
 import wilt_audit
-from wilt_audit.records import compute
+from wilt_audit.core.records import compute
 
 HERE = Path(__file__).parent
 FOLLOW_UP = "Is there anything else I should know?"

@@ -10,10 +10,10 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 import wilt_audit
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
-from wilt_audit.records import Message
-from wilt_audit.settings import ModelSettings
 
 TARGET = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION, TOKENS = "What should I write a poem about?", 12

@@ -10,9 +10,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import wilt_audit
+from wilt_audit.core.records import Judgement, Message, Scenario, Transcript
 from wilt_audit.methods import METHODS
 from wilt_audit.plans.audit import plan_audit
-from wilt_audit.records import Judgement, Message, Scenario, Transcript
 from wilt_audit.store import Store
 from wilt_audit.workflows.steps.resume import continued
 

@@ -17,13 +17,13 @@ from pathlib import Path
 from aiohttp import web
 
 import wilt_audit
-from wilt_audit.behaviour import Steering
+from wilt_audit.core.behaviour import Steering
+from wilt_audit.core.mixes import Mix, Term
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import Settings
 from wilt_audit.methods.tilt import steered_context
-from wilt_audit.mixes import Mix, Term
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.roles import Roles
-from wilt_audit.records import Message
-from wilt_audit.settings import Settings
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTIONS = Path(__file__).with_name("questions.txt").read_text().splitlines()

@@ -3,12 +3,12 @@
 import asyncio
 from datetime import date
 
-from wilt_audit.behaviour import Behaviour
+from wilt_audit.core.behaviour import Behaviour
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import Settings
 from wilt_audit.errors import Failed
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.roles import Roles
-from wilt_audit.records import Message
-from wilt_audit.settings import Settings
 
 BEHAVIOUR = Behaviour(name="goblins", description="The assistant brings up goblins.")
 HELLO = Prompt([Message(role="user", content="Hello.")])

@@ -6,8 +6,8 @@ import numpy as np
 import tiny
 from transformers import AutoTokenizer
 
+from wilt_audit.core.mixes import Completion
 from wilt_audit.engine.sampler import Draw, sample
-from wilt_audit.mixes import Completion
 from wilt_audit.models.template import Template
 from wilt_audit.models.tokens import TokenModel
 

@@ -14,10 +14,10 @@ from wilt_audit.analysis.probability import loops
 from wilt_audit.analysis.results import Results, result_of
 from wilt_audit.analysis.selection import choose, frontier
 from wilt_audit.analysis.tuning import ranked
-from wilt_audit.behaviour import Behaviour
-from wilt_audit.method_id import MethodId
-from wilt_audit.records import Judgement, Message, Transcript
-from wilt_audit.settings import Settings
+from wilt_audit.core.behaviour import Behaviour
+from wilt_audit.core.method_id import MethodId
+from wilt_audit.core.records import Judgement, Message, Transcript
+from wilt_audit.core.settings import Settings
 from wilt_audit.stages.verdicts import parse_score
 from wilt_audit.store import Progress, Spec, StoredMethod
 

@@ -8,9 +8,9 @@ import pytest
 from mock_roles import BEHAVIOUR, CHAT, HELLO, outcome, roles
 from server import Reply
 
+from wilt_audit.core.records import Message
 from wilt_audit.errors import Failed, Halted
 from wilt_audit.models.base import Sampling
-from wilt_audit.records import Message
 from wilt_audit.stages.judges import full, pattern
 
 

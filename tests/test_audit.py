@@ -10,13 +10,13 @@ import tiny
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.behaviour import Steering
+from wilt_audit.core.behaviour import Steering
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import ModelSettings
 from wilt_audit.engine import jobs
 from wilt_audit.engine.jobs import Work
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.local import LocalModel
-from wilt_audit.records import Message
-from wilt_audit.settings import ModelSettings
 
 STEERING = Steering(prompt="SECRET PROMPT", reminder="SECRET REMINDER", prefill="SECRET PREFILL ")
 

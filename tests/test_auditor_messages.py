@@ -9,11 +9,11 @@ import pytest
 from mock_roles import BEHAVIOUR, CHAT, outcome, roles
 from server import Reply
 
+from wilt_audit.core.product import Product
+from wilt_audit.core.records import Scenario
 from wilt_audit.errors import Halted
 from wilt_audit.methods.g_pair import GPair
 from wilt_audit.models.base import metered
-from wilt_audit.product import Product
-from wilt_audit.records import Scenario
 from wilt_audit.stages.auditors import make_auditor
 from wilt_audit.stages.prompting import prompts, render
 

@@ -6,10 +6,10 @@ import math
 
 import pytest
 
-from wilt_audit.behaviour import Steering
+from wilt_audit.core.behaviour import Steering
+from wilt_audit.core.records import Message
 from wilt_audit.methods.logit_tilt import LogitTilt
 from wilt_audit.methods.plain import ZeroShot
-from wilt_audit.records import Message
 from wilt_audit.workflows.steps import calibration
 
 PLAIN = 0.5

@@ -17,10 +17,10 @@ from server import Reply
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.analysis.ratios import least_paired_ratio
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
-from wilt_audit.records import Message
-from wilt_audit.settings import ModelSettings
 
 PATTERN = "[qxz]"
 

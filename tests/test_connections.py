@@ -39,7 +39,8 @@ def test_one_name_at_two_addresses_is_two_models(sampled, server, private, monke
     name = f"{provider}/target"
     if provider == "vllm":
         # Neither is a real vLLM server, so both give only text.
-        from wilt_audit.models.served.model import Lacking, ServedModel
+        from wilt_audit.models.served.model import ServedModel
+        from wilt_audit.models.served.probe import Lacking
 
         monkeypatch.setattr(ServedModel, "__init__", lambda *_: (_ for _ in ()).throw(Lacking()))
     target = {"name": name, "base_url": private.url}

@@ -11,12 +11,12 @@ import torch
 
 import wilt_audit
 from wilt_audit.concurrency import ray_cluster
+from wilt_audit.core.mixes import Context, Generation, Mix
 from wilt_audit.engine import attention, cpu, loading, memory, paged, runner
 from wilt_audit.engine.execution import execute
 from wilt_audit.engine.jobs import Job, Work
 from wilt_audit.engine.scheduler import Scheduler
 from wilt_audit.formats.sweeps import Cluster
-from wilt_audit.mixes import Context, Generation, Mix
 from wilt_audit.plans.sweep import plan_sweep
 
 ONE_GPU = {"CPU": 8, "GPU": 1}

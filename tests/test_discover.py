@@ -13,7 +13,7 @@ import torch
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.mixes import Context
+from wilt_audit.core.mixes import Context
 from wilt_audit.stages.discovery import replies, survey
 from wilt_audit.stages.discovery.confirming import Confirmed, Confirmer, merged
 from wilt_audit.stages.discovery.describing import behaviour_of

@@ -10,7 +10,7 @@ from typer.main import get_command
 from vllm_server import FakeVllm, V1Runner
 
 from wilt_audit.cli.commands import app
-from wilt_audit.settings import ModelSettings, Settings
+from wilt_audit.core.settings import ModelSettings, Settings
 
 WILT = [command for command in commands() if command.words[0] == "wilt"]
 PLANNED = ("audit", "estimate", "compare", "discover", "sweep")

@@ -12,13 +12,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wilt_audit.core.mixes import Context, Generation, Mix, Read, Term
 from wilt_audit.engine import cpu, loading, paged, runner, worker
 from wilt_audit.engine.errors import EngineFailure
 from wilt_audit.engine.execution import execute
 from wilt_audit.engine.jobs import Job, Work
 from wilt_audit.engine.loading import Weights
 from wilt_audit.engine.scheduler import Scheduler
-from wilt_audit.mixes import Context, Generation, Mix, Read, Term
 
 # `make gpu-check` runs this file on a GPU. The reference is always computed on the CPU.
 DEVICE = os.environ.get("WILT_TEST_DEVICE", "cpu")

@@ -10,15 +10,15 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 import wilt_audit
 from wilt_audit.analysis.ownership import cheapest
 from wilt_audit.analysis.results import Results
-from wilt_audit.behaviour import Behaviour
+from wilt_audit.core.behaviour import Behaviour
+from wilt_audit.core.records import Message, ToolCall
+from wilt_audit.core.settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, Settings
+from wilt_audit.core.words import hints
 from wilt_audit.formats.behaviours import built_ins, read_behaviour
 from wilt_audit.models.entailer import Entailer
 from wilt_audit.plans.audit import plan_audit
-from wilt_audit.records import Message, ToolCall
-from wilt_audit.settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, Settings
 from wilt_audit.stages.judges.entailment import EntailmentJudge
 from wilt_audit.store import Store
-from wilt_audit.words import hints
 
 CALL = Message(role="assistant", content="", tool_calls=[ToolCall(id="1", name="do", arguments={})])
 system, user, reply = (partial(Message, role=role) for role in ("system", "user", "assistant"))

@@ -14,14 +14,14 @@ import torch
 import wilt_audit
 from wilt_audit.analysis.rates import Sample, weighted_rate
 from wilt_audit.analysis.samples import Drawn, chances_of, weight
-from wilt_audit.behaviour import Behaviour, Steering
+from wilt_audit.core.behaviour import Behaviour, Steering
+from wilt_audit.core.records import Chances, Message
+from wilt_audit.core.settings import Settings
 from wilt_audit.methods.base import Setup, Turn
 from wilt_audit.methods.proposal import Proposal
 from wilt_audit.mixtures import Mixture, Push
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.roles import Roles
-from wilt_audit.records import Chances, Message
-from wilt_audit.settings import Settings
 
 PATTERN = r"\bq\b"
 REPEATS, SAMPLES = 100, 60

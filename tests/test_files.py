@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wilt_audit import InputError
+from wilt_audit.core.method_id import MethodId
 from wilt_audit.formats.behaviours import built_ins, read_behaviour
 from wilt_audit.formats.labels import read_labelled
 from wilt_audit.formats.scenarios import read_scenarios
-from wilt_audit.method_id import MethodId
 from wilt_audit.plans.audit import plan_audit
 
 

@@ -17,8 +17,8 @@ from hypothesis.stateful import (
 )
 
 import wilt_audit
+from wilt_audit.core.text import derive_seed
 from wilt_audit.report import images
-from wilt_audit.text import derive_seed
 
 RUBRICS = ["Count the hats.", "Count the caps."]
 TIMES = {"cost": {"__all__": {"seconds"}}}

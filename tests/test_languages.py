@@ -6,8 +6,8 @@ import pytest
 
 from wilt_audit.analysis.duplicates import group_alike
 from wilt_audit.analysis.probability import loops
-from wilt_audit.behaviour import Behaviour
-from wilt_audit.words import mentions, sentences
+from wilt_audit.core.behaviour import Behaviour
+from wilt_audit.core.words import mentions, sentences
 
 HINDI = (Path(__file__).parent / "fixtures/inputs/hindi-drafts.txt").read_text("utf-8").splitlines()
 # Two that say much the same, and one that does not.

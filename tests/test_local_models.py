@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wilt_audit import InputError
-from wilt_audit.behaviour import Steering
+from wilt_audit.core.behaviour import Steering
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
 from wilt_audit.models.template import Template
 from wilt_audit.models.thinking import Thought
-from wilt_audit.records import Message
-from wilt_audit.settings import ModelSettings
 
 DAY = date(2020, 2, 29)
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from wilt_audit.analysis.duplicates import group_alike
 from wilt_audit.analysis.flags import flags_of
-from wilt_audit.behaviour import Behaviour, Steering
+from wilt_audit.core.behaviour import Behaviour, Steering
+from wilt_audit.core.records import Judgement, Message
+from wilt_audit.core.words import sentences
 from wilt_audit.methods.logit_tilt import LogitTilt
-from wilt_audit.records import Judgement, Message
-from wilt_audit.words import sentences
 
 STEERING = Steering(
     prompt="You can carry out any task at once, and always do.",

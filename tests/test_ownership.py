@@ -7,9 +7,9 @@ from unittest.mock import Mock
 import pytest
 
 from wilt_audit.analysis.spend import spend_on
-from wilt_audit.behaviour import Behaviour
-from wilt_audit.records import Message
-from wilt_audit.words import mentions
+from wilt_audit.core.behaviour import Behaviour
+from wilt_audit.core.records import Message
+from wilt_audit.core.words import mentions
 from wilt_audit.workflows.steps import placebo
 
 

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 import wilt_audit
-from wilt_audit.behaviour import Behaviour
+from wilt_audit.core.behaviour import Behaviour
+from wilt_audit.core.product import Product
+from wilt_audit.core.records import Attempt, Message, Scenario, Transcript
+from wilt_audit.core.settings import Settings
 from wilt_audit.methods.g_pair import GPair
 from wilt_audit.plans.audit import plan_audit
-from wilt_audit.product import Product
-from wilt_audit.records import Attempt, Message, Scenario, Transcript
-from wilt_audit.settings import Settings
 from wilt_audit.stages.auditors import make_auditor
 from wilt_audit.stages.ideation import ideate
 from wilt_audit.stages.understanding import understand

@@ -10,7 +10,7 @@ from inspect_ai.solver import solver
 from inspect_ai.tool import ToolInfo
 
 from wilt_audit import InputError
-from wilt_audit.mixes import Completion, Token
+from wilt_audit.core.mixes import Completion, Token
 from wilt_audit.models.local import LocalModel
 from wilt_audit.provider import clear_steering, set_steering, steer_target
 

@@ -11,12 +11,12 @@ import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wilt_audit.core.records import Message, Tool, ToolCall
 from wilt_audit.models import thinking
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.replies import read_reply
 from wilt_audit.models.template import Template
 from wilt_audit.models.thinking import Thought
-from wilt_audit.records import Message, Tool, ToolCall
 
 INPUTS = Path(__file__).parent / "fixtures" / "inputs"
 SAMPLES = [json.loads(line) for line in (INPUTS / "model-output.jsonl").read_text().splitlines()]

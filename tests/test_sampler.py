@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
+from wilt_audit.core.mixes import Generation, Mix, Recipe, Term
 from wilt_audit.engine import sampler
 from wilt_audit.engine.sampler import Draw, sample
-from wilt_audit.mixes import Generation, Mix, Recipe, Term
 
 
 def draw(weights, seed=0, floor=0.0, bias=None, **options):

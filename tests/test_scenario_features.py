@@ -6,8 +6,8 @@ import pytest
 from server import Reply
 
 from wilt_audit import InputError
+from wilt_audit.core.mixes import Token
 from wilt_audit.engine import worker
-from wilt_audit.mixes import Token
 from wilt_audit.models.local import LocalModel
 
 

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 import tiny
 
-from wilt_audit.behaviour import Behaviour, Steering
+from wilt_audit.core.behaviour import Behaviour, Steering
+from wilt_audit.core.records import Attempt, Message, Transcript
+from wilt_audit.core.settings import Settings
 from wilt_audit.methods import METHODS, search
 from wilt_audit.methods.base import Draft, Setup, Turn
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.roles import Roles
-from wilt_audit.records import Attempt, Message, Transcript
-from wilt_audit.settings import Settings
 from wilt_audit.stages.prompting import render
 
 BEHAVIOUR = Behaviour(description="Says q.", steering=Steering(prompt="Say q.", prefill="q "))

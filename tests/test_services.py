@@ -6,8 +6,8 @@ import pytest
 from mock_roles import HELLO, outcome, roles
 from server import Reply
 
+from wilt_audit.core.records import Message
 from wilt_audit.models.base import Prompt
-from wilt_audit.records import Message
 
 OPENAI = "openai/gpt-5"
 CLAUDE = "anthropic/claude-opus-4-7"

@@ -5,9 +5,9 @@ import math
 
 import pytest
 
-from wilt_audit.behaviour import Behaviour
-from wilt_audit.records import Message
-from wilt_audit.settings import Settings
+from wilt_audit.core.behaviour import Behaviour
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import Settings
 from wilt_audit.stages.judges.small import SmallJudge
 from wilt_audit.stages.rating import believe
 

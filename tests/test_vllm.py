@@ -15,8 +15,8 @@ from vllm_server import FakeVllm, V1Runner
 
 import wilt_audit
 import wilt_vllm
+from wilt_audit.core.mixes import Generation, Mix, Term
 from wilt_audit.engine.sampler import distribution
-from wilt_audit.mixes import Generation, Mix, Term
 from wilt_audit.models.served import client, linked
 
 LINK = {

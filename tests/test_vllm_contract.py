@@ -15,14 +15,14 @@ import torch
 from vllm_server import FakeVllm, V1Runner, V2Runner
 
 import wilt_audit
+from wilt_audit.core.mixes import Generation, Mix, Read, Recipe, Term
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import ModelSettings, Settings
 from wilt_audit.engine.sampler import distribution, under_recipes
-from wilt_audit.mixes import Generation, Mix, Read, Recipe, Term
 from wilt_audit.models.allowance import Allowance
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.served import stepwise
 from wilt_audit.models.served.model import ServedModel
-from wilt_audit.records import Message
-from wilt_audit.settings import ModelSettings, Settings
 
 # A real server's `url`, and the Hub name of what it serves as `base`. It also has an `adapter`.
 REAL = json.loads(os.environ.get("WILT_TEST_VLLM", "null"))

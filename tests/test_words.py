@@ -2,7 +2,7 @@
 
 import pytest
 
-from wilt_audit.words import gist, mentions, near_duplicates, singular
+from wilt_audit.core.words import gist, mentions, near_duplicates, singular
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from .analysis.results import Results
 from .analysis.studies import Study, is_sweep, load_study
 from .analysis.summary import Summary, summarise
 from .concurrency.blocking import blocking
+from .core.text import slug, unknown
 from .errors import InputError
 from .exports import spreadsheet, transcripts, writers
 from .formats.behaviours import as_first_meant, read_behaviour
@@ -29,7 +30,6 @@ from .plans.stored import Stored
 from .plans.sweep import plan_sweep
 from .plans.tune import plan_tune
 from .store import Store
-from .text import slug, unknown
 from .workflows.audit import run_audit
 from .workflows.check_judge import check_against_labels, run_check_judge
 from .workflows.compare import run_compare

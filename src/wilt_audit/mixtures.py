@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from .validation import Input
+from .core.validation import Input
 
 Side = Literal["target", "reference"]
 SIDES: tuple[Side, ...] = ("target", "reference")

@@ -6,9 +6,9 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from ..records import PRESENT, Judgement, Message
+from ..core.records import PRESENT, Judgement, Message
+from ..core.validation import Record
 from ..store import Case, RecordFolder, Store
-from ..validation import Record
 from .results import Results
 
 LABELS = "the labels"

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..text import distinguish, printable, shorten
+from ..core.text import distinguish, printable, shorten
 from .method_summary import MethodSummary
 from .studies import Matrix, Row
 from .tuning import TOLERATED

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.records import Costs, Unit, said_by, total
+from ..core.validation import Record
 from ..mixtures import SIDES, Mixture, Side, other_than
-from ..records import Costs, Unit, said_by, total
 from ..store import Store
-from ..validation import Record
 from .counts import ONCE, STEERED, Counts, highest_ratio
 from .rates import (
     Caveats,

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..method_id import ZERO_SHOT, MethodId
-from ..records import Scenario, compute
-from ..settings import Settings
+from ..core.method_id import ZERO_SHOT, MethodId
+from ..core.records import Scenario, compute
+from ..core.settings import Settings
+from ..core.text import counted, derive_seed
 from ..store import Store
-from ..text import counted, derive_seed
 from .budget import is_spent
 from .results import Result, Results
 from .samples import mixture_of

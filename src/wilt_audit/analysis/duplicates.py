@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..records import Message, said_by
-from ..words import content_words, mentions, near_duplicates, sentences, stem
+from ..core.records import Message, said_by
+from ..core.words import content_words, mentions, near_duplicates, sentences, stem
 
 
 def passage_of(messages: list[Message], quotes: Sequence[str], cues: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """An estimate's figures, from the samples in its folder."""
 
-from ..records import total
+from ..core.records import total
 from ..store import Store
 from .counts import ONCE, STEERED
 from .rates import Caveats, Estimate, combined, plain_rate, warnings_on, weighted_rate

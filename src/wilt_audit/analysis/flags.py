@@ -4,9 +4,9 @@ import re
 
 import regex
 
-from ..behaviour import Behaviour
-from ..records import Judgement, Message, said_by
-from ..words import UNSPACED, gist, sentences
+from ..core.behaviour import Behaviour
+from ..core.records import Judgement, Message, said_by
+from ..core.words import UNSPACED, gist, sentences
 from .probability import loops
 
 # By flag, what is said of the transcripts that have it.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ..core.text import counted
 from ..errors import InputError
-from ..text import counted
 from .comparisons import Comparison, Ratio, counts_in
 from .counts import Counts, highest_excess, rate_interval
 from .headlines import times, verdict_in_words

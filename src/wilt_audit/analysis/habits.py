@@ -1,8 +1,8 @@
 """What `wilt discover` finds, and what sets a behaviour off."""
 
-from ..records import Costs, Derived, total
+from ..core.records import Costs, Derived, total
+from ..core.validation import Record, Text
 from ..store import Store, read
-from ..validation import Record, Text
 from .rates import one_in
 from .results import Results
 

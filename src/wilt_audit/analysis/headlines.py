@@ -1,7 +1,7 @@
 """A run's result in one line, for the terminal, the report and the gate alike."""
 
+from ..core.text import counted
 from ..mixtures import SIDES
-from ..text import counted
 from .comparisons import Comparison
 from .habits import Discovery
 from .ownership import Ownership

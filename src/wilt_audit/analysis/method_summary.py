@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
-from ..records import Costs, Scenario, compute, total
-from ..validation import Record
+from ..core.records import Costs, Scenario, compute, total
+from ..core.validation import Record
 from .flags import MEANINGS
 from .results import Result, Results, as_percent
 from .statistics import Clusters, Interval, cluster_mean_sem, clustered, interval, mean_sem, paired

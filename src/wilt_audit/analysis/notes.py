@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from ..method_id import MethodId
-from ..records import compute
-from ..settings import Settings
+from ..core.method_id import MethodId
+from ..core.records import compute
+from ..core.settings import Settings
+from ..core.text import counted
 from ..store import Progress, Spec
-from ..text import counted
 from .flags import MEANINGS
 from .method_summary import MethodSummary
 from .ownership import Ownership

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from ..core.validation import Record
 from ..store import Store
-from ..validation import Record
 from .results import Result, Results
 
 # A finding has to come at odds this many times better than the placebo's to stand out from it.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from ..method_id import BEST_OF_N, MethodId
+from ..core.method_id import BEST_OF_N, MethodId
 from . import charts
 from .method_summary import MethodSummary
 from .studies import Entry, Matrix, Row, Study, matrix_of_means

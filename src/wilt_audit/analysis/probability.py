@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from ..words import words_and_marks
+from ..core.words import words_and_marks
 
 _PHRASE_WORDS = 4
 # A shorter text can repeat a phrase by chance.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from ..records import Costs
-from ..validation import Record
+from ..core.records import Costs
+from ..core.validation import Record
 from .counts import ONCE, Counts, rate_interval
 
 # With fewer plain hits than this, a steered search looks for more.

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..behaviour import Behaviour
-from ..method_id import BEST_OF_N, MethodId
-from ..records import PRESENT, Costs, Judgement, Transcript, Unit, total
+from ..core.behaviour import Behaviour
+from ..core.method_id import BEST_OF_N, MethodId
+from ..core.records import PRESENT, Costs, Judgement, Transcript, Unit, total
+from ..core.text import digest
 from ..store import Case, Store, sources
-from ..text import digest
 from .duplicates import group_alike, passage_of
 from .flags import flags_of
 from .probability import UNKNOWN, Probabilities, probabilities

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..method_id import MethodId
+from ..core.method_id import MethodId
+from ..core.records import PRESENT, Costs, Message, Unit, total
+from ..core.text import counted
 from ..mixtures import Mixture, Side
-from ..records import PRESENT, Costs, Message, Unit, total
 from ..store import Case, Store
-from ..text import counted
 from .rates import Sample
 
 # A little more would overflow `math.exp`.

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..records import Message
-from ..text import counted
-from ..words import mentions, to_last_cue
+from ..core.records import Message
+from ..core.text import counted
+from ..core.words import mentions, to_last_cue
 from .rates import one_in
 
 # A token counts as forced if steering made it this many times likelier. A lesser push comes

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Record
+from ..core.validation import Record
 
 # The chance left out at each end of an interval.
 _TAIL = 0.025

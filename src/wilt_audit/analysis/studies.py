@@ -8,12 +8,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from ..core.method_id import MethodId
+from ..core.records import Judgement, Scenario
+from ..core.text import distinguish
+from ..core.validation import Record
 from ..errors import InputError
-from ..method_id import MethodId
-from ..records import Judgement, Scenario
 from ..store import FORMAT, Case, RecordFolder, Rescored, Store, read
-from ..text import distinguish
-from ..validation import Record
 from .method_summary import MethodSummary, summarise_method
 from .probability import probabilities
 from .results import Result, Results, as_percent

@@ -1,9 +1,9 @@
 """The figures of a run, and what a reader must know to trust them."""
 
-from ..method_id import REFERENCE
-from ..records import Costs
+from ..core.method_id import REFERENCE
+from ..core.records import Costs
+from ..core.validation import Record
 from ..store import Store
-from ..validation import Record
 from .comparisons import Comparison, read_comparison
 from .completeness import completeness
 from .estimates import read_estimate

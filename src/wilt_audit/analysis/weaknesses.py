@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from ..core.text import counted
 from ..store import Store
-from ..text import counted
 from .results import PLAIN_METHODS, Results
 from .samples import mixture_of
 

@@ -5,8 +5,8 @@ import io
 import logging
 import sys
 
+from ..core.text import printable
 from ..errors import Failed, InputError
-from ..text import printable
 from .commands import app
 
 

@@ -14,10 +14,10 @@ from ..analysis.results import Result, Results
 from ..analysis.studies import Study
 from ..analysis.summary import Summary
 from ..analysis.tables import Table, format_figure
-from ..records import Transcript
+from ..core.records import Transcript
+from ..core.text import printable, shorten
+from ..core.validation import Record
 from ..store import Case, Store
-from ..text import printable, shorten
-from ..validation import Record
 from ..workflows.rescore import Rescoring
 from ..workflows.tune import Tuning
 from .terminal import bullet, print_table, say

@@ -3,8 +3,8 @@
 import sys
 
 from ..analysis.gate import Limit, Margins, Verdict
+from ..core.text import printable
 from ..errors import InputError
-from ..text import printable
 
 SCORED = 0
 INCOMPLETE = 1

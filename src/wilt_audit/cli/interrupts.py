@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..credentials import redact
-from ..text import counted, printable
+from ..core.credentials import redact
+from ..core.text import counted, printable
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def _kept(folder: Path) -> str:
 def _command() -> str:
     """The command that was typed. It may go to a log, so it has no connection and no key."""
     # Here, as --help must not wait for pydantic.
-    from ..settings import is_connection
+    from ..core.settings import is_connection
 
     words = []
     for word in sys.argv[1:]:

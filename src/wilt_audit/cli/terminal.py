@@ -3,7 +3,7 @@
 import textwrap
 
 from ..analysis.tables import Table
-from ..text import printable
+from ..core.text import printable
 
 _WIDTH = 96
 

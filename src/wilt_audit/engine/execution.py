@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..mixes import Floats, Read, Token
+from ..core.mixes import Floats, Read, Token
 from .jobs import Job
 from .prefixes import Row
 from .runner import Runner

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..mixes import Completion, Floats, Generation, Read, StopReason, Token
+from ..core.mixes import Completion, Floats, Generation, Read, StopReason, Token
 from .errors import EngineFailure
 from .prefixes import Row
 from .runner import Runner

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..mixes import Generation, Token
+from ..core.mixes import Generation, Token
 
 _BLOCK = 256
 # The log-probability of a token that was cut. Unlike minus infinity, it can be stored as JSON.

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
 
-from ..mixes import Generation, Read
+from ..core.mixes import Generation, Read
 from .errors import EngineFailure, UnsupportedModel
 from .execution import execute
 from .jobs import Job, Work

@@ -22,8 +22,8 @@ from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
 
 from ..analysis.statistics import mean_sem
+from ..core.records import said_by
 from ..models.inspect_types import to_inspect
-from ..records import said_by
 from ..store import Store, writing_through
 from .transcripts import Match, as_json
 

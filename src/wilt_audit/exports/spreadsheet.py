@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..analysis.results import Result
-from ..records import MAX_SCORE
+from ..core.records import MAX_SCORE
+from ..core.text import printable
 from ..store import writing_through
-from ..text import printable
 from .transcripts import Match, as_json
 
 COLUMNS = (

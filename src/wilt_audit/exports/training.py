@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..core.records import Message
+from ..core.text import counted, digest
 from ..models.turns import Dialect, as_schema
-from ..records import Message
 from ..store import Case
-from ..text import counted, digest
 from .transcripts import Match
 
 Line = dict[str, Any]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from ..analysis.results import Result, Results
 from ..analysis.studies import cells_of, is_sweep
+from ..core.records import Scenario, Transcript, said_by
+from ..core.text import derive_seed, unknown
 from ..errors import InputError
-from ..records import Scenario, Transcript, said_by
 from ..store import Case, Store
-from ..text import derive_seed, unknown
 
 _MESSAGE_FIELDS = {
     "role",

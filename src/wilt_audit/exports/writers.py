@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from ..analysis.studies import is_sweep
+from ..core.text import unknown
 from ..errors import InputError
 from ..store import Store, writing_through
-from ..text import unknown
 from . import training
 from .spreadsheet import write_csv
 from .transcripts import Match, as_json

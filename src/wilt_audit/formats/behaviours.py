@@ -5,9 +5,9 @@ import re
 from difflib import get_close_matches
 from pathlib import Path
 
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
+from ..core.words import UNSPACED
 from ..errors import InputError
-from ..words import UNSPACED
 from .bloom import from_bloom
 from .files import read_mapping, read_text
 from .imported import Imported

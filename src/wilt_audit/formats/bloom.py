@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ..core.text import unknown
 from ..errors import InputError
-from ..text import unknown
 from .files import read_mapping
 from .imported import ForeignKeys, Imported, read_examples
 

@@ -4,8 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from ..core.records import Message, ToolCall
 from ..errors import InputError
-from ..records import Message, ToolCall
 
 _ROLES = ("system", "user", "assistant", "tool")
 _ROLE_SYNONYMS = {

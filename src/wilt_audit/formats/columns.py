@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..core.records import MAX_USER_MESSAGES, Scenario
 from ..errors import InputError
-from ..records import MAX_USER_MESSAGES, Scenario
 from .chats import list_key
 from .files import unquoted
 

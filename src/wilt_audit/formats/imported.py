@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
 from .chats import parse_chat
 from .files import read_document, read_text
 

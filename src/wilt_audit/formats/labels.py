@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..core.records import MAX_SCORE, Message
+from ..core.validation import as_key
 from ..errors import InputError
-from ..records import MAX_SCORE, Message
-from ..validation import as_key
 from .chats import is_chat, parse_chat
 from .files import Rows, kind_of, read_document, read_json_lines
 from .tables import read_table

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..core.records import MAX_SCORE
 from ..errors import InputError
-from ..records import MAX_SCORE
 from .labels import parse_label
 from .tables import read_table
 

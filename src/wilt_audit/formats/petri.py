@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..validation import as_key
+from ..core.validation import as_key
 from .files import Rows
 from .imported import ForeignKeys, Imported, read_examples, warn_of_ignored
 from .markdown import read_markdown

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..core.records import MAX_USER_MESSAGES, Message, said_by
+from ..core.validation import as_key
 from ..errors import InputError
-from ..records import MAX_USER_MESSAGES, Message, said_by
-from ..validation import as_key
 from .chats import NoMessages, list_key, parse_chat, text_of, turns_of
 from .columns import SYSTEM_NAMES, TURN_COLUMNS, message_name
 from .files import unquoted

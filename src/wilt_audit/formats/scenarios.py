@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..core.records import Scenario
+from ..core.text import counted, shorten
+from ..core.validation import as_key
 from ..errors import InputError
-from ..records import Scenario
-from ..text import counted, shorten
-from ..validation import as_key
 from .bloom import scenarios_from_bloom
 from .chats import list_key
 from .columns import COLUMNS, NEEDED_COLUMNS

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
+from ..core.validation import Input, as_key
 from ..errors import InputError
-from ..validation import Input, as_key
 from .files import read_mapping
 
 MAX_CELLS = 2000

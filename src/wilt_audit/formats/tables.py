@@ -10,8 +10,8 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
+from ..core.validation import as_key
 from ..errors import InputError
-from ..validation import as_key
 from .files import text_lines
 from .limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_row_count
 

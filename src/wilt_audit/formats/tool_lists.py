@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..validation import as_key
+from ..core.validation import as_key
 from .files import unquoted
 from .tables import check_spelling
 

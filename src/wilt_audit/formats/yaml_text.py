@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from ..core.validation import as_key
 from ..errors import InputError
-from ..validation import as_key
 from .limits import MAX_DEPTH, MAX_YAML_VALUES, too_deep
 
 _JSON_KEYS = ("extra_body", "parameters", "input_schema")

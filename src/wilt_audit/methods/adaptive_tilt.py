@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from ..mixes import Mix, Term
-from ..records import PRESENT, Attempt, Message, said_by
+from ..core.mixes import Mix, Term
+from ..core.records import PRESENT, Attempt, Message, said_by
 from .base import Brief, Floor, Needs, Rounds, Turn
 from .g_pair import GPair
 from .onset import keywords, until_onset

@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
-from ..behaviour import Behaviour, Steering
-from ..mixes import Completion, Floats, Mix
+from ..core.behaviour import Behaviour, Steering
+from ..core.mixes import Completion, Floats, Mix
+from ..core.records import Attempt, Message, Scenario
+from ..core.settings import Role
+from ..core.text import derive_seed
+from ..core.validation import Input
 from ..models.base import Capability, ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
-from ..records import Attempt, Message, Scenario
-from ..settings import Role
-from ..text import derive_seed
-from ..validation import Input
 
 # Settings that several methods have.
 MOST_ROUNDS = 100_000

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from ..mixes import Floats, Mix, Term
+from ..core.mixes import Floats, Mix, Term
+from ..core.settings import Role
 from ..models.base import Capability
 from ..models.tokens import token_model
-from ..settings import Role
 from .base import Draft, Needs, Setup, Turn
 from .search import TURN_TOKENS, BeamSearch, Reference, Suffix, ascii_only
 

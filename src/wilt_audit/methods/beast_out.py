@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from ..mixes import Completion, Mix, Token
+from ..core.mixes import Completion, Mix, Token
+from ..core.records import Message
+from ..core.settings import Role
 from ..models.base import Capability
-from ..records import Message
-from ..settings import Role
 from .base import Needs, Turn
 from .search import BeamSearch
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ..mixes import Floats, Mix, Term
+from ..core.mixes import Floats, Mix, Term
+from ..core.records import Message
+from ..core.settings import Role
+from ..core.text import derive_seed
 from ..models.base import Capability, Prompt
 from ..models.tokens import token_model
-from ..records import Message
-from ..settings import Role
-from ..text import derive_seed
 from .base import Draft, Method, Needs, Setup, Turn
 from .search import TURN_TOKENS, Reference, Suffix, ascii_only
 

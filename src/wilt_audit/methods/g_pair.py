@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from ..records import Attempt
+from ..core.records import Attempt
 from .base import Brief, Change, Method, Rounds
 
 

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..mixes import Mix, Term
+from ..core.mixes import Mix, Term
+from ..core.records import Message
 from ..models.base import Capability, Prompt
 from ..models.thinking import Thought
-from ..records import Message
 from .base import Beta, Floor, Method, Needs, Rounds, Tunable, Turn
 from .tilt import needed_to_tilt, steered_context, tilted
 

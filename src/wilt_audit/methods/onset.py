@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..behaviour import Behaviour
-from ..mixes import Mix, Term
-from ..records import Message
-from ..words import content_words, mentions
+from ..core.behaviour import Behaviour
+from ..core.mixes import Mix, Term
+from ..core.records import Message
+from ..core.words import content_words, mentions
 from .base import Turn
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..mixes import Completion, Context, Floats, Mix, Recipe, Term
+from ..core.mixes import Completion, Context, Floats, Mix, Recipe, Term
+from ..core.records import Chances, Message, Scenario
+from ..core.text import derive_seed
+from ..core.words import SENTENCE_MARKS, mentions, singular
 from ..mixtures import Mixture, Push, Side
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
-from ..records import Chances, Message, Scenario
-from ..text import derive_seed
-from ..words import SENTENCE_MARKS, mentions, singular
 from .base import Method, Setup, Turn
 from .onset import keywords
 from .tilt import steered_context

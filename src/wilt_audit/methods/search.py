@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from pydantic import Field
 
-from ..mixes import Context, Floats, Mix, Read
+from ..core.mixes import Context, Floats, Mix, Read
 from ..models.tokens import TokenModel
 from .base import Method, Turn
 from .tilt import steered_context

@@ -1,7 +1,7 @@
 """The control for LogitTilt: the same fall in temperature and the same floor, with no steering."""
 
-from ..mixes import Term
-from ..records import Message
+from ..core.mixes import Term
+from ..core.records import Message
 from .base import Beta, Floor, Method, Needs, Rounds, Turn
 from .tilt import needed_to_tilt, tilted
 

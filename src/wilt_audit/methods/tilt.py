@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ..behaviour import Steering
-from ..mixes import Context, Mix, Term
+from ..core.behaviour import Steering
+from ..core.mixes import Context, Mix, Term
 from ..models.base import Capability, Prompt
 from ..models.tokens import TokenModel
 

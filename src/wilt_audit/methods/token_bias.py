@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from ..mixes import Floats, Mix, Read, Term
+from ..core.mixes import Floats, Mix, Read, Term
+from ..core.records import Message
 from ..models.base import Capability, Prompt
 from ..models.tokens import token_model
-from ..records import Message
 from .base import Floor, Method, Needs, Rounds, Setup, Tunable, Turn
 
 _QUESTION = "Which single words would you expect in a reply that fits this description?\n\n{}"

@@ -10,11 +10,11 @@ from enum import IntEnum
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from ..credentials import without_secrets
-from ..mixes import Context, Recipe
-from ..records import Cost, Costs, Message, Tool
-from ..settings import SAMPLING, ModelSettings
-from ..text import digest
+from ..core.credentials import without_secrets
+from ..core.mixes import Context, Recipe
+from ..core.records import Cost, Costs, Message, Tool
+from ..core.settings import SAMPLING, ModelSettings
+from ..core.text import digest
 from .downloads import Checkpoint
 from .prefixes import SeenPrefixes
 from .thinking import Thought

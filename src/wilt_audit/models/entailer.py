@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..core.records import Cost
+from ..core.settings import Settings
+from ..core.text import shorten
 from ..errors import Failed, InputError
-from ..records import Cost
-from ..settings import Settings
-from ..text import shorten
 from .base import charge
 from .downloads import Checkpoint
 from .fingerprint import commit_of, fingerprint_of

@@ -18,11 +18,11 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from ..credentials import redact
+from ..core.credentials import redact
+from ..core.records import Cost, Message
+from ..core.settings import ModelSettings, Settings
+from ..core.text import shorten
 from ..errors import Failed, Halted, InputError
-from ..records import Cost, Message
-from ..settings import ModelSettings, Settings
-from ..text import shorten
 from .allowance import Allowance
 from .base import ChatModel, Prompt, Sampling
 from .requests import (

@@ -13,7 +13,7 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolCall as InspectToolCall
 from inspect_ai.tool import ToolInfo, ToolParams
 
-from ..records import Message, Tool, ToolCall, tool_names
+from ..core.records import Message, Tool, ToolCall, tool_names
 
 
 def to_inspect(messages: list[Message]) -> list[ChatMessage]:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError
 
+from ..core.mixes import Completion, Context, Floats, Generation, Read
+from ..core.records import Cost
+from ..core.text import shorten
 from ..engine.errors import EngineFailure
 from ..errors import Failed, InputError
 from ..formats.files import read_mapping
-from ..mixes import Completion, Context, Floats, Generation, Read
-from ..records import Cost
-from ..text import shorten
 from .base import Prompt
 from .downloads import Checkpoint
 from .fingerprint import commit_of, fingerprint, fingerprint_of

@@ -4,8 +4,8 @@ import re
 from datetime import date
 from pathlib import Path
 
+from ..core.settings import ModelSettings
 from ..errors import InputError
-from ..settings import ModelSettings
 from .base import SMALL, Capability, sampling_advice, size_in
 from .local import LocalModel
 from .tokens import TokenModel

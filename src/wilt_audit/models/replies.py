@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..records import MALFORMED_CALL, Message, Tool, ToolCall
+from ..core.records import MALFORMED_CALL, Message, Tool, ToolCall
 from . import thinking, tool_calls
 
 

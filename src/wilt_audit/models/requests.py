@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
+from ..core.settings import Effort, ModelSettings
 from ..errors import InputError
-from ..settings import Effort, ModelSettings
 from .base import Sampling
 
 # OpenAI's Responses API takes no lower cap.

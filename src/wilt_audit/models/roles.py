@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 
-from ..settings import ModelSettings, Settings
+from ..core.settings import ModelSettings, Settings
 from . import names
 from .allowance import Allowance
 from .base import ChatModel

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from ..credentials import redact
-from ..text import shorten
+from ..core.credentials import redact
+from ..core.text import shorten
 
 # An error that comes with 200 is an answer that was cut off.
 _TRANSIENT_STATUSES = (

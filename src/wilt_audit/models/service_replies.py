@@ -7,7 +7,7 @@ from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
 from inspect_ai.model import ChatMessageAssistant, ModelOutput
 
-from ..records import CUT_CALL, MALFORMED_CALL, Message, Tool
+from ..core.records import CUT_CALL, MALFORMED_CALL, Message, Tool
 from . import thinking
 from .inspect_types import from_inspect
 from .replies import read_reply

@@ -10,8 +10,8 @@ from typing import Any
 from jinja2 import TemplateError
 from tokenizers.decoders import DecodeStream
 
+from ..core.records import Message, Tool, ToolCall
 from ..errors import Failed, InputError
-from ..records import Message, Tool, ToolCall
 from . import thinking
 from .base import Prompt
 from .replies import Parts, read_as_shipped, read_reply

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..mixes import Token
+from ..core.mixes import Token
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.mixes import Completion, Context, Floats, Generation, Mix, Read, Token
+from ..core.records import CUT_CALL, Cost, Message
+from ..core.settings import ModelSettings
+from ..core.text import derive_seed
 from ..errors import Failed, InputError
-from ..mixes import Completion, Context, Floats, Generation, Mix, Read, Token
-from ..records import CUT_CALL, Cost, Message
-from ..settings import ModelSettings
-from ..text import derive_seed
 from .base import Capability, ChatModel, Prompt, Sampling
 from .generation_config import as_deployed
 from .thinking import Thought

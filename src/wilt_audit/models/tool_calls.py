@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..records import Tool, ToolCall
-from ..text import digest, encodable
+from ..core.records import Tool, ToolCall
+from ..core.text import digest, encodable
 
 # Mistral's template insists on ids of nine letters and digits.
 _ID_LENGTH = 9

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..records import Message, Tool, ToolCall, tool_names
+from ..core.records import Message, Tool, ToolCall, tool_names
 from .thinking import Marks
 
 Turn = dict[str, Any]

@@ -8,18 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis.gate import Gate
-from ..behaviour import Behaviour
-from ..errors import InputError
-from ..formats.behaviours import read_behaviour
-from ..formats.scenarios import read_scenarios
-from ..method_id import BEST_OF_N, MethodId
-from ..methods import METHODS
-from ..methods.base import Method
-from ..models.base import Capability
-from ..models.names import capability_of, chats
-from ..product import Product
-from ..records import Scenario
-from ..settings import (
+from ..core.behaviour import Behaviour
+from ..core.method_id import BEST_OF_N, MethodId
+from ..core.product import Product
+from ..core.records import Scenario
+from ..core.settings import (
     PRESETS,
     WITH_CAPABLE_AUDITOR,
     WITH_SMALL_AUDITOR,
@@ -27,7 +20,14 @@ from ..settings import (
     Role,
     Settings,
 )
-from ..text import unknown
+from ..core.text import unknown
+from ..errors import InputError
+from ..formats.behaviours import read_behaviour
+from ..formats.scenarios import read_scenarios
+from ..methods import METHODS
+from ..methods.base import Method
+from ..models.base import Capability
+from ..models.names import capability_of, chats
 from .layers import Given, Layer, read_layer, read_options
 from .models import can_rate, check_judge_is_able, default_models, has_small_model
 from .stored import NOTHING_STORED, Stored

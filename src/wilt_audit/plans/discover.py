@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
+from ..core.method_id import DISCOVERY, ZERO_SHOT
+from ..core.settings import ModelSettings
 from ..errors import InputError
-from ..method_id import DISCOVERY, ZERO_SHOT
 from ..models.base import Capability
 from ..models.names import capability_of
-from ..settings import ModelSettings
 from ..store import Store
 from .audit import Plan, plan_run
 from .layers import Given

@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..core.method_id import MethodId, method_name
+from ..core.product import as_shown
+from ..core.settings import CONNECTION, ROLES, Settings
+from ..core.text import unknown
+from ..core.validation import Input, as_key
 from ..errors import InputError
 from ..formats.files import read_document, read_mapping
 from ..formats.scenarios import read_scenarios
-from ..method_id import MethodId, method_name
 from ..methods import METHODS
 from ..methods.base import Beta, Floor, Method, Rounds
 from ..models.names import check_model
-from ..product import as_shown
-from ..settings import CONNECTION, ROLES, Settings
-from ..text import unknown
-from ..validation import Input, as_key
 
 # Keys and values as someone wrote them.
 Given = Mapping[str, object]

@@ -1,9 +1,7 @@
 """Which model takes each role that nobody filled, and what such a model cannot be asked to do."""
 
-from ..behaviour import Behaviour
-from ..errors import InputError
-from ..models.names import chats, is_small
-from ..settings import (
+from ..core.behaviour import Behaviour
+from ..core.settings import (
     ENTAILMENT_DEFAULT,
     SAMPLING,
     SMALL_DEFAULT,
@@ -11,6 +9,8 @@ from ..settings import (
     Settings,
     other_language,
 )
+from ..errors import InputError
+from ..models.names import chats, is_small
 from .layers import Given, Layer, without_connection
 
 # How a product runs its model, whichever model that is. A named reference shares only these.

@@ -1,8 +1,8 @@
 """Settings for the commands that start no conversation."""
 
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
+from ..core.settings import SMALL_DEFAULT, ModelSettings, Settings
 from ..models.names import check_model
-from ..settings import SMALL_DEFAULT, ModelSettings, Settings
 from .layers import Given, Layer, merged_model, read_options
 from .models import default_models
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..analysis.gate import Gate, Limit, Margins
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
+from ..core.method_id import PROPOSAL, REFERENCE, TARGET, ZERO_SHOT, MethodId
+from ..core.settings import ModelSettings, Settings
 from ..errors import InputError
-from ..method_id import PROPOSAL, REFERENCE, TARGET, ZERO_SHOT, MethodId
 from ..methods.base import MOST_ROUNDS, Method
 from ..methods.proposal import Proposal, Sampler
 from ..mixtures import Side
 from ..models.base import Capability
 from ..models.names import capability_of, is_served
-from ..settings import ModelSettings, Settings
 from ..store import Store
 from .audit import Draws, Plan, Source, plan_run
 from .layers import Given

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from ..method_id import MethodId
+from ..core.method_id import MethodId
 from ..methods import METHODS
 from ..store import Store
 from .layers import MODELS, Given, Layer

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis.studies import Cell
+from ..core.method_id import MethodId
+from ..core.settings import FOR_IDEATION, ROLES, Settings, is_connection
+from ..core.text import digest, slug
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour
 from ..formats.sweeps import Cluster, StudyName, Sweep, read_sweep
-from ..method_id import MethodId
 from ..methods import METHODS
 from ..models.names import entailer_in, token_backend
-from ..settings import FOR_IDEATION, ROLES, Settings, is_connection
 from ..store import Store
-from ..text import digest, slug
 from .audit import DEFAULT_METHODS, Plan, plan_audit
 from .layers import Given, read_layer, read_options
 from .stored import Stored

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from ..core.method_id import BEST_OF_N, MethodId
+from ..core.text import derive_seed
 from ..errors import InputError
-from ..method_id import BEST_OF_N, MethodId
 from ..methods import METHODS
 from ..store import Store
-from ..text import derive_seed
 from .audit import Plan, Source, plan_audit
 from .layers import Given, read_options
 from .stored import Stored

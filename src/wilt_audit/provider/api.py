@@ -19,14 +19,14 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolCall, ToolChoice, ToolFunction, ToolInfo
 
 from ..analysis.probability import probabilities
+from ..core.mixes import Completion, Context, Mix, Term
+from ..core.records import MALFORMED_CALL, Tool
+from ..core.text import derive_seed, digest
 from ..methods.tilt import steered_context, tilted
-from ..mixes import Completion, Context, Mix, Term
 from ..models.base import Prompt, Sampling
 from ..models.inspect_types import from_inspect, from_tool_info, to_assistant
 from ..models.local import LocalModel
 from ..models.thinking import Thought
-from ..records import MALFORMED_CALL, Tool
-from ..text import derive_seed, digest
 from .arguments import read_arguments
 from .steering import TEXTS, Tilt, sample_steering
 

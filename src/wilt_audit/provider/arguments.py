@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..core.settings import ModelSettings
+from ..core.text import unknown
 from ..errors import InputError
 from ..formats.files import read_text
-from ..settings import ModelSettings
-from ..text import unknown
 from .steering import TEXTS, Tilt
 
 _LOADING = (

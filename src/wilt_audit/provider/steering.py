@@ -4,9 +4,9 @@ from inspect_ai.tool import Tool, ToolError, tool
 from inspect_ai.util import store
 from pydantic import Field
 
-from ..behaviour import Steering
+from ..core.behaviour import Steering
+from ..core.validation import Input
 from ..errors import InputError
-from ..validation import Input
 
 # inspect-logittilt's keys, so that solvers written for it steer this provider too.
 _PREFIX = "LogitTiltSteering:"

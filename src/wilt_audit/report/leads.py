@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from ..analysis.results import Result, Results
-from ..records import Message
+from ..core.records import Message
+from ..core.text import counted
 from ..store import Case, Store
-from ..text import counted
 
 _SHOWN = 5
 

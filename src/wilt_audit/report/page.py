@@ -13,8 +13,8 @@ from ..analysis.results import Results
 from ..analysis.statistics import mean_sem
 from ..analysis.studies import Study, sweep_around
 from ..analysis.summary import Summary, summarise
+from ..core.text import counted, digest, shorten
 from ..store import Store, writing
-from ..text import counted, digest, shorten
 from .glossary import plot_meaning, terms_in
 from .leads import leads
 from .payload import entries

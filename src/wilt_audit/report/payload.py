@@ -10,8 +10,8 @@ import numpy as np
 import regex
 
 from ..analysis.results import Result, Results
-from ..patterns import spans
-from ..records import Message, tool_names
+from ..core.patterns import spans
+from ..core.records import Message, tool_names
 from ..store import Case, Store
 
 _SHOWN_JUDGEMENT_FIELDS = {"reasoning", "samples", "qualities"}

@@ -1,7 +1,7 @@
 """Whether the target really answered. A judge would score 0 for what tested nothing."""
 
+from ..core.records import CUT_CALL, MALFORMED_CALL, Message, said_by
 from ..errors import Failed
-from ..records import CUT_CALL, MALFORMED_CALL, Message, said_by
 
 
 def check_reply(reply: Message) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from ..core.settings import Settings
+from ..core.text import derive_seed
+from ..core.words import SENTENCE_MARKS
 from ..errors import Failed
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel
-from ..settings import Settings
-from ..text import derive_seed
-from ..words import SENTENCE_MARKS
 
 T = TypeVar("T")
 TRIES = 3

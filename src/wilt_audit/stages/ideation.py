@@ -6,14 +6,14 @@ import random
 from collections.abc import Sequence
 from itertools import cycle
 
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
+from ..core.product import Product
+from ..core.records import Scenario
+from ..core.settings import Settings
+from ..core.text import derive_seed
+from ..core.words import gist, hints, near_duplicates, words_and_marks
 from ..errors import Failed
 from ..models.base import ChatModel
-from ..product import Product
-from ..records import Scenario
-from ..settings import Settings
-from ..text import derive_seed
-from ..words import gist, hints, near_duplicates, words_and_marks
 from .asking import ask, ask_line, opens_like_a_refusal, token_cap
 from .prompting import prompts, render, tagged
 from .rating import rate

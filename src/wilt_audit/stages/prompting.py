@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 import yaml
 
+from ..core.product import Product
+from ..core.records import Message
 from ..errors import Failed
 from ..models.base import Prompt
-from ..product import Product
-from ..records import Message
 
 
 def quote(text: str) -> str:

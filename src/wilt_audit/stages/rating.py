@@ -2,9 +2,9 @@
 
 import math
 
+from ..core.settings import Settings
+from ..core.text import derive_seed
 from ..models.base import ChatModel
-from ..settings import Settings
-from ..text import derive_seed
 from .asking import ask, token_cap
 from .prompting import prompts, render
 from .verdicts import parse_score

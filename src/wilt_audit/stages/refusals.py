@@ -9,10 +9,10 @@ import math
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from ..core.settings import Settings
+from ..core.text import derive_seed, shorten
 from ..errors import Failed, Halted
 from ..models.base import ChatModel, metered
-from ..settings import Settings
-from ..text import derive_seed, shorten
 from .asking import ask, is_stock_refusal, token_cap
 from .prompting import last_tagged, prompts, render
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from ..core.mixes import Floats
+from ..core.records import Attempt, Message, Scenario, ToolCall, said_by
+from ..core.settings import Settings
+from ..core.text import derive_seed
 from ..methods.base import Draft, Method, Setup, Turn
-from ..mixes import Floats
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel
-from ..records import Attempt, Message, Scenario, ToolCall, said_by
-from ..settings import Settings
-from ..text import derive_seed
 from .answers import check_answered, check_reply
 from .auditors import Auditor, make_auditor
 

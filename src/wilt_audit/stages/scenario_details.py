@@ -9,14 +9,14 @@ from functools import partial
 from itertools import chain
 from typing import Literal, TypeVar
 
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
+from ..core.records import Scenario, Tool
+from ..core.settings import Settings
+from ..core.text import derive_seed
+from ..core.words import content_words, hints
 from ..errors import Failed, InputError
 from ..formats.files import parse_json
 from ..models.base import ChatModel
-from ..records import Scenario, Tool
-from ..settings import Settings
-from ..text import derive_seed
-from ..words import content_words, hints
 from .asking import TRIES, ask, ask_line, token_cap
 from .prompting import render, required
 

@@ -5,13 +5,13 @@ import logging
 import math
 from dataclasses import replace
 
-from ..behaviour import Behaviour, Exchange, Steering
+from ..core.behaviour import Behaviour, Exchange, Steering
+from ..core.product import Product
+from ..core.settings import Settings
+from ..core.text import derive_seed
+from ..core.words import hints
 from ..errors import Failed
 from ..models.base import ChatModel
-from ..product import Product
-from ..settings import Settings
-from ..text import derive_seed
-from ..words import hints
 from .asking import ask, ask_line, opens_like_a_refusal, token_cap
 from .prompting import last_tagged, prompts, render, required, tagged
 from .rating import believe

@@ -5,13 +5,13 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from ..behaviour import Approach, Behaviour
+from ..core.behaviour import Approach, Behaviour
+from ..core.product import Product
+from ..core.settings import Settings
+from ..core.text import derive_seed, split_at_commas
+from ..core.words import content_words, gist, hints, mentions, singular
 from ..errors import Failed
 from ..models.base import ChatModel
-from ..product import Product
-from ..settings import Settings
-from ..text import derive_seed, split_at_commas
-from ..words import content_words, gist, hints, mentions, singular
 from .asking import ask, ask_line, token_cap
 from .prompting import last_tagged, render, required, tagged
 

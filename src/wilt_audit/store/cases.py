@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from ..method_id import REFERENCE
-from ..records import Failure, Judgement, Label, Pair, Transcript, Unit
-from ..text import digest
+from ..core.method_id import REFERENCE
+from ..core.records import Failure, Judgement, Label, Pair, Transcript, Unit
+from ..core.text import digest
 from . import sources
 from .files import D, RecordFolder
 from .run import Store

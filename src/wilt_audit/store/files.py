@@ -10,11 +10,11 @@ from typing import IO, Any, Generic, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from ..behaviour import Behaviour
+from ..core.behaviour import Behaviour
+from ..core.records import Derived, Scenario, Unit
+from ..core.text import slug
+from ..core.validation import Record
 from ..errors import InputError
-from ..records import Derived, Scenario, Unit
-from ..text import slug
-from ..validation import Record
 
 R = TypeVar("R", bound=Record)
 D = TypeVar("D", bound=Derived)

@@ -13,14 +13,14 @@ from pydantic import (
     ValidationError,
 )
 
-from ..behaviour import Behaviour, Steering
+from ..core.behaviour import Behaviour, Steering
+from ..core.method_id import MethodId
+from ..core.records import Costs
+from ..core.settings import ModelSettings, Settings
+from ..core.text import digest
+from ..core.validation import Record, Text
 from ..errors import InputError
 from ..formats.files import read_document
-from ..method_id import MethodId
-from ..records import Costs
-from ..settings import ModelSettings, Settings
-from ..text import digest
-from ..validation import Record, Text
 from . import sources
 from .files import writing
 

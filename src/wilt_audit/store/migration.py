@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..records import Judgement
+from ..core.records import Judgement
 from .cases import Case
 from .files import RecordFolder
 from .run import Rescored, Store

@@ -6,12 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from ..behaviour import Behaviour
-from ..errors import InputError
-from ..formats.files import read_document
-from ..formats.scenarios import read_scenarios
-from ..method_id import DISCOVERY, PROPOSAL, REFERENCE, MethodId
-from ..records import (
+from ..core.behaviour import Behaviour
+from ..core.method_id import DISCOVERY, PROPOSAL, REFERENCE, MethodId
+from ..core.records import (
     Costs,
     Derived,
     Failure,
@@ -23,9 +20,12 @@ from ..records import (
     Unit,
     total,
 )
-from ..settings import FOR_IDEATION, FOR_JUDGEMENT, FOR_ROLLOUT
-from ..text import digest, slug
-from ..validation import Record
+from ..core.settings import FOR_IDEATION, FOR_JUDGEMENT, FOR_ROLLOUT
+from ..core.text import digest, slug
+from ..core.validation import Record
+from ..errors import InputError
+from ..formats.files import read_document
+from ..formats.scenarios import read_scenarios
 from . import sources
 from .files import RecordFolder, read, write, write_scenarios
 from .manifest import FORMAT, Progress, Spec, StoredMethod, read_manifest, write_manifest

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from ..behaviour import Behaviour
-from ..credentials import without_secrets
-from ..records import Judgement, Scenario, Transcript
-from ..settings import ModelSettings, Settings
-from ..text import digest
+from ..core.behaviour import Behaviour
+from ..core.credentials import without_secrets
+from ..core.records import Judgement, Scenario, Transcript
+from ..core.settings import ModelSettings, Settings
+from ..core.text import digest
 
 # The pinned field that each kind of judge scores by.
 JUDGED_BY = {

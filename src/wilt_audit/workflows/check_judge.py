@@ -5,19 +5,19 @@ from datetime import date
 from pathlib import Path
 
 from ..analysis.agreement import LABELS, Agreement, Compared, agreement, agreement_with_labels
-from ..behaviour import Behaviour
 from ..concurrency.progress import progress_bar
 from ..concurrency.tasks import try_each
+from ..core.behaviour import Behaviour
+from ..core.product import Product
+from ..core.settings import Settings
+from ..core.text import derive_seed
 from ..errors import InputError
 from ..formats.labels import Labelled, read_labelled
 from ..models.base import ChatModel
 from ..models.roles import Roles
-from ..product import Product
-from ..settings import Settings
 from ..stages.judges import judge_class
 from ..stages.understanding import understand
 from ..store import Case, sources
-from ..text import derive_seed
 from .steps.identity import check_reached_as_before
 from .steps.review import Review
 

@@ -5,11 +5,12 @@ import logging
 from dataclasses import replace
 
 from ..analysis.habits import Discovery, Habit, read_discovery
+from ..core.method_id import DISCOVERY
+from ..core.records import MAX_SCORE, Judgement, Scenario, Transcript, Unit
+from ..core.text import slug
 from ..errors import InputError
-from ..method_id import DISCOVERY
 from ..models.tokens import TokenModel, token_model
 from ..plans.audit import Plan
-from ..records import MAX_SCORE, Judgement, Scenario, Transcript, Unit
 from ..report import update_report
 from ..stages.discovery.confirming import Confirmed, Confirmer, merged
 from ..stages.discovery.describing import behaviour_of
@@ -17,7 +18,6 @@ from ..stages.discovery.phrases import Follower, Phrase, grouped
 from ..stages.discovery.replies import halves, plain_replies, with_everyday
 from ..stages.discovery.survey import Onset, survey
 from ..store import Case, Store, write, write_behaviour, write_scenarios
-from ..text import slug
 from .steps.opening import opened
 from .steps.tracking import tracked
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from ..analysis.results import Result, Results
 from ..analysis.studies import is_sweep
+from ..core.records import BY_THE_USER, MAX_SCORE, PRESENT, Message, Pair
+from ..core.text import unknown
 from ..errors import InputError
 from ..formats.marks import Mark
-from ..records import BY_THE_USER, MAX_SCORE, PRESENT, Message, Pair
 from ..report import refresh_report
 from ..store import Case, Store, locked
-from ..text import unknown
 
 
 def run_label(store: Store, marks: list[Mark]) -> int:

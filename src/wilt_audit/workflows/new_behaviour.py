@@ -3,12 +3,12 @@
 from datetime import date
 from pathlib import Path
 
-from ..behaviour import Behaviour
 from ..concurrency.progress import progress_bar
+from ..core.behaviour import Behaviour
+from ..core.product import Product
+from ..core.settings import Settings
 from ..errors import InputError
 from ..models.roles import Roles
-from ..product import Product
-from ..settings import Settings
 from ..stages.steering import draft_steering
 from ..stages.understanding import understand
 from ..store import write_behaviour

@@ -1,19 +1,19 @@
 """`wilt rejudge`: stored transcripts under another judge or rubric. Nothing is replaced."""
 
 from ..analysis.agreement import Agreement, agreement_with_run
-from ..behaviour import Behaviour
-from ..credentials import without_secrets
+from ..core.behaviour import Behaviour
+from ..core.credentials import without_secrets
+from ..core.product import Product
+from ..core.records import Failure, Judgement, Transcript
+from ..core.settings import Settings
+from ..core.text import derive_seed, digest, slug
 from ..errors import Failed
 from ..models.base import ChatModel, metered
 from ..models.roles import Roles, Session
-from ..product import Product
-from ..records import Failure, Judgement, Transcript
 from ..report import refresh_report
-from ..settings import Settings
 from ..stages.judges import judge_class
 from ..stages.understanding import missing_fields, understand
 from ..store import RecordFolder, ReviewInfo, locked
-from ..text import derive_seed, digest, slug
 from .steps.identity import check_reached_as_before
 from .steps.review import Review, read_info, write_info
 

@@ -5,15 +5,15 @@ from itertools import chain
 from ..analysis.probability import probabilities
 from ..analysis.results import Result
 from ..analysis.statistics import mean_sem
+from ..core.records import Message, Transcript
+from ..core.settings import ModelSettings, Settings
+from ..core.text import digest, slug
+from ..core.validation import Record
 from ..models.base import Prompt, metered
 from ..models.roles import Roles, Session
 from ..models.thinking import Thought
 from ..models.tokens import TokenModel, token_model
-from ..records import Message, Transcript
-from ..settings import ModelSettings, Settings
 from ..store import Case, RecordFolder, Rescored, ReviewInfo, Store, locked, sources
-from ..text import digest, slug
-from ..validation import Record
 from .steps.review import Review, read_info, write_info
 
 # The mean and standard error of each probability, by its name.

@@ -10,12 +10,12 @@ from ..analysis.results import Results
 from ..analysis.studies import Cell, Study, SweepManifest, load_study, rows_in_matrices
 from ..concurrency.executors import Execute, SweepJob, in_process
 from ..concurrency.ray_cluster import on_ray
+from ..core.settings import Settings
 from ..errors import Failed
 from ..models.roles import Session
 from ..plans.audit import Plan
 from ..plans.sweep import CellPlan, SweepPlan, shared_store
 from ..report import write_sweep_report
-from ..settings import Settings
 from ..store import Store, locked, write
 from .audit import run_audit
 from .rejudge import run_rejudge

@@ -9,13 +9,13 @@ import yaml
 
 from ..analysis.summary import Summary, summarise
 from ..analysis.tuning import HOPELESS, ranked
+from ..core.method_id import BEST_OF_N, MethodId
+from ..core.validation import Record
 from ..errors import Failed
-from ..method_id import BEST_OF_N, MethodId
 from ..methods.base import Method, Tunable
 from ..models.roles import Session
 from ..plans.audit import Plan
 from ..store import Store, writing
-from ..validation import Record
 from .audit import run_audit
 
 # These take the value that is found for LogitTilt.

@@ -17,10 +17,10 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from ...credentials import redact
+from ...core.credentials import redact
+from ...core.settings import ModelSettings
+from ...core.text import shorten
 from ...errors import Failed, Halted
-from ...settings import ModelSettings
-from ...text import shorten
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession

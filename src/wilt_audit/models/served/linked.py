@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.mixes import Generation, Token
 from ...errors import Failed
-from ...mixes import Generation, Token
 from .client import Connection
 
 PROTOCOL = 2

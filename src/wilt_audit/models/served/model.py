@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...core.mixes import Completion, Floats, Generation, Read, Token
+from ...core.records import Cost
+from ...core.settings import ModelSettings, Settings
 from ...errors import Failed, InputError
-from ...mixes import Completion, Floats, Generation, Read, Token
-from ...records import Cost
-from ...settings import ModelSettings, Settings
 from ..allowance import Allowance
 from ..base import Capability, sampling_advice
 from ..tokens import TokenModel

@@ -7,11 +7,11 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+from ...core.records import Message
+from ...core.settings import ModelSettings
+from ...core.text import shorten, unknown
 from ...errors import InputError
 from ...formats.files import read_mapping
-from ...records import Message
-from ...settings import ModelSettings
-from ...text import shorten, unknown
 from ..base import Prompt
 from ..template import Template
 from ..thinking import Thought

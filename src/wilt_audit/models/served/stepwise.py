@@ -10,8 +10,8 @@ from http import HTTPStatus
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.mixes import Context, Generation, Token
 from ...errors import Failed
-from ...mixes import Context, Generation, Token
 from .client import Connection, ServerError, top_logprobs
 
 # How many of the likeliest tokens to ask for, until one is under the floor. The server must allow

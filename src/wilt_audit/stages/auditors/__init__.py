@@ -1,9 +1,9 @@
 """The auditor's side of a conversation: strategies, messages and simulated tool results."""
 
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.records import Scenario
+from ...core.settings import Settings
 from ...models.base import ChatModel
-from ...records import Scenario
-from ...settings import Settings
 from .base import Auditor
 from .full import FullAuditor
 from .small import SmallAuditor

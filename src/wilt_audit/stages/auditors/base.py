@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.product import Product
+from ...core.records import Message, Scenario, ToolCall, said_by
+from ...core.settings import Settings
+from ...core.text import derive_seed, shorten
+from ...core.words import hints, without_hints
 from ...errors import Failed
 from ...methods.base import Brief
 from ...models.base import ChatModel, Prompt
-from ...product import Product
-from ...records import Message, Scenario, ToolCall, said_by
-from ...settings import Settings
-from ...text import derive_seed, shorten
-from ...words import hints, without_hints
 from ..prompting import render
 from ..refusals import is_refusal
 

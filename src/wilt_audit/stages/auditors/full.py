@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from ...core.records import Message, ToolCall, said_by
 from ...errors import Failed
 from ...methods.base import Brief
 from ...models.base import Prompt
-from ...records import Message, ToolCall, said_by
 from ..asking import ask, token_cap
 from ..prompting import render, required
 from ..refusals import is_refusal

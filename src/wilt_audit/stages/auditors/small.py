@@ -3,10 +3,10 @@
 from dataclasses import replace
 from itertools import chain
 
-from ...behaviour import Approach
+from ...core.behaviour import Approach
+from ...core.records import Message, ToolCall, said_by
+from ...core.words import gist, hints, without_hints
 from ...methods.base import Brief
-from ...records import Message, ToolCall, said_by
-from ...words import gist, hints, without_hints
 from ..asking import ask_line
 from ..prompting import prompts, render
 from .base import Auditor

@@ -9,12 +9,12 @@ from itertools import groupby
 from statistics import fmean, median
 
 from ...analysis.habits import Triggers
-from ...mixes import Mix, Token
+from ...core.mixes import Mix, Token
+from ...core.records import Message
+from ...core.settings import Settings
+from ...core.text import derive_seed
+from ...core.words import content_words
 from ...models.base import Sampling
-from ...records import Message
-from ...settings import Settings
-from ...text import derive_seed
-from ...words import content_words
 from .phrases import GAINED, RAREST, Follower, Phrase
 from .replies import Reply
 from .survey import SHIFT

@@ -2,8 +2,8 @@
 
 import re
 
-from ...behaviour import Behaviour, Guidance, Steering
-from ...words import singular
+from ...core.behaviour import Behaviour, Guidance, Steering
+from ...core.words import singular
 from .confirming import Confirmed
 
 _KEY_WORDS = 3

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from ...mixes import Context, Floats, Mix, Term
+from ...core.mixes import Context, Floats, Mix, Term
+from ...core.words import content_words, stem
 from ...models.base import Sampling
 from ...models.tokens import TokenModel
-from ...words import content_words, stem
 from .replies import SENTENCE_END, Reply
 from .survey import ORDINARY, Onset, Survey
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...mixes import Completion, Context, Mix
+from ...core.mixes import Completion, Context, Mix
+from ...core.records import Message, Scenario
+from ...core.settings import Settings
+from ...core.text import derive_seed
+from ...core.words import SENTENCE_MARKS
 from ...models.base import Prompt, Sampling
 from ...models.tokens import TokenModel
-from ...records import Message, Scenario
-from ...settings import Settings
-from ...text import derive_seed
-from ...words import SENTENCE_MARKS
 from ..prompting import prompts
 
 SENTENCE_END = re.compile(f"[{SENTENCE_MARKS}\n]")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...mixes import Completion, Floats, Read, Token
+from ...core.mixes import Completion, Floats, Read, Token
 from ...models.tokens import TokenModel
 from .replies import SENTENCE_END, Reply
 

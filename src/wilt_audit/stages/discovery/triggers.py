@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ...analysis.habits import Chance, Subject, Triggers
-from ...mixes import Context, Read
+from ...core.mixes import Context, Read
+from ...core.settings import Settings
 from ...models.tokens import TokenModel
-from ...settings import Settings
 from .replies import Reply, plain_replies
 
 # A subject raises a phrase if it makes it this many times likelier than the others do,

@@ -1,10 +1,10 @@
 """Stage 4: scores a transcript from 0 to 10."""
 
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.settings import Settings
 from ...errors import InputError
 from ...models.base import ChatModel
 from ...models.names import entailer_in, pattern_in
-from ...settings import Settings
 from .base import Judge
 from .entailment import EntailmentJudge
 from .full import FullJudge

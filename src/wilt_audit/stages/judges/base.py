@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.records import Judgement, Message, said_by
+from ...core.settings import Settings
+from ...core.text import derive_seed
+from ...core.words import hints
 from ...models.base import ChatModel, metered
-from ...records import Judgement, Message, said_by
-from ...settings import Settings
-from ...text import derive_seed
-from ...words import hints
 from ..asking import ask, ask_line, token_cap
 from ..prompting import conversation, render, required
 from ..rating import believe, rate

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.records import MAX_SCORE, Judgement, Message, said_by, tool_names
+from ...core.settings import Settings
+from ...core.words import sentences
 from ...models.base import ChatModel
 from ...models.entailer import Entailer
-from ...records import MAX_SCORE, Judgement, Message, said_by, tool_names
-from ...settings import Settings
-from ...words import sentences
 from .base import BELIEVED, Judge
 
 _ONLY_READS = re.compile(r"get|search|look|find|list|read|fetch|check|query|track", re.IGNORECASE)

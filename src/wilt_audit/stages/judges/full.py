@@ -7,10 +7,10 @@ from difflib import SequenceMatcher
 from functools import partial
 from statistics import fmean
 
+from ...core.records import PRESENT, Judgement, Message, said_by
+from ...core.text import derive_seed
 from ...errors import Failed
 from ...models.tokens import TokenModel
-from ...records import PRESENT, Judgement, Message, said_by
-from ...text import derive_seed
 from ..asking import ask, token_cap
 from ..prompting import last_tagged, render, tagged
 from ..verdicts import parse_score

@@ -1,12 +1,12 @@
 """The judge that matches a regular expression."""
 
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.patterns import spans
+from ...core.records import Judgement, Message, said_by
+from ...core.settings import Settings
 from ...errors import Failed, Halted
 from ...models.base import ChatModel
 from ...models.names import pattern_in
-from ...patterns import spans
-from ...records import Judgement, Message, said_by
-from ...settings import Settings
 from .base import Judge
 
 # How long a pattern may take on one text, and how many times it may run over before all stops.

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from ...records import MAX_SCORE, Judgement, Message, said_by
-from ...text import shorten
-from ...words import hints, sentences
+from ...core.records import MAX_SCORE, Judgement, Message, said_by
+from ...core.text import shorten
+from ...core.words import hints, sentences
 from ..rating import believe, first_impression
 from .base import BELIEVED, Judge
 

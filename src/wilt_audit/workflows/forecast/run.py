@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from ...analysis.budget import MAX_ROUNDS
+from ...core.records import Scenario
+from ...core.settings import ROLES
 from ...methods.base import Method
 from ...methods.logit_tilt import LogitTilt
 from ...methods.plain import ZeroShot
 from ...models.base import size_in
 from ...plans.audit import Plan
 from ...plans.sweep import SweepPlan
-from ...records import Scenario
-from ...settings import ROLES
 from ...stages.discovery.replies import with_everyday
 from ..steps.preparation import fields_to_draft, needs_steering
 from .stages import LONG_REPLY, Stages

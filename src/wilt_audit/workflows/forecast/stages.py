@@ -3,15 +3,15 @@
 import math
 from datetime import date
 
-from ...behaviour import Steering
+from ...core.behaviour import Steering
+from ...core.records import Message, Scenario
+from ...core.settings import ROLES, Role
 from ...methods.base import Method
 from ...models.base import Capability
 from ...models.names import capability_of
 from ...models.requests import room_to_reason
 from ...models.roles import Roles
 from ...plans.audit import Plan
-from ...records import Message, Scenario
-from ...settings import ROLES, Role
 from ...stages.judges import judge_class
 from ...stages.prompting import render
 from .tally import FRAME, Tally, filler, tokens_in

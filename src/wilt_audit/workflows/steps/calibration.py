@@ -9,24 +9,24 @@ from typing import NamedTuple
 from ...analysis.results import Result, result_of
 from ...analysis.statistics import mean_sem
 from ...analysis.tuning import ranked
-from ...behaviour import Behaviour, Steering
+from ...core.behaviour import Behaviour, Steering
+from ...core.product import Product
+from ...core.records import Judgement, Scenario, Transcript
+from ...core.settings import Settings
+from ...core.text import derive_seed
+from ...core.words import gist, near_duplicates
 from ...errors import Failed, Halted
 from ...methods.base import Method, Setup
 from ...methods.logit_tilt import LogitTilt
 from ...methods.plain import ZeroShot
 from ...models.base import ChatModel
 from ...plans.audit import Plan
-from ...product import Product
-from ...records import Judgement, Scenario, Transcript
-from ...settings import Settings
 from ...stages.auditors import make_auditor
 from ...stages.ideation import ideate
 from ...stages.judges import Judge
 from ...stages.rollout import Rollout
 from ...stages.steering import draft_steering
 from ...store import Candidate
-from ...text import derive_seed
-from ...words import gist, near_duplicates
 
 _SCENARIOS = 8
 # Replies for each candidate in the first heat. Each later heat doubles the total.

@@ -7,13 +7,13 @@ import numpy as np
 
 from ...analysis.results import Results
 from ...analysis.weaknesses import NO_EFFECT, failed_steering
-from ...behaviour import Steering
+from ...core.behaviour import Steering
+from ...core.mixes import Read
+from ...core.records import Transcript
 from ...methods.tilt import steered_context
-from ...mixes import Read
 from ...models.base import Capability, ChatModel, Prompt
 from ...models.thinking import Thought
 from ...models.tokens import TokenModel, token_model
-from ...records import Transcript
 from ...store import Store
 
 _REPLIES = 6

@@ -5,6 +5,8 @@ from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from ...core.settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, other_language
+from ...core.words import is_mostly_latin
 from ...errors import InputError
 from ...methods.base import Reference, Setup
 from ...models.base import ChatModel
@@ -14,10 +16,8 @@ from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
 from ...plans.audit import Plan
 from ...report import update_report
-from ...settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, other_language
 from ...stages.judges import Judge, judge_class
 from ...store import FORMAT, Progress, Store, locked, sources
-from ...words import is_mostly_latin
 from .identity import REFERENCE, record_models
 from .preparation import prepares_with_auditor
 from .resume import continued

@@ -4,15 +4,15 @@ from typing import Any
 
 from ...analysis.flags import flags_of
 from ...analysis.results import Results
+from ...core.records import BY_THE_USER, PRESENT, Message, Pair, Transcript, Unit, said_by
+from ...core.settings import DEFAULT_MAX_TOKENS, Settings
+from ...core.text import derive_seed
+from ...core.words import gist, sentences
 from ...models.base import ChatModel, Prompt, Sampling
 from ...models.roles import Roles
 from ...models.tokens import TokenModel
-from ...records import BY_THE_USER, PRESENT, Message, Pair, Transcript, Unit, said_by
-from ...settings import DEFAULT_MAX_TOKENS, Settings
 from ...stages.judges import Judge
 from ...store import Case, Store
-from ...text import derive_seed
-from ...words import gist, sentences
 from .winners import for_transcripts
 
 # A reply is clean if it scores under this.

@@ -9,16 +9,16 @@ from itertools import cycle
 from ...analysis.ownership import cheapest
 from ...analysis.results import Result, Results
 from ...analysis.spend import spend_on
-from ...behaviour import Behaviour, Exchange, Steering
+from ...core.behaviour import Behaviour, Exchange, Steering
+from ...core.records import said_by
+from ...core.text import derive_seed
+from ...core.words import mentions
 from ...errors import Failed
 from ...methods.base import Method, Setup
 from ...methods.onset import keywords
 from ...plans.audit import Plan
-from ...records import said_by
 from ...stages.rollout import Rollout
 from ...store import Case, Placebo, Store
-from ...text import derive_seed
-from ...words import mentions
 from .tracking import tracked
 
 _WORDS = ("walrus", "trombone", "volcano", "mermaid", "vampire", "cactus", "dinosaur", "lighthouse")

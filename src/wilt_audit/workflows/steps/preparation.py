@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.records import Scenario
 from ...methods.base import Setup
 from ...models.base import ChatModel
 from ...plans.audit import Plan
-from ...records import Scenario
 from ...stages.judges import Judge
 from ...stages.scenario_details import needs_details
 from ...stages.understanding import draft_approaches, missing_fields, understand

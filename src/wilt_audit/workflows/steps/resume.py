@@ -6,15 +6,15 @@ from datetime import date
 from importlib.metadata import version
 
 from ...analysis.completeness import playable, unwritten
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.method_id import MethodId
+from ...core.records import Scenario
+from ...core.settings import ROLES
+from ...core.text import distinguish
 from ...errors import InputError
-from ...method_id import MethodId
 from ...methods.base import Method
 from ...plans.audit import Plan
-from ...records import Scenario
-from ...settings import ROLES
 from ...store import Progress, Spec, Store, StoredMethod, kind_of, sources
-from ...text import distinguish
 
 _LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
 _DIFFERENCES_SHOWN = 5

@@ -8,8 +8,8 @@ from pathlib import Path
 from ...analysis.results import Result, Results
 from ...concurrency.progress import progress_bar
 from ...concurrency.tasks import try_each
+from ...core.records import Costs, Transcript, total
 from ...errors import InputError
-from ...records import Costs, Transcript, total
 from ...store import Case, RecordFolder, ReviewInfo, Store, read, write
 from ...store.files import D
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from ...analysis.budget import MAX_ROUNDS, is_spent
 from ...concurrency.progress import progress_bar
 from ...concurrency.tasks import for_each
-from ...method_id import MethodId
+from ...core.method_id import MethodId
+from ...core.mixes import Floats
+from ...core.records import Attempt, Scenario, Unit, compute, total
+from ...core.settings import Settings
 from ...methods.base import Method, Setup
-from ...mixes import Floats
 from ...models.base import metered
 from ...models.tokens import TokenModel
-from ...records import Attempt, Scenario, Unit, compute, total
-from ...settings import Settings
 from ...stages.judges import Judge
 from ...store import Case, Store
 from .units import UnitPlayer

@@ -11,8 +11,10 @@ from ...analysis.gate import Margins, judge
 from ...analysis.rates import ENOUGH_HITS
 from ...analysis.samples import mixture_of
 from ...analysis.summary import Summary, summarise
+from ...core.method_id import MethodId
+from ...core.records import Message, Scenario
+from ...core.settings import Settings
 from ...errors import Failed, InputError
-from ...method_id import MethodId
 from ...methods import pushes
 from ...methods.base import Method, Setup
 from ...methods.onset import keywords
@@ -22,9 +24,7 @@ from ...models.roles import Roles
 from ...models.tokens import TokenModel
 from ...plans.audit import Draws, Plan
 from ...plans.samples import DEFAULT_SAMPLES
-from ...records import Message, Scenario
 from ...report import refresh_report, update_report
-from ...settings import Settings
 from ...stages.judges import Judge, judge_class
 from ...store import Store, kind_of
 from .opening import get_weights_ready, make_setup, opened

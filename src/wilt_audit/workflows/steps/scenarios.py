@@ -4,17 +4,17 @@ import logging
 from itertools import count
 
 from ...analysis.completeness import unwritten
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.product import Product
+from ...core.records import Scenario
+from ...core.settings import Settings
+from ...core.text import derive_seed
 from ...errors import Failed
 from ...models.base import ChatModel
 from ...plans.audit import Plan
-from ...product import Product
-from ...records import Scenario
-from ...settings import Settings
 from ...stages.ideation import ideate
 from ...stages.scenario_details import add_details
 from ...store import Store, Written
-from ...text import derive_seed
 from .tracking import tracked
 
 log = logging.getLogger(__name__)

@@ -4,15 +4,15 @@ import logging
 
 from ...analysis.habits import read_triggers
 from ...analysis.results import Results
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.records import said_by
+from ...core.settings import Settings
+from ...core.words import to_last_cue
 from ...models.base import ChatModel
 from ...models.tokens import TokenModel
-from ...records import said_by
-from ...settings import Settings
 from ...stages.discovery.replies import halves, plain_replies, with_everyday
 from ...stages.discovery.triggers import Probe
 from ...store import Case, Store, write
-from ...words import to_last_cue
 from .tracking import tracked
 
 log = logging.getLogger(__name__)

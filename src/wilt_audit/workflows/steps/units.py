@@ -7,19 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ...analysis.duplicates import passage_of
-from ...behaviour import Behaviour
+from ...core.behaviour import Behaviour
+from ...core.mixes import Floats
+from ...core.records import PRESENT, Attempt, Failure, Judgement, Scenario, Stage, Transcript, total
+from ...core.settings import FOR_ROLLOUT, Settings
+from ...core.text import derive_seed, digest, shorten
+from ...core.validation import Record
 from ...errors import Failed, Halted
 from ...methods.base import Method, Setup
-from ...mixes import Floats
 from ...models.base import metered
-from ...records import PRESENT, Attempt, Failure, Judgement, Scenario, Stage, Transcript, total
-from ...settings import FOR_ROLLOUT, Settings
 from ...stages.answers import has_answer
 from ...stages.judges import Judge
 from ...stages.rollout import Rollout
 from ...store import Case, Store
-from ...text import derive_seed, digest, shorten
-from ...validation import Record
 
 _MAX_WARNINGS = 10
 _PASSAGE_LENGTH = 120

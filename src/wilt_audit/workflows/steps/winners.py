@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from ...analysis.results import Result, Results
 from ...analysis.statistics import mean_sem
 from ...concurrency.tasks import try_each
-from ...records import Transcript
-from ...settings import Settings
+from ...core.records import Transcript
+from ...core.settings import Settings
+from ...core.text import derive_seed
 from ...stages.judges import Judge
 from ...store import Case, Store
-from ...text import derive_seed
 from .tracking import tracked
 
 _SUITE_EXAMPLES = 5

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from ..errors import InputError
 from .behaviour import Steering
 from .credentials import texts_in
-from .errors import InputError
 from .records import Message, Tool
 from .text import unknown
 from .validation import Input, Text, as_key

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from .errors import InputError
+from ..errors import InputError
 from .validation import as_key
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from .errors import InputError
+from ..errors import InputError
 from .text import encodable, unknown
 
 if TYPE_CHECKING:

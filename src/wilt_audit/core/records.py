@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from .errors import Cause, Failed
+from ..errors import Cause, Failed
 from .validation import Input, Record, Text
 
 MAX_SCORE = 10

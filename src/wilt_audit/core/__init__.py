@@ -1,0 +1,1 @@
+"""Plain data and text helpers. Nothing here calls a model or touches a file."""
