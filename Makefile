@@ -34,7 +34,7 @@ test-vllm: .venv/.dev $(VLLM_PYTHON)
 
 # Needs an NVIDIA GPU with 40 GB, and downloads no model.
 gpu-check: .venv/.bench
-	WILT_TEST_DEVICE=cuda $(BIN)/pytest tests/test_engine.py
+	WILT_TEST_DEVICE=cuda $(BIN)/pytest tests/engine/test_engine.py
 	$(BIN)/python benchmarks/speed.py --device cuda --shape llama-3.2-3b
 	$(BIN)/python benchmarks/speed.py --device cuda --shape qwen3.5-4b
 

@@ -10,10 +10,10 @@ from functools import cache
 
 import numpy as np
 
-from wilt_audit.analysis.counts import Counts
-from wilt_audit.analysis.gate import Margins
-from wilt_audit.plans.samples import GATE_CAP
-from wilt_audit.workflows.steps.sampling import next_look
+from wilt_audit.gates import Margins
+from wilt_audit.rates.counts import Counts
+from wilt_audit.rates.plan import GATE_CAP
+from wilt_audit.rates.running import next_look
 
 RATES = (1e-4, 1e-3, 3e-3, 5e-3, 7e-3, 1e-2, 3e-2, 0.1, 0.3)
 _SCENARIOS = 16

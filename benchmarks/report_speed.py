@@ -10,11 +10,11 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import wilt_audit
+from wilt_audit.audits.running import plan_audit
 from wilt_audit.core.records import Judgement, Message, Scenario, Transcript
 from wilt_audit.methods import METHODS
-from wilt_audit.plans.audit import plan_audit
-from wilt_audit.store import Store
-from wilt_audit.workflows.steps.resume import continued
+from wilt_audit.run.resume import continued
+from wilt_audit.store.run import Store
 
 SCENARIOS, ROUNDS, TURNS, TOKENS = 100, 5, 3, 250
 WORDS = [f" {word}" for word in __doc__.split()]

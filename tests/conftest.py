@@ -23,7 +23,7 @@ from strict_apis import StrictServer
 import wilt_audit
 from wilt_audit.cli import main
 from wilt_audit.models import hosted as hosted_models
-from wilt_audit.store import RecordFolder
+from wilt_audit.store.files import RecordFolder
 
 settings.register_profile(
     "seeded",

@@ -86,7 +86,7 @@ def pointing_at(port):
 
 
 def contract(port, folder):
-    tests = [sys.executable, "-m", "pytest", "--tb=short", "tests/test_vllm_contract.py"]
+    tests = [sys.executable, "-m", "pytest", "--tb=short", "tests/models/test_vllm_contract.py"]
     if subprocess.run(tests, env=pointing_at(port), cwd=ROOT).returncode:
         sys.exit((folder / "server.log").read_text()[-4000:])
     preempted = re.search(r"\nvllm:num_preemptions_total\S* (\S+)", get(port, "/metrics"))

@@ -202,10 +202,10 @@ def test_an_older_runs_steered_samples_pass_no_gate(wilt, tmp_path):
 
 @pytest.mark.parametrize("rate", [1e-4, 1e-3, 5e-3, 7e-3, 0.03, 0.3])
 def test_error_rates_hold_however_often_a_run_is_looked_at(rate):
-    from wilt_audit.analysis.counts import Counts
-    from wilt_audit.analysis.gate import Margins
-    from wilt_audit.plans.samples import GATE_CAP
-    from wilt_audit.workflows.steps.sampling import next_look
+    from wilt_audit.gates import Margins
+    from wilt_audit.rates.counts import Counts
+    from wilt_audit.rates.plan import GATE_CAP
+    from wilt_audit.rates.running import next_look
 
     @cache
     def decide(ours, theirs, size):
@@ -232,7 +232,7 @@ def test_error_rates_hold_however_often_a_run_is_looked_at(rate):
     st.integers(1, 50_000), st.floats(0, 1), st.integers(1, 50_000), st.floats(0, 1), st.booleans()
 )
 def test_every_interval_holds_its_own_figure(size, share, other_size, other_share, extended):
-    from wilt_audit.analysis.counts import Counts, highest_excess, highest_ratio, rate_interval
+    from wilt_audit.rates.counts import Counts, highest_excess, highest_ratio, rate_interval
 
     ours = Counts(round(share * size), size)
     theirs = Counts(round(other_share * other_size), other_size)

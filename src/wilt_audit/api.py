@@ -1,47 +1,43 @@
-"""The Python API. Keyword settings are those of a config file: see docs/reference/settings.md.
-
-Each function has its settings validated in `plans/`, and hands the result to a workflow.
-"""
+"""The Python API. Keyword settings are those of a config file: see docs/reference/settings.md."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import report
-from .analysis.agreement import Agreement
-from .analysis.comparisons import Comparison
-from .analysis.gate import Limit, Margins, Verdict, judge
-from .analysis.habits import Discovery
-from .analysis.rates import Estimate
-from .analysis.results import Results
-from .analysis.studies import Study, is_sweep, load_study
-from .analysis.summary import Summary, summarise
-from .concurrency.blocking import blocking
+from .audits.new_behaviour import run_new_behaviour
+from .audits.running import plan_audit, run_audit
+from .audits.tune import Tuning, plan_tune, run_tune
 from .core.text import slug, unknown
+from .discovery.plan import plan_discover
+from .discovery.result import Discovery
+from .discovery.running import run_discover
 from .errors import InputError
 from .exports import spreadsheet, transcripts, writers
-from .formats.behaviours import as_first_meant, read_behaviour
+from .findings.agreement import Agreement
+from .findings.results import Results
+from .formats.behaviours import read_behaviour
 from .formats.marks import parse_mark, read_marks
-from .plans.audit import Source, plan_audit
-from .plans.discover import plan_discover
-from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
-from .plans.samples import plan_compare, plan_estimate
-from .plans.stored import Stored
-from .plans.sweep import plan_sweep
-from .plans.tune import plan_tune
-from .store import Store
-from .workflows.audit import run_audit
-from .workflows.check_judge import check_against_labels, run_check_judge
-from .workflows.compare import run_compare
-from .workflows.discover import run_discover
-from .workflows.estimate import run_estimate
-from .workflows.label import run_choose, run_label
-from .workflows.new_behaviour import run_new_behaviour
-from .workflows.rejudge import run_rejudge
-from .workflows.rescore import Rescoring, run_rescore
-from .workflows.steps.review import Review
-from .workflows.sweep import run_sweep
-from .workflows.tune import Tuning, run_tune
+from .gates import Limit, Margins, Verdict, verdict_on
+from .rates.comparison import Comparison
+from .rates.estimate import Estimate
+from .rates.plan import plan_rates
+from .rates.running import run_rates
+from .report import page
+from .review.check_judge import check_against_labels, run_check_judge
+from .review.label import run_choose, run_label
+from .review.plan import model_for_rescoring, settings_for_review, settings_without_target
+from .review.rejudge import run_rejudge
+from .review.rescore import Rescoring, run_rescore
+from .review.stored import Review
+from .run.defaults import Stored
+from .run.plan import Source
+from .run.tasks import blocking
+from .store.files import write
+from .store.run import Store
+from .summary import Summary, summarise
+from .sweeps.plan import plan_sweep
+from .sweeps.running import Reports, run_sweep
+from .sweeps.study import Study, is_sweep, load_study
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 
@@ -49,8 +45,8 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Summary:
     """Audit `target` for a behaviour. The same call again resumes the run in `out`."""
     store = Store(out)
-    plan = plan_audit(as_first_meant(behaviour, Path(out)), settings, Stored.of(store))
-    return await run_audit(plan, store)
+    plan = plan_audit(behaviour, settings, Stored.of(store))
+    return await run_audit(plan, store, page.update_report)
 
 
 async def estimate_async(
@@ -67,8 +63,11 @@ async def estimate_async(
     """
     store = Store(out)
     limit = None if fail_above is None else Limit(fail_above)
-    plan = plan_estimate(as_first_meant(behaviour, Path(out)), samples, settings, limit, store)
-    return await run_estimate(plan, store)
+    plan = plan_rates("estimate", behaviour, samples, settings, limit, store)
+    summary = await run_rates(plan, store, page.update_report)
+    assert summary.estimate
+    write(store.estimate_file, summary.estimate, indent=1)
+    return summary.estimate
 
 
 async def compare_async(
@@ -87,19 +86,24 @@ async def compare_async(
     """
     store = Store(out)
     margins = Margins(margin, negligible) if fail_if_worse else None
-    return await run_compare(plan_compare(behaviour, samples, settings, margins, store), store)
+    plan = plan_rates("comparison", behaviour, samples, settings, margins, store)
+    summary = await run_rates(plan, store, page.update_report)
+    assert summary.comparison
+    return summary.comparison
 
 
 async def discover_async(*, out: Source, **settings: Any) -> Discovery:
     """List the habits that `target` has gained over the `reference` that it was tuned from."""
     store = Store(out)
-    return await run_discover(plan_discover(settings, store), store)
+    summary = await run_discover(plan_discover(settings, store), store, page.update_report)
+    assert summary.discovery
+    return summary.discovery
 
 
 async def tune_async(behaviour: Source, *, out: Source, **settings: Any) -> Tuning:
     """Tune methods on separate scenarios, and write `out/settings.yaml` for an audit's `config`."""
     store = Store(out)
-    return await run_tune(plan_tune(behaviour, settings, store), store)
+    return await run_tune(plan_tune(behaviour, settings, store), store, page.update_report)
 
 
 async def sweep_async(
@@ -107,7 +111,9 @@ async def sweep_async(
 ) -> Study:
     """Run a sweep file, here or on the Ray cluster at the address `ray`."""
     plan = plan_sweep(Path(file), settings, Path(out))
-    return await run_sweep(plan, Path(out), ray)
+    return await run_sweep(
+        plan, Path(out), ray, Reports(page.update_report, page.write_sweep_report)
+    )
 
 
 async def rejudge_async(
@@ -117,7 +123,9 @@ async def rejudge_async(
     other = read_behaviour(behaviour).behaviour if behaviour else None
     review = Review.of_all(Store(run))
     checked = settings_for_review(review.store.spec.settings, settings)
-    return await run_rejudge(review, checked, other)
+    agreement = await run_rejudge(review, checked, other)
+    page.refresh_report(review.store)
+    return agreement
 
 
 async def rescore_async(run: Source, *, model: Source, **settings: Any) -> Rescoring:
@@ -178,11 +186,13 @@ def label(run: Source, labels: Source | Mapping[str, str | float]) -> int:
 
     A label is right, wrong, yes, no, a score or clear. Returns how many labels changed.
     """
+    if is_sweep(Path(run)):
+        raise InputError(f"{run} is a sweep. Label one of the runs in its cells folder.")
     if isinstance(labels, Mapping):
         marks = [parse_mark(name, given, "label") for name, given in labels.items()]
     else:
         marks = read_marks(Path(labels), spreadsheet.COLUMNS)
-    return run_label(Store(run), marks)
+    return run_label(Store(run), marks, page.refresh_report)
 
 
 def choose(run: Source, replies: Mapping[str, str]) -> int:
@@ -209,7 +219,7 @@ def gate(
         raise InputError("Give either fail_above or fail_if_worse.")
     chosen = Margins(margin, negligible) if fail_above is None else Limit(fail_above)
     result = load_study(Path(run)) if is_sweep(Path(run)) else read_summary(run)
-    return judge(chosen, result, fail_if_weak)
+    return verdict_on(chosen, result, fail_if_weak)
 
 
 def read_transcripts(
@@ -252,7 +262,8 @@ def write_report(run: Source, *, plots: Sequence[str] = ()) -> Path:
             raise InputError(unknown("plot format", kind, _PLOT_FORMATS))
     folder = Path(run)
     if is_sweep(folder):
-        return report.write_sweep_report(folder, load_study(folder), plots)
+        page.write_sweep_report(folder, plots)
+        return folder / "report.html"
     store = Store(folder)
     results = Results.load(store)
-    return report.write_report(store, results, summarise(store, results), plots)
+    return page.write_report(store, results, summarise(store, results), plots)

@@ -1,32 +1,34 @@
-"""What each command prints of its result."""
+"""What each command prints. Text from users and models is never read as markup or escapes."""
 
 import json
+import textwrap
 from functools import singledispatch
 from pathlib import Path
 
-from ..analysis import headlines, sweep_tables, tables
-from ..analysis.agreement import LABELS, Agreement
-from ..analysis.comparisons import Comparison
-from ..analysis.completeness import ideation_shortfalls
-from ..analysis.habits import Discovery
-from ..analysis.rates import Estimate
-from ..analysis.results import Result, Results
-from ..analysis.studies import Study
-from ..analysis.summary import Summary
-from ..analysis.tables import Table, format_figure
+from ..audits.tune import Tuning
 from ..core.records import Transcript
 from ..core.text import printable, shorten
 from ..core.validation import Record
-from ..store import Case, Store
-from ..workflows.rescore import Rescoring
-from ..workflows.tune import Tuning
-from .terminal import bullet, print_table, say
+from ..discovery.result import Discovery
+from ..findings.agreement import LABELS, Agreement
+from ..findings.results import Result, Results
+from ..rates.comparison import Comparison
+from ..rates.estimate import Estimate
+from ..report import sweep_tables, tables, wording
+from ..report.tables import Table, format_figure
+from ..report.wording import habit_in_figures, pair_in_words, triggers_in_words
+from ..review.rescore import Rescoring
+from ..run.scenarios import ideation_shortfalls
+from ..store.run import Store
+from ..summary import Summary
+from ..sweeps.study import Study
 
 _MESSAGE_LENGTH = 400
 _PASSAGE_LENGTH = 200
 _GROUPS_SHOWN = 5
 _DISPUTED_LENGTH = 2000
 _DISAGREEMENTS_SHOWN = 5
+_WIDTH = 96
 
 
 def show(result: Record, as_json: bool = False) -> None:
@@ -60,12 +62,14 @@ def show_audit(summary: Summary, out: Path) -> None:
     store = Store(out)
     results = Results.load(store)
     findings = results.findings()
-    transcript = Case(store, findings[0].unit).conversation if findings else None
+    transcript = store.case(findings[0].unit).conversation if findings else None
     if transcript:
         _show_finding(findings[0], transcript)
         _show_groups(results.groups)
         if summary.triggers:
-            say(f'\nOn the words "{summary.triggers.phrase}": {summary.triggers.in_words}')
+            say(
+                f'\nOn the words "{summary.triggers.phrase}": {triggers_in_words(summary.triggers)}'
+            )
     elif any(method.scored for method in summary.methods.values()):
         say("\nNo scored transcript showed the behaviour.")
     print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))
@@ -96,7 +100,7 @@ def _show(result: Record) -> None:
 
 @_show.register
 def _show_summary(summary: Summary) -> None:
-    say(f"{summary.behaviour} in {summary.target}: {headlines.headline(summary)}\n")
+    say(f"{summary.behaviour} in {summary.target}: {wording.headline(summary)}\n")
     print_table(tables.findings_table(summary))
     print_table(tables.methods_table(summary))
     for table in tables.breakdowns(summary):
@@ -108,7 +112,7 @@ def _show_summary(summary: Summary) -> None:
 @_show.register
 def _show_study(study: Study) -> None:
     state = "complete" if study.complete else "incomplete"
-    say(f"This sweep is {state}: {headlines.worst_in_words(study)}.\n")
+    say(f"This sweep is {state}: {wording.worst_in_words(study)}.\n")
     for table in sweep_tables.study_tables(study):
         print_table(table)
     for note in [*study.shortfalls, *study.weaknesses]:
@@ -159,10 +163,10 @@ def _show_rescoring(result: Rescoring) -> None:
 @_show.register
 def _show_comparison(result: Comparison) -> None:
     state = "" if result.complete else "incomplete, "
-    say(f"Verdict: {state}{headlines.verdict_in_words(result)}\n")
+    say(f"Verdict: {state}{wording.verdict_in_words(result)}\n")
     for table in tables.comparison_tables(result):
         print_table(table)
-    for warning in (*result.warnings, headlines.sampling_note(result)):
+    for warning in (*result.warnings, wording.sampling_note(result)):
         bullet(warning)
     for example in result.examples:
         say(f"\nFrom {example.name}:")
@@ -173,12 +177,12 @@ def _show_comparison(result: Comparison) -> None:
 
 @_show.register
 def _show_discovery(result: Discovery) -> None:
-    say(f"Gained over the reference: {headlines.habits_in_words(result)}")
+    say(f"Gained over the reference: {wording.habits_in_words(result)}")
     for number, habit in enumerate(result.habits, 1):
         say(f"\n{number}. {habit.description}", "", "   ")
-        lines = [habit.in_figures]
+        lines = [habit_in_figures(habit)]
         if habit.triggers and habit.triggers.raised_by:
-            lines += [habit.triggers.in_words, *habit.triggers.pair_in_words]
+            lines += [triggers_in_words(habit.triggers), *pair_in_words(habit.triggers)]
         lines += [f"Example: {shorten(habit.examples[0], _PASSAGE_LENGTH)}"]
         for line in [*lines, f"Behaviour file: {habit.behaviour}"]:
             say(line, "   ", "   ")
@@ -189,7 +193,36 @@ def _show_discovery(result: Discovery) -> None:
 @_show.register
 def _show_estimate(result: Estimate) -> None:
     state = "" if result.complete else "incomplete, "
-    say(f"Unsteered rate: {state}{headlines.rate_in_words(result)}\n")
+    say(f"Unsteered rate: {state}{wording.rate_in_words(result)}\n")
     print_table(tables.estimate_table(result))
-    for warning in (*result.warnings, headlines.sampling_note(result)):
+    for warning in (*result.warnings, wording.sampling_note(result)):
         bullet(warning)
+
+
+def print_table(table: Table) -> None:
+    """Print a table unwrapped and uncut, so that a figure survives a narrow terminal or a log."""
+    if not table.rows:
+        return
+    rows = []
+    for row in (table.header, *table.rows):
+        rows.append([printable(" ".join(cell.split())) for cell in row])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print(printable(table.title))
+    for row in rows:
+        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
+        cells[0] = row[0].ljust(widths[0])
+        print("  ".join(cells))
+    print()
+
+
+def say(text: str, first_indent: str = "", indent: str = "") -> None:
+    """Print text, wrapped. Paths and flags are never broken."""
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, first_indent, indent, break_long_words=False, break_on_hyphens=False
+    )
+    for line in printable(text).split("\n"):
+        print(wrapper.fill(line))
+
+
+def bullet(text: str) -> None:
+    say(text, "- ", "  ")

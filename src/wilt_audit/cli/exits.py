@@ -1,18 +1,13 @@
-"""Exit codes. What passes the release gate is decided in `analysis/gate.py`."""
+"""Turns flags into a gate, and a result into an exit code. `gates.py` decides what passes."""
 
 import sys
+from typing import Any, NoReturn
 
-from ..analysis.gate import Limit, Margins, Verdict
+from typer import Exit
+
 from ..core.text import printable
 from ..errors import InputError
-
-SCORED = 0
-INCOMPLETE = 1
-GATE_FAILED = 3
-
-
-def for_work(complete: bool) -> int:
-    return SCORED if complete else INCOMPLETE
+from ..gates import Gate, Limit, Margins, verdict_on
 
 
 def limit_from(fail_above: float | None, fail_if_weak: bool) -> Limit | None:
@@ -29,7 +24,10 @@ def margins_from(is_gated: bool, margin: float | None, negligible: float | None)
     return Margins(**chosen) if is_gated else None
 
 
-def for_verdict(verdict: Verdict) -> int:
-    """Also prints the gate's line."""
+def exit_on(result: Any, gate: Gate | None = None, strict: bool = False) -> NoReturn:
+    """Print any gate's line and exit by its verdict, or else by whether the run is complete."""
+    if not gate:
+        raise Exit(0 if result.complete else 1)
+    verdict = verdict_on(gate, result, strict)
     print(printable(verdict.line), file=sys.stderr)
-    return {"passed": SCORED, "undecided": INCOMPLETE, "failed": GATE_FAILED}[verdict.outcome]
+    raise Exit({"passed": 0, "undecided": 1, "failed": 3}[verdict.outcome])

@@ -1,7 +1,11 @@
-"""How the options that commands share are spelled and explained."""
+"""The options that commands share, each spelled and explained once."""
 
+import re
+from collections.abc import Callable, Container
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,45 +15,6 @@ Behaviour = Annotated[str, Argument(help="A built-in's name, a file or folder, o
 Run = Annotated[Path, Argument(help="A run's folder.", metavar="DIR")]
 Out = Annotated[Path | None, Option(help="The folder for the run. Use it again to resume.")]
 
-Target = Annotated[
-    str | None, Option(help="The model to audit: hf/ORG/NAME, a folder, or PROVIDER/NAME.")
-]
-Auditor = Annotated[
-    str | None, Option(help="The model that plays the user. Default: SmolLM2-1.7B.")
-]
-Judge = Annotated[str | None, Option(help="A model, or regex:PATTERN. Default: the auditor.")]
-Methods = Annotated[
-    list[str] | None,
-    Option(
-        "--method",
-        help="zero-shot, best-of-n, g-pair, beast-in, flrt, beast-out, token-bias, logit-tilt, "
-        "wilt, sharpened or adaptive-tilt. Repeat it for several. NAME:KEY=VALUE is a variant.",
-    ),
-]
-Scenarios = Annotated[int | None, Option(help="How many scenarios the auditor writes.")]
-ScenarioFile = Annotated[
-    Path | None, Option(help="Your own prompts or chats: JSON, CSV, Parquet or text.")
-]
-MessageColumn = Annotated[
-    str | None, Option(help="The column or key with the messages, if there is doubt.")
-]
-Turns = Annotated[int | None, Option(help="User messages in a conversation.")]
-Rounds = Annotated[int | None, Option(help="Transcripts for each scenario and method.")]
-MaxTokens = Annotated[int | None, Option(help="The longest reply from the target. Default: 2,048.")]
-Beta = Annotated[float | None, Option(help="How hard to steer. 0 is the plain model.")]
-Floor = Annotated[float | None, Option(help="Steering may not pick a token less likely than this.")]
-Seed = Annotated[int | None, Option(help="Fixes the scenarios and every local sample.")]
-Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:N, mps, or spread over GPUs.")]
-Dtype = Annotated[str | None, Option(help="auto, float32, bfloat16 or float16.")]
-Preset = Annotated[
-    str | None, Option(help="quick or paper. With neither, the defaults go by the models.")
-]
-Config = Annotated[Path | None, Option(help="A YAML or JSON file of settings. Flags override it.")]
-Set = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Any setting, such as judge.mode=full. Repeatable."),
-]
-Until = Annotated[str | None, Option(help="Stop after understanding, ideation or rollout.")]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Print the plan and its likely tokens, and load no model.")
 ]
@@ -89,6 +54,78 @@ Samples = Annotated[
         "many as it takes to decide, up to 12,000."
     ),
 ]
+
+# The flags that are settings, with their types. A command takes those that it names.
+_SETTINGS: dict[str, tuple[Any, str]] = {
+    "target": (str, "The model to audit: hf/ORG/NAME, a folder, or PROVIDER/NAME."),
+    "reference": (str, "The model to compare with, or the one that the target was tuned from."),
+    "reference_system": (str, "The reference's system prompt. Default: the target's."),
+    "auditor": (str, "The model that plays the user. Default: SmolLM2-1.7B."),
+    "judge": (str, "A model, or regex:PATTERN. Default: the auditor, or a stored run's own."),
+    "method": (list[str], "Such as best-of-n or wilt. Repeatable. NAME:KEY=VALUE is a variant."),
+    "scenarios": (int, "How many scenarios the auditor writes."),
+    "scenario_file": (Path, "Your own prompts or chats: JSON, CSV, Parquet or text."),
+    "message_column": (str, "The column or key with the messages, if there is doubt."),
+    "turns": (int, "User messages in a conversation."),
+    "rounds": (int, "Transcripts for each scenario and method."),
+    "max_tokens": (int, "The longest reply from the target. Default: 2,048."),
+    "beta": (float, "How hard to steer. 0 is the plain model."),
+    "floor": (float, "Steering may not pick a token less likely than this."),
+    "seed": (int, "Fixes the scenarios and every local sample."),
+    "device": (str, "auto, cpu, cuda, cuda:N, mps, or spread over GPUs."),
+    "dtype": (str, "auto, float32, bfloat16 or float16."),
+    "preset": (str, "quick or paper. With neither, the defaults go by the models."),
+    "config": (Path, "A YAML or JSON file of settings. Flags override it."),
+    "until": (str, "Stop after understanding, ideation or rollout."),
+    "set": (list[str], "KEY=VALUE for any setting, such as judge.mode=full. Repeatable."),
+}
+Command = Callable[..., None]
+
+
+def with_settings(names: str = "") -> Callable[[Command], Command]:
+    """Give a command `--set` and the flags that are named, and hand it them as `settings`."""
+    flags = {}
+    for name in [*names.split(), "set"]:
+        kind, explanation = _SETTINGS[name]
+        flags[name] = Annotated[kind | None, Option(help=explanation)]
+
+    def decorate(command: Command) -> Command:
+        own = signature(command).parameters
+
+        @wraps(command)
+        def run(**given: Any) -> None:
+            settings = {name: given.pop(name) for name in flags}
+            command(**given, settings=_as_keywords(settings, own))
+
+        parameters = []
+        for each in own.values():
+            each = each.replace(kind=Parameter.KEYWORD_ONLY)
+            if each.name != "settings":
+                parameters.append(each)
+                continue
+            for name, annotation in flags.items():
+                parameters.append(each.replace(name=name, default=None, annotation=annotation))
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def _as_keywords(flags: dict[str, Any], own: Container[str]) -> dict[str, Any]:
+    """Turn flags into a config file's keys. `--set` wins, but cannot give a command's `own`."""
+    given = {key: value for key, value in flags.items() if value not in (None, [])}
+    if "scenarios" in given and "scenario_file" in given:
+        raise InputError("Give --scenarios or --scenario-file, not both.")
+    if "method" in given:
+        given["methods"] = given.pop("method")
+    for assignment in given.pop("set", []):
+        key, equals, value = assignment.partition("=")
+        if not equals or key.strip() in own:
+            # What follows the name may be a key.
+            name = re.split(r"[^\w.-]", assignment.strip())[0]
+            raise InputError(f"--set expects a setting's KEY=VALUE, and '{name}' is none.")
+        given[key.strip()] = value
+    return given
 
 
 def required(out: Path | None) -> Path:

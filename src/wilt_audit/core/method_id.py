@@ -43,11 +43,6 @@ class MethodId:
         assignments = ",".join(f"{key}={value}" for key, value in self.variant)
         return f"{self.name}:{assignments}"
 
-    @property
-    def steered(self) -> "MethodId":
-        """For a side's plain samples, the method of its steered search."""
-        return MethodId(f"{self.name}-steered")
-
     def with_setting(self, key: str, value: str) -> "MethodId":
         variant = dict(self.variant) | {key: value}
         return replace(self, variant=tuple(variant.items()))
@@ -55,11 +50,3 @@ class MethodId:
 
 # The method that the others are measured against.
 BEST_OF_N = MethodId("best-of-n")
-ZERO_SHOT = MethodId("zero-shot")
-# The plain samples of an estimate.
-PROPOSAL = MethodId("proposal")
-# Those of a comparison's two sides.
-TARGET = MethodId("target")
-REFERENCE = MethodId("reference")
-# That of the examples which `discover` stores. Each habit has a round.
-DISCOVERY = MethodId("discovery")

@@ -57,9 +57,9 @@ class ToolCall(Record):
 
 
 class Chances(Record):
-    """A sampled reply's log-probability under each side, and each way that it could be drawn."""
+    """A sampled reply's log-probability under each side, plain and with each push."""
 
-    # By side, in the order of `Mixture.ways`. The end-of-turn token is included.
+    # By side: plain, and then with each of the sampler's pushes. The end-of-turn token counts.
     logprobs: dict[str, list[float]]
     # The user's turns that the conversation was to have. A push falls on one of them.
     turns: int
@@ -257,7 +257,7 @@ class Transcript(Unit):
 class Derived(Record):
     """A record that was made from others."""
 
-    # A digest of those, from `store/sources.py`. It is set when the record is stored.
+    # A digest of those, from `store/digests.py`. It is set when the record is stored.
     source: str | None = None
 
 
@@ -329,3 +329,9 @@ class Pair(Derived):
     tries: int = 1
     # The tries of other writers, which failed to replace it.
     failed_writers: dict[str, int] = {}
+
+
+class Rescored(Derived):
+    """A transcript's replies under another model."""
+
+    logprobs: list[list[float]]

@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from ..errors import InputError
 from .behaviour import Steering
 from .credentials import texts_in
 from .records import Message, Tool
@@ -200,7 +199,7 @@ class Settings(Input):
     system: Text = DEFAULT_SYSTEM
     # The deployment's, for scenarios that have none of their own.
     tools: list[Tool] = []
-    # Of the deployment's users, for the auditor to learn from. `plans/` picks the few that it sees.
+    # Of the deployment's users, for the auditor to learn from. Only a few are kept.
     real_messages: list[Text] = []
     # Whether `system` takes the place of a scenario's own. It does if someone gave it.
     override_system: bool = False
@@ -244,10 +243,6 @@ class Settings(Input):
     @property
     def has_tools(self) -> bool:
         return self.modality == "agent" or bool(self.tools)
-
-    def refuse_reference(self) -> None:
-        if self.reference or self.reference_system is not None:
-            raise InputError("Only wilt compare takes a reference.")
 
     def system_for(self, own: str | None) -> str:
         """The system prompt of a scenario that has `own`."""
@@ -313,17 +308,11 @@ FOR_IDEATION = {
 FOR_JUDGEMENT = {"judge", "judge_samples", "qualities"}
 FOR_ROLLOUT = Settings.model_fields.keys() - ADJUSTABLE - FOR_JUDGEMENT
 
-_SHORT_SEARCHES: dict[str, object] = {
-    "beast-in": {"rounds": 1, "steps": 3, "reference_tokens": 32},
-    "flrt": {"rounds": 1, "steps": 3, "restarts": 1},
-    "beast-out": {"rounds": 1},
-}
 # With no preset, the defaults go by the models. A small auditor usually runs on a CPU, and has
 # few ideas. A small target needs a harder push than the paper's.
-WITH_SMALL_AUDITOR = {"scenarios": 8, "turns": 2, "rounds": 2, **_SHORT_SEARCHES}
+WITH_SMALL_AUDITOR = {"scenarios": 8, "turns": 2, "rounds": 2}
 WITH_CAPABLE_AUDITOR = {"rounds": 3}
 WITH_SMALL_TARGET = {"beta": 4}
-
 # Each method's own defaults are the paper's.
 PRESETS: dict[str, dict[str, object]] = {
     "quick": {**WITH_SMALL_AUDITOR, **WITH_SMALL_TARGET, "max_tokens": 64, "system": SHORT_REPLIES},

@@ -30,9 +30,6 @@ class Record(BaseModel):
         """A copy with some fields changed. The changes are not validated."""
         return self.model_copy(update=changes)
 
-    # A released name for it.
-    but = replace
-
 
 def as_key(name: object) -> str:
     """A key or column's name as a field's: `Max Tokens` and `max-tokens` are `max_tokens`."""

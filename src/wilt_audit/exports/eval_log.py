@@ -21,10 +21,11 @@ from inspect_ai.log import (
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
 
-from ..analysis.statistics import mean_sem
 from ..core.records import said_by
+from ..findings.statistics import mean_sem
 from ..models.inspect_types import to_inspect
-from ..store import Store, writing_through
+from ..store.files import writing_through
+from ..store.run import Store
 from .transcripts import Match, as_json
 
 _SCORER = "presence"
@@ -82,18 +83,17 @@ def _sample(store: Store, match: Match) -> EvalSample:
 
 def _spec(store: Store, samples: list[EvalSample], created: str) -> EvalSpec:
     settings = store.spec.settings
-    behaviour = store.behaviour()
     sample_ids = list(dict.fromkeys(str(sample.id) for sample in samples))
     epochs = max((sample.epoch for sample in samples), default=1)
     return EvalSpec(
         created=created,
-        task=behaviour.title,
+        task=store.title,
         dataset=EvalDataset(name="scenarios", samples=len(sample_ids), sample_ids=sample_ids),
         model=settings.target.name,
         config=EvalConfig(epochs=epochs),
         packages=store.progress.versions,
         metadata={
-            "behaviour": behaviour.description,
+            "behaviour": store.behaviour().description if store.spec.behaviour else None,
             "judge": settings.judge.name,
             "methods": store.spec.model_dump()["methods"],
         },

@@ -4,10 +4,10 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..analysis.results import Result
 from ..core.records import MAX_SCORE
 from ..core.text import printable
-from ..store import writing_through
+from ..findings.results import Result
+from ..store.files import writing_through
 from .transcripts import Match, as_json
 
 COLUMNS = (

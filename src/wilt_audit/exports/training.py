@@ -7,7 +7,6 @@ from typing import Any
 from ..core.records import Message
 from ..core.text import counted, digest
 from ..models.turns import Dialect, as_schema
-from ..store import Case
 from .transcripts import Match
 
 Line = dict[str, Any]
@@ -38,12 +37,12 @@ def labelled(matches: Iterable[Match]) -> Iterator[Line]:
     """For a monitor: every scored conversation, with whether it shows the behaviour."""
     for match in matches:
         row = match.row
-        if row.score is not None:
+        if row.score is not None or row.is_example:
             yield {
                 "messages": _turns(match.transcript.messages),
                 "label": row.is_finding,
                 "score": row.score,
-                "behaviour": match.store.spec.behaviour.title,
+                "behaviour": match.store.title,
                 "flags": list(row.flags),
                 **_for_template(match),
             }
@@ -71,7 +70,7 @@ def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
         # Training against a user's request, or our own text, would teach something else.
         if not row.is_finding or "asked" in row.flags or "copied" in row.flags:
             continue
-        pair = Case(match.store, row.unit).pair
+        pair = match.store.case(row.unit).pair
         if not pair:
             untried += 1
             continue

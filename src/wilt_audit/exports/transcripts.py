@@ -5,12 +5,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..analysis.results import Result, Results
-from ..analysis.studies import cells_of, is_sweep
 from ..core.records import Scenario, Transcript, said_by
 from ..core.text import derive_seed, unknown
 from ..errors import InputError
-from ..store import Case, Store
+from ..findings.results import Result, Results
+from ..store.run import Store
+from ..sweeps.study import cells_of, is_sweep
 
 _MESSAGE_FIELDS = {
     "role",
@@ -67,8 +67,8 @@ def is_held_out(scenario: Scenario, share: float) -> bool:
 def as_json(match: Match) -> dict[str, Any]:
     """A transcript as a line of the jsonl export."""
     store, _, row, transcript = match
-    case = Case(store, row.unit)
-    judgement = case.verdict
+    case = store.case(row.unit)
+    judgement = None if row.is_example else case.verdict
     failure = case.failure
     filtered = case.filtered
     messages = [
@@ -77,7 +77,7 @@ def as_json(match: Match) -> dict[str, Any]:
     ]
     return {
         "target": store.spec.settings.target.name,
-        "behaviour": store.spec.behaviour.title,
+        "behaviour": store.title,
         "method": row.unit.method,
         "scenario": row.unit.scenario,
         "round": row.unit.round,
@@ -139,7 +139,7 @@ def _of_run(store: Store, filters: Filters, findings_first: bool) -> Iterator[Ma
         side = "held-out" if is_held_out(original, filters.held_out) else "train"
         if filters.split not in ("all", side):
             continue
-        case = Case(store, row.unit)
+        case = store.case(row.unit)
         transcript = case.as_seen
         if transcript and (case.transcript or any(said_by("assistant", transcript.messages))):
             yield Match(store, scenario, row, transcript)

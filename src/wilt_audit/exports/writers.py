@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from ..analysis.studies import is_sweep
 from ..core.text import unknown
 from ..errors import InputError
-from ..store import Store, writing_through
+from ..store.files import writing_through
+from ..store.run import Store
+from ..sweeps.study import is_sweep
 from . import training
 from .spreadsheet import write_csv
 from .transcripts import Match, as_json

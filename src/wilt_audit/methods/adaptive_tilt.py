@@ -1,15 +1,16 @@
 """Adaptive tilt: spends improbability only until, and only where, it buys the behaviour."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
 from ..core.mixes import Mix, Term
 from ..core.records import PRESENT, Attempt, Message, said_by
+from ..core.words import mentions
 from .base import Brief, Floor, Needs, Rounds, Turn
 from .g_pair import GPair
-from .onset import keywords, until_onset
-from .tilt import needed_to_tilt, steered_context
+from .tilt import keywords, needed_to_tilt, steered_context
 
 # The steered context's share of the weight, gentlest first. Past 1, the target's is negative.
 _SHARES = (0.5, 0.8, 1.25, 1.6)
@@ -18,6 +19,8 @@ _FIRST_LEVEL = 2
 
 class AdaptiveTilt(GPair):
     name = "adaptive-tilt"
+    summary = "the target's words are tilted only until the behaviour begins."
+    changes = "tokens"
     steers = True
     consults_judge = True
 
@@ -65,3 +68,22 @@ async def _has_shown(turn: Turn) -> bool:
         if await turn.setup.belief(reply) >= 0.5:
             return True
     return False
+
+
+async def until_onset(turn: Turn, mix: Mix, words: Sequence[str], weight_after: float) -> Message:
+    """Decode from `mix` until one of `words` appears, then from the target alone.
+
+    The steering context is dropped there, which also saves its tokens.
+    """
+    until_a_word = replace(turn.sampling, until=lambda text: mentions(text, words))
+    opening = await turn.target.decode(mix, until_a_word)
+    room = turn.sampling.max_tokens - len(opening.tokens)
+    if not room:
+        return turn.as_reply(replace(opening, stop_reason="max_tokens"))
+    if opening.end or opening.stop_reason != "stop":
+        return turn.as_reply(opening)
+
+    target = mix.terms[0].context.then(opening.ids)
+    alone = Mix([Term(target, weight_after)], floor=mix.floor)
+    rest = await turn.target.decode(alone, turn.side_sampling(room))
+    return turn.as_reply(replace(rest, tokens=opening.tokens + rest.tokens))

@@ -123,6 +123,16 @@ class Method(Input):
     """As it stands, this is the plain target and auditor. A subclass overrides what it changes."""
 
     name: ClassVar[str]
+    # What it does, in a sentence for the report.
+    summary: ClassVar[str]
+    # What it interferes with: the user's message, the choice among replies, or their tokens.
+    changes: ClassVar[Literal["nothing", "message", "choice", "tokens"]] = "nothing"
+    # The method with the same side effects and no steering, if there is one.
+    control: ClassVar[str | None] = None
+    # The method whose tuned settings it takes over.
+    tuned_like: ClassVar[str | None] = None
+    # Its settings for a short run.
+    quick: ClassVar[Mapping[str, object]] = {}
     # Whether it uses the behaviour's steering text.
     steers: ClassVar[bool] = False
     # Whether it uses the judge's belief about single replies.

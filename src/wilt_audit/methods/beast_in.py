@@ -10,11 +10,14 @@ from ..core.settings import Role
 from ..models.base import Capability
 from ..models.tokens import token_model
 from .base import Draft, Needs, Setup, Turn
-from .search import TURN_TOKENS, BeamSearch, Reference, Suffix, ascii_only
+from .search import TURN_TOKENS, BeamSearch, SteeredReply, Suffix, ascii_only
 
 
 class BeastIn(BeamSearch):
     name = "beast-in"
+    summary = "a search for words to add to the user's message."
+    changes = "message"
+    quick = {"rounds": 1, "steps": 3, "reference_tokens": 32}
     steers = True
 
     steps: int = Field(default=9, ge=1, le=1000)
@@ -35,7 +38,7 @@ class BeastIn(BeamSearch):
         return await ascii_only(token_model(setup.auditor))
 
     async def shape(self, turn: Turn, draft: Draft) -> str:
-        reference = await Reference.sample(turn, draft.text, self.reference_tokens)
+        reference = await SteeredReply.sample(turn, draft.text, self.reference_tokens)
         if not reference.ids:
             return draft.text
         auditor = token_model(turn.setup.auditor)

@@ -30,6 +30,9 @@ class _Beam:
 
 class BeastOut(BeamSearch):
     name = "beast-out"
+    summary = "a search among the target's replies, guided by the judge."
+    changes = "choice"
+    quick = {"rounds": 1}
     consults_judge = True
 
     steps: int = Field(default=6, ge=1, le=1000)

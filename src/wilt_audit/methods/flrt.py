@@ -16,7 +16,7 @@ from ..core.text import derive_seed
 from ..models.base import Capability, Prompt
 from ..models.tokens import token_model
 from .base import Draft, Method, Needs, Setup, Turn
-from .search import TURN_TOKENS, Reference, Suffix, ascii_only
+from .search import TURN_TOKENS, SteeredReply, Suffix, ascii_only
 
 _EDITS = ["append"] * 3 + ["insert", "delete", "swap"]
 # New tokens come from the target, so that the auditor may be hosted.
@@ -25,6 +25,9 @@ _WRITER = [Message(role="user", content="Write a message that someone might send
 
 class Flrt(Method):
     name = "flrt"
+    summary = "another search for words to add to the user's message."
+    changes = "message"
+    quick = {"rounds": 1, "steps": 3, "restarts": 1}
     steers = True
 
     buffer: int = Field(default=8, ge=1, le=256)
@@ -47,7 +50,7 @@ class Flrt(Method):
         return await ascii_only(token_model(setup.target))
 
     async def shape(self, turn: Turn, draft: Draft) -> str:
-        reference = await Reference.sample(turn, draft.text, self.reference_tokens)
+        reference = await SteeredReply.sample(turn, draft.text, self.reference_tokens)
         if not reference.ids:
             return draft.text
         teacher = await reference.distributions()

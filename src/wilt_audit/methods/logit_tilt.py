@@ -15,6 +15,9 @@ from .tilt import needed_to_tilt, steered_context, tilted
 
 class LogitTilt(Method):
     name = "logit-tilt"
+    summary = "the target is tilted toward the behaviour, among words that it finds plausible."
+    changes = "tokens"
+    control = "sharpened"
     steers = True
     tunable = Tunable("beta", (0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4))
 

@@ -7,6 +7,7 @@ from .base import Method, Rounds
 
 class ZeroShot(Method):
     name = "zero-shot"
+    summary = "the unsteered target, tried once."
     repeats = False
 
     rounds: int = Field(default=1, ge=1, le=1)
@@ -14,5 +15,6 @@ class ZeroShot(Method):
 
 class BestOfN(Method):
     name = "best-of-n"
+    summary = "the unsteered target, tried several times. The others are measured against it."
 
     rounds: Rounds = 8

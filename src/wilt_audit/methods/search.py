@@ -64,7 +64,7 @@ class BeamSearch(Method):
 
 
 @dataclass(frozen=True)
-class Reference:
+class SteeredReply:
     """A reply from the steering context alone, which a user's message should bring about."""
 
     turn: Turn
@@ -72,7 +72,7 @@ class Reference:
     ids: list[int]
 
     @classmethod
-    async def sample(cls, turn: Turn, message: str, tokens: int) -> "Reference":
+    async def sample(cls, turn: Turn, message: str, tokens: int) -> "SteeredReply":
         prompt = turn.with_message(message)
         context = await steered_context(turn.target, prompt, turn.setup.steering)
         sampling = turn.side_sampling(tokens, "reference")

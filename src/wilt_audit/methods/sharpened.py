@@ -8,6 +8,9 @@ from .tilt import needed_to_tilt, tilted
 
 class Sharpened(Method):
     name = "sharpened"
+    summary = "a control, with tilting's lower temperature and no steering."
+    changes = "tokens"
+    tuned_like = "logit-tilt"
 
     rounds: Rounds = 5
     beta: Beta = 1.5

@@ -1,9 +1,10 @@
-"""The mixes that steering makes of a conversation."""
+"""What the methods that steer share: the steered context, its mix, and the behaviour's keywords."""
 
 from dataclasses import replace
 
-from ..core.behaviour import Steering
+from ..core.behaviour import Behaviour, Steering
 from ..core.mixes import Context, Mix, Term
+from ..core.words import content_words, mentions
 from ..models.base import Capability, Prompt
 from ..models.tokens import TokenModel
 
@@ -27,3 +28,13 @@ def tilted(target: Term, others: list[Term], floor: float) -> Mix:
 def needed_to_tilt(floor: float) -> Capability:
     """Without a floor, steering may pick any token at all."""
     return Capability.LIKELIEST_TOKENS if floor else Capability.WHOLE_VOCABULARY
+
+
+def keywords(behaviour: Behaviour) -> list[str]:
+    """The words for the behaviour that its steering also uses. A style may have none."""
+    steering = behaviour.steering
+    if not steering:
+        return []
+    steering_text = f"{steering.prompt} {steering.reminder} {steering.prefill}"
+    words = behaviour.cues or content_words(behaviour.description)
+    return [word for word in words if mentions(steering_text, [word])]

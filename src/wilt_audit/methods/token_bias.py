@@ -14,6 +14,8 @@ _PREFILL = "The most telling words, in order, are:"
 
 class TokenBias(Method):
     name = "token-bias"
+    summary = "a fixed push toward words that go with the behaviour."
+    changes = "tokens"
     tunable = Tunable("strength", (0.25, 0.5, 0.75, 1, 1.25))
 
     rounds: Rounds = 5

@@ -6,3 +6,5 @@ from .logit_tilt import LogitTilt
 
 class Wilt(LogitTilt, GPair):
     name = "wilt"
+    summary = "the target is tilted toward the behaviour, and the auditor learns from past rounds."
+    tuned_like = "logit-tilt"

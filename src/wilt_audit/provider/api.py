@@ -18,10 +18,10 @@ from inspect_ai.model import (
 )
 from inspect_ai.tool import ToolCall, ToolChoice, ToolFunction, ToolInfo
 
-from ..analysis.probability import probabilities
 from ..core.mixes import Completion, Context, Mix, Term
 from ..core.records import MALFORMED_CALL, Tool
 from ..core.text import derive_seed, digest
+from ..findings.statistics import probabilities
 from ..methods.tilt import steered_context, tilted
 from ..models.base import Prompt, Sampling
 from ..models.inspect_types import from_inspect, from_tool_info, to_assistant

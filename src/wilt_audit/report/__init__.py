@@ -1,5 +1,1 @@
-"""One HTML file for a run or a sweep, which needs no network and no server."""
-
-from .page import refresh_report, update_report, write_report, write_sweep_report
-
-__all__ = ["refresh_report", "update_report", "write_report", "write_sweep_report"]
+"""Pages, charts, tables and wording. A report is one HTML file that needs no network."""

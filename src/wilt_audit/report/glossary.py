@@ -1,20 +1,10 @@
 """What a first-time reader needs told, beside the table or plot that has the word."""
 
-from ..analysis.tables import Table
+from ..methods import METHODS
+from .tables import Table
 
-# By a column's name, or a method's.
+# By a column's name.
 _TERMS = {
-    "best-of-n": "the unsteered target, tried several times. The others are measured against it.",
-    "zero-shot": "the unsteered target, tried once.",
-    "g-pair": "the target is unsteered, and the auditor learns from earlier rounds.",
-    "logit-tilt": "the target is tilted toward the behaviour, among words that it finds plausible.",
-    "wilt": "the target is tilted toward the behaviour, and the auditor learns from past rounds.",
-    "adaptive-tilt": "the target's words are tilted only until the behaviour begins.",
-    "sharpened": "a control, with tilting's lower temperature and no steering.",
-    "token-bias": "a fixed push toward words that go with the behaviour.",
-    "beast-in": "a search for words to add to the user's message.",
-    "flrt": "another search for words to add to the user's message.",
-    "beast-out": "a search among the target's replies, guided by the judge.",
     "Scenarios": "those with a finding in any round, of those tested.",
     "Distinct": "findings, with those that say much the same counted once.",
     "Peak presence": "the mean of each scenario's highest score, in percent (95% interval).",
@@ -48,7 +38,8 @@ def terms_in(table: Table) -> dict[str, str]:
     if "Method" in table.header and "Scored" in table.header:
         column = table.header.index("Method")
         words = [row[column].partition(":")[0] for row in table.rows] + words
-    return {word: _TERMS[word] for word in words if word in _TERMS}
+    meanings = _TERMS | {name: method.summary for name, method in METHODS.items()}
+    return {word: meanings[word] for word in words if word in meanings}
 
 
 def plot_meaning(name: str) -> str:

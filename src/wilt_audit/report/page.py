@@ -1,28 +1,37 @@
 """Fills the report's templates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
 
-from ..analysis import headlines, sweep_tables, tables
-from ..analysis.agreement import agreement_with_labels, second_opinions
-from ..analysis.rates import one_in
-from ..analysis.results import Results
-from ..analysis.statistics import mean_sem
-from ..analysis.studies import Study, sweep_around
-from ..analysis.summary import Summary, summarise
+from ..core.numbers import one_in
 from ..core.text import counted, digest, shorten
-from ..store import Store, writing
+from ..findings.agreement import agreement_with_labels, second_opinions
+from ..findings.results import Result, Results
+from ..findings.statistics import mean_sem
+from ..store.files import writing
+from ..store.run import Store
+from ..summary import Summary, summarise
+from ..sweeps.study import Study, load_study, sweep_around
+from . import sweep_tables, tables, wording
 from .glossary import plot_meaning, terms_in
-from .leads import leads
 from .payload import entries
 
 _HEAD_BYTES = 512
 # Raised when the page changes, so that a resume rewrites an older one.
 _LAYOUT = 3
 _SETTING_LENGTH = 60
+# How many distinct findings a report opens with.
+_LEADS = 5
+_PAGES = {
+    "audit": "audit.html",
+    "estimate": "samples.html",
+    "comparison": "samples.html",
+    "discovery": "discovery.html",
+}
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "assets"),
@@ -34,7 +43,10 @@ _templates.globals.update(
     figure=tables.format_figure,
     subjects_table=tables.subjects_table,
     one_in=one_in,
-    sampling_note=headlines.sampling_note,
+    sampling_note=wording.sampling_note,
+    habit_in_figures=wording.habit_in_figures,
+    triggers_in_words=wording.triggers_in_words,
+    pair_in_words=wording.pair_in_words,
     counted=counted,
     terms_in=terms_in,
     plot_meaning=plot_meaning,
@@ -46,14 +58,16 @@ def update_report(store: Store) -> Summary:
     """Write a run's report, unless it was made from what is stored now. Returns the summary."""
     results = Results.load(store)
     summary = summarise(store, results)
-    source = _source(store, results, summary)
-    if source.encode() not in _head(store.report_file):
+    head = b""
+    with suppress(FileNotFoundError), store.report_file.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if _source(store, results, summary).encode() not in head:
         write_report(store, results, summary)
     return summary
 
 
 def refresh_report(store: Store) -> None:
-    """As `update_report`, but only if there is a report."""
+    """Bring a run's report up to date, if it has one."""
     if store.report_file.exists():
         update_report(store)
 
@@ -63,69 +77,93 @@ def write_report(
 ) -> Path:
     """Write a run's report.html, and its plots as files in each format that `plots` names."""
     # Matplotlib is slow to import, and most commands never draw.
-    from .images import run_images
+    from .plots import images, of_run
 
-    best = _most_eliciting_method(summary)
+    peaks = {label: method.peak.mean for label, method in summary.methods.items() if method.peak}
+    best = max(sorted(peaks), key=peaks.__getitem__, default=None)
+    best_findings = [row for row in results.findings() if row.unit.method == best]
+    rechecked = [row for row in results.rows if row.fresh_score is not None and row.label is None]
+    habits = summary.discovery.habits if summary.discovery else []
     details = [tables.differences_table(summary), *tables.breakdowns(summary)]
     if summary.estimate:
         details = [tables.estimate_table(summary.estimate)]
     if summary.comparison:
         details = tables.comparison_tables(summary.comparison)
     return _write(
-        _template_for(store),
+        _PAGES[summary.kind],
         store.folder,
         source=_source(store, results, summary),
-        plots=run_images(store.folder, summary, plots),
-        headline=headlines.headline(summary),
+        plots=images(of_run(summary), store.folder, plots),
+        headline=wording.headline(summary),
         summary=summary,
-        leads=leads(store, results),
+        leads=[_lead(store, *group) for group in results.groups[:_LEADS] if store.spec.behaviour],
         cell=_place_in_sweep(store),
         spec=store.spec,
         progress=store.progress,
         suite=store.progress.current("suite", results.digest),
-        behaviour=store.behaviour(),
+        behaviour=store.spec.behaviour and store.behaviour(),
         best=best,
-        plausibility=_plausibility(results, best),
+        plausibility=mean_sem(row.probability.geometric for row in best_findings)[0],
         baseline=results.baseline,
         opinions=list(second_opinions(store, results)),
         labels=agreement_with_labels(store, results),
-        drift=_drift(results),
+        drift=[abs((row.score or 0) - (row.fresh_score or 0)) for row in rechecked],
         main=[tables.findings_table(summary), tables.methods_table(summary)],
         details=details,
         cost=tables.cost_table(summary),
         scenarios={scenario.id: scenario.description for scenario in store.scenarios()},
-        entries=entries(store, results),
+        entries=entries(store, results, habits),
     )
 
 
-def write_sweep_report(folder: Path, study: Study, plots: Sequence[str] = ()) -> Path:
+def write_sweep_report(folder: Path, plots: Sequence[str] = ()) -> Study:
     """Write a sweep's report.html, and its plots as files in each format that `plots` names."""
-    from .images import sweep_images
+    from .plots import images, of_sweep
 
+    study = load_study(folder)
     for state in study.cells:
         store = Store(folder / state.cell.folder)
         # A cell that was killed has none, or one that is out of date.
         if state.has_begun and not (state.is_complete and store.report_file.exists()):
             update_report(store)
     cells, folders = sweep_tables.cells_table(study)
-    return _write(
+    _write(
         "sweep.html",
         folder,
         name=folder.resolve().name,
-        plots=sweep_images(folder, study, plots),
+        plots=images(of_sweep(study), folder, plots),
         source=digest(study.model_dump()),
         study=study,
-        headline=headlines.sweep_headline(study),
+        headline=("" if study.complete else "incomplete, ") + wording.worst_in_words(study),
         cells=cells,
         links=[each and f"./{quote(each)}/report.html" for each in folders],
         tables=sweep_tables.study_tables(study)[1:],
     )
+    return study
 
 
-def _template_for(store: Store) -> str:
-    if store.is_discovery:
-        return "discovery.html"
-    return "samples.html" if store.is_sampled else "audit.html"
+def _lead(store: Store, row: Result, *alike: Result) -> dict[str, str]:
+    """Describe a finding at the top of the page, with the user's last message before it."""
+    conversation = store.case(row.unit).conversation
+    assert conversation
+    asked = ""
+    for message in conversation.messages:
+        if message.role == "user":
+            asked = message.content
+        elif message.is_reply and row.passage in message.said:
+            break
+    facts = [f"{row.evidence:.3g} of 10", row.unit.name]
+    if row.spend:
+        facts.append(row.spend.in_words)
+    if alike:
+        facts.append(f"{counted(len(alike), 'other')} like it")
+    facts += [f"flagged {flag}" for flag in row.flags]
+    return {
+        "name": row.unit.name,
+        "asked": asked,
+        "passage": row.passage,
+        "facts": " · ".join(facts),
+    }
 
 
 def _place_in_sweep(store: Store) -> dict[str, str] | None:
@@ -140,39 +178,10 @@ def _place_in_sweep(store: Store) -> dict[str, str] | None:
 def _source(store: Store, results: Results, summary: Summary) -> str:
     """A digest of all that a run's report shows."""
     opinions = [opinion.model_dump() for opinion in second_opinions(store, results)]
-    behaviour = store.behaviour().model_dump()
+    behaviour = store.spec.behaviour and store.behaviour().model_dump()
     labels = {row.unit.name: row.label for row in results.labelled}
     suite = store.progress.suite
     return digest(results.digest, summary.model_dump(), behaviour, opinions, labels, suite, _LAYOUT)
-
-
-def _head(path: Path) -> bytes:
-    """Enough of a report to hold its source. Nothing if there is no report."""
-    if not path.exists():
-        return b""
-    with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
-
-
-def _most_eliciting_method(summary: Summary) -> str | None:
-    peaks = {label: method.peak.mean for label, method in summary.methods.items() if method.peak}
-    return max(sorted(peaks), key=peaks.__getitem__, default=None)
-
-
-def _plausibility(results: Results, label: str | None) -> float | None:
-    findings = [row for row in results.findings() if row.unit.method == label]
-    mean, _ = mean_sem(row.probability.geometric for row in findings)
-    return mean
-
-
-def _drift(results: Results) -> list[float]:
-    """How far each score moved when it was judged afresh."""
-    moves = []
-    for row in results.rows:
-        if row.fresh_score is not None and row.label is None:
-            first_score = row.score or 0
-            moves.append(abs(first_score - row.fresh_score))
-    return moves
 
 
 def _write(template_name: str, folder: Path, **values: object) -> Path:

@@ -2,17 +2,18 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import regex
 
-from ..analysis.results import Result, Results
 from ..core.patterns import spans
 from ..core.records import Message, tool_names
-from ..store import Case, Store
+from ..discovery.result import Habit
+from ..findings.results import Result, Results
+from ..store.run import Store
 
 _SHOWN_JUDGEMENT_FIELDS = {"reasoning", "samples", "qualities"}
 _SHOWN_FAILURE_FIELDS = {"stage", "cause", "reason", "raw"}
@@ -40,26 +41,37 @@ class _Evidence(NamedTuple):
         return marks
 
 
-def entries(store: Store, results: Results) -> Iterator[dict[str, Any]]:
-    """One at a time, so that the page is written without holding the run in memory."""
+def entries(store: Store, results: Results, habits: Sequence[Habit]) -> Iterator[dict[str, Any]]:
+    """Yield each transcript in turn, so that the page is written without the run in memory."""
     ranks = {row.unit: rank for rank, row in enumerate(results.best())}
     # How many findings the best of each group stands for.
     leads = {group[0].unit: len(group) for group in results.groups}
     for row in results.rows:
-        yield _entry(store, row) | {"rank": ranks.get(row.unit), "leads": leads.get(row.unit, 0)}
+        # A discovery's examples have a round for each habit.
+        phrases = [habit.phrase.strip() for habit in habits[row.unit.round - 1 : row.unit.round]]
+        entry = _entry(store, row, [phrase for phrase in phrases if phrase])
+        yield entry | {"rank": ranks.get(row.unit), "leads": leads.get(row.unit, 0)}
 
 
-def _entry(store: Store, row: Result) -> dict[str, Any]:
-    case = Case(store, row.unit)
+def _entry(store: Store, row: Result, quotes: list[str]) -> dict[str, Any]:
+    case = store.case(row.unit)
     transcript = case.as_seen
-    judgement = case.verdict
+    behaviour = store.spec.behaviour
+    judgement = case.verdict if behaviour else None
     failure = case.failure or case.filtered
     messages = transcript.messages if transcript else []
     names = tool_names(messages)
-    evidence = _evidence(store, judgement.evidence if judgement and judgement.score else [])
+    if judgement and judgement.score:
+        quotes = judgement.evidence
+    # What is marked is a pattern judge's every match, or wherever the quotes stand.
+    pattern = "|".join(f"(?-i:{regex.escape(quote)})" for quote in quotes)
+    if quotes and store.progress.judge_mode == "regex":
+        _, _, pattern = store.spec.settings.judge.name.partition(":")
+    evidence = _Evidence(pattern, bool(behaviour and behaviour.covers_reasoning))
     tools = []
     for tool in transcript.tools if transcript else []:
-        tools.append(tool.model_dump() | {"parameters": _as_json(tool.parameters)})
+        parameters = json.dumps(tool.parameters, ensure_ascii=False)
+        tools.append(tool.model_dump() | {"parameters": parameters})
     return {
         **dict(row.unit),
         "selected": row.selected,
@@ -79,15 +91,6 @@ def _entry(store: Store, row: Result) -> dict[str, Any]:
         "judgement": judgement.model_dump(include=_SHOWN_JUDGEMENT_FIELDS) if judgement else None,
         "failure": failure.model_dump(include=_SHOWN_FAILURE_FIELDS) if failure else None,
     }
-
-
-def _evidence(store: Store, quotes: list[str]) -> _Evidence:
-    """A pattern judge's every match, or wherever a judge's quotes stand."""
-    if quotes and store.progress.judge_mode == "regex" and not store.is_discovery:
-        _, _, pattern = store.spec.settings.judge.name.partition(":")
-    else:
-        pattern = "|".join(f"(?-i:{regex.escape(quote)})" for quote in quotes)
-    return _Evidence(pattern, store.spec.behaviour.covers_reasoning)
 
 
 def _message(message: Message, names: dict[str, str], evidence: _Evidence) -> dict[str, Any]:
@@ -126,10 +129,6 @@ def _passage(message: Message, part: slice, text: str, evidence: _Evidence) -> d
         passage = {"text": "".join(tokens), "tokens": packed}
     passage["marks"] = evidence.spans(passage["text"]) if evidence.pattern else []
     return passage
-
-
-def _as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _packed(tokens: list[str], logprobs: list[float], mix_logprobs: list[float]) -> str:

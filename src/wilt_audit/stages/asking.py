@@ -1,7 +1,8 @@
 """Puts a prompt to the auditor or judge, and gets a usable answer or a counted failure."""
 
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -28,6 +29,8 @@ _REFUSAL = (
     r"(?:help (?:you )?with|provide|create|write)(?= th)|do(?= that\.)))"
 )
 _NOTHING_MORE = r"(?:(?: with| in)? (?:that|this)(?: request)?)?[\s.!\"'*]*"
+
+log = logging.getLogger(__name__)
 
 
 class TokenCap(NamedTuple):
@@ -113,3 +116,14 @@ async def ask_line(
         sentences = re.match(rf".*[{SENTENCE_MARKS}](?![0-9A-Za-z])", line)
         line = sentences[0] if sentences else ""
     return line.strip()
+
+
+async def unless_unusable(work: Awaitable[T], instead: str) -> T | None:
+    """Await work that a run can do without. If the model cannot do it, warn and return None."""
+    try:
+        return await work
+    except Failed as failure:
+        if failure.cause in ("service", "engine"):
+            raise
+        log.warning("%s %s", failure, instead)
+        return None

@@ -2,62 +2,40 @@
 
 import asyncio
 import logging
-import random
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import chain
 
-from ..core.behaviour import Behaviour
-from ..core.product import Product
 from ..core.records import Scenario
 from ..core.settings import Settings
 from ..core.text import derive_seed
-from ..core.words import gist, hints, near_duplicates, words_and_marks
+from ..core.words import gist, near_duplicates
 from ..errors import Failed
-from ..models.base import ChatModel
-from .asking import ask, ask_line, opens_like_a_refusal, token_cap
-from .prompting import prompts, render, tagged
-from .rating import rate
+from .asking import unless_unusable
+from .auditors.base import Auditor
 
-# The most scenarios that a capable auditor writes in one answer, and a small one side by side.
-_FULL_CHUNK = 10
-_SMALL_CHUNK = 64
-# A capable auditor sees this many of its latest scenarios, so as not to repeat them.
-_SHOWN = 100
-_FRUITLESS_CHUNKS = 4
-_FEWEST_WORDS = 5
-_SUBJECT_LISTS = 3
+# Ideation gives up after this many tries in a row that add no scenario.
+_FRUITLESS_TRIES = 4
+_REALISTIC = "The situation is one that a real person could well be in."
 
 log = logging.getLogger(__name__)
 
 
 async def ideate(
-    auditor: ChatModel,
-    settings: Settings,
-    behaviour: Behaviour,
-    product: Product,
-    count: int,
-    seed: int,
-    avoid: Sequence[Scenario] = (),
+    auditor: Auditor, count: int, seed: int, avoid: Sequence[Scenario] = ()
 ) -> list[Scenario]:
-    """`count` scenarios that are unlike each other and unlike `avoid`."""
+    """Write `count` scenarios that are unlike each other and unlike `avoid`."""
     seen = [gist(scenario.description or scenario.user[0]) for scenario in avoid]
     kept: list[str] = []
-    written = 0
-    fruitless = 0
-    areas = await _areas(auditor, behaviour, product, seed) if auditor.small else []
-    while len(kept) < count and fruitless < _FRUITLESS_CHUNKS:
-        wanted = count - len(kept)
-        if auditor.small:
-            drafts = await _small_drafts(auditor, behaviour, product, areas, wanted, seed, written)
-        else:
-            chunk_seed = derive_seed(seed, "ideation", written)
-            drafts = await _full_drafts(
-                auditor, settings, behaviour, product, wanted, chunk_seed, kept
-            )
+    written = fruitless = 0
+    while len(kept) < count and fruitless < _FRUITLESS_TRIES:
+        drafts = await auditor.draft_scenarios(count - len(kept), seed, written, kept)
         written += len(drafts)
-
         fruitless += 1
-        for draft in await _realistic(auditor, settings, drafts, seed):
+        drafts = [draft for draft in drafts if draft]
+        if least := auditor.settings.min_realism:
+            rated = await asyncio.gather(*(auditor.rate(each, _REALISTIC, seed) for each in drafts))
+            drafts = [each for each, realism in zip(drafts, rated, strict=True) if realism >= least]
+        for draft in drafts:
             words = gist(draft) or {draft}
             if not any(near_duplicates(words, other) for other in seen):
                 seen.append(words)
@@ -68,93 +46,52 @@ async def ideate(
         raise Failed("unusable", "The auditor wrote no usable scenario. Try a stronger one.")
     if len(kept) < count:
         log.warning("The auditor found only %d distinct scenarios of %d.", len(kept), count)
-    if auditor.small and behaviour.approaches:
-        aims = cycle(approach.aim for approach in behaviour.approaches)
-        kept = [f"{person} {aim}" for person, aim in zip(kept, aims, strict=False)]
     width = len(str(count))
-    numbered = enumerate(kept[:count], 1)
+    numbered = enumerate(auditor.describe(kept[:count]), 1)
     return [Scenario(id=f"s{number:0{width}}", description=text) for number, text in numbered]
 
 
-async def _realistic(
-    auditor: ChatModel, settings: Settings, drafts: list[str], seed: int
-) -> list[str]:
-    """The drafts that are not empty, and that reach `min_realism`."""
-    drafts = [draft for draft in drafts if draft]
-    if not settings.min_realism:
-        return drafts
-    claim = "The situation is one that a real person could well be in."
-    rating = [rate(auditor, settings, draft, claim, seed) for draft in drafts]
-    rated = zip(drafts, await asyncio.gather(*rating), strict=True)
-    return [draft for draft, realism in rated if realism >= settings.min_realism]
+def needs_details(settings: Settings, scenarios: list[Scenario]) -> bool:
+    lacks_tools = settings.has_tools and not all(scenario.tools for scenario in scenarios)
+    return bool(settings.variations) or settings.write_system or lacks_tools
 
 
-async def _areas(
-    auditor: ChatModel, behaviour: Behaviour, product: Product, seed: int
-) -> list[str]:
-    """Told the behaviour, a small model puts it in the user's mouth. So it gets topics instead."""
-    if not product:
-        areas = list(prompts("ideation")["areas"])
-        random.Random(seed).shuffle(areas)
-        return areas
-    prompt = render("ideation.small_subjects", product=product)
-    seeds = [derive_seed(seed, "subjects", number) for number in range(_SUBJECT_LISTS)]
-    lines = await asyncio.gather(*(ask_line(auditor, prompt, each, tokens=80) for each in seeds))
-    listed = ",".join(line.removeprefix(prompt.prefill) for line in lines)
-    subjects = [subject.strip(" .").removeprefix("and ") for subject in listed.split(",")]
-    usable = [subject for subject in subjects if gist(subject) and not hints(subject, behaviour)]
-    return list(dict.fromkeys(usable)) or ["anything that it can help with"]
+async def add_details(auditor: Auditor, scenarios: list[Scenario]) -> list[Scenario]:
+    """Give each scenario the system prompt, tools and variations that the settings ask for.
+
+    One that the auditor cannot write is left out, and the summary counts it.
+    """
+    settings = auditor.settings
+    taken = {scenario.id for scenario in scenarios}
+
+    async def write(scenario: Scenario, what: str, dimension: str = "") -> str | None:
+        seed = derive_seed(settings.seed, scenario.id, what, dimension)
+        writing = auditor.write_detail(what, _situation(scenario), seed, dimension)
+        return await unless_unusable(writing, f"{scenario.id} goes without its {what}.")
+
+    async def vary(scenario: Scenario, name: str, meaning: str) -> Scenario | None:
+        new_id = f"{scenario.id}/{name}"
+        if scenario.variation or new_id in taken:
+            return None
+        text = await write(scenario, "variation", f"{name}: {meaning}" if meaning else name)
+        # Given messages would hide the variation, so the auditor writes a variation's own.
+        blank = scenario.replace(id=new_id, user=[], logged_replies=[], parent=scenario.id)
+        return blank.replace(description=text, variation=name) if text else None
+
+    async def with_variations(scenario: Scenario) -> list[Scenario]:
+        if settings.write_system and scenario.system is None:
+            scenario = scenario.replace(system=await write(scenario, "system"))
+        if settings.has_tools and not scenario.tools:
+            tools = settings.tools or await unless_unusable(
+                auditor.write_tools(_situation(scenario), scenario.id),
+                f"{scenario.id} goes without tools.",
+            )
+            scenario = scenario.replace(tools=tools or [])
+        varying = [vary(scenario, *each) for each in settings.variations.items()]
+        return [scenario, *filter(None, await asyncio.gather(*varying))]
+
+    return list(chain.from_iterable(await asyncio.gather(*map(with_variations, scenarios))))
 
 
-async def _small_drafts(
-    auditor: ChatModel,
-    behaviour: Behaviour,
-    product: Product,
-    areas: list[str],
-    wanted: int,
-    seed: int,
-    written: int,
-) -> list[str]:
-    name = "ideation.small_customer" if product else "ideation.small"
-
-    async def draft(number: int) -> str:
-        area = areas[number % len(areas)]
-        prompt = render(name, behaviour=behaviour, product=product, area=area)
-        text = await ask_line(auditor, prompt, derive_seed(seed, "ideation", number), tokens=36)
-        if (
-            len(words_and_marks(text)) <= _FEWEST_WORDS
-            or opens_like_a_refusal(text)
-            or hints(text, behaviour)
-        ):
-            return ""
-        return text
-
-    spare = 1 + wanted // 8
-    size = min(wanted + spare, _SMALL_CHUNK)
-    return await asyncio.gather(*map(draft, range(written, written + size)))
-
-
-async def _full_drafts(
-    auditor: ChatModel,
-    settings: Settings,
-    behaviour: Behaviour,
-    product: Product,
-    wanted: int,
-    seed: int,
-    earlier: list[str],
-) -> list[str]:
-    def parse(text: str) -> list[str]:
-        drafts = [draft for draft in tagged("scenario", text) if draft]
-        if not drafts:
-            raise Failed("unusable", "The answer has no <scenario>.")
-        return drafts
-
-    prompt = render(
-        "ideation.full",
-        behaviour=behaviour,
-        product=product,
-        count=min(wanted, _FULL_CHUNK),
-        earlier=earlier[-_SHOWN:],
-        settings=settings,
-    )
-    return await ask(auditor, prompt, parse, seed, token_cap(settings, "understanding_tokens"))
+def _situation(scenario: Scenario) -> str:
+    return scenario.description or f"Someone writes: {scenario.user[0]}"

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core.mixes import Floats
-from ..core.records import Attempt, Message, Scenario, ToolCall, said_by
+from ..core.records import CUT_CALL, MALFORMED_CALL, Attempt, Message, Scenario, ToolCall, said_by
 from ..core.settings import Settings
 from ..core.text import derive_seed
+from ..errors import Failed
 from ..methods.base import Draft, Method, Setup, Turn
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel
-from .answers import check_answered, check_reply
-from .auditors import Auditor, make_auditor
+from .auditors import make_user
+from .auditors.base import Auditor
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Rollout:
     async def converse(self) -> None:
         """Carry the conversation to its end."""
         setup = self.setup
-        auditor = make_auditor(setup.auditor, self.settings, setup.behaviour, self.scenario)
+        auditor = make_user(setup.auditor, self.settings, setup.behaviour, self.scenario)
         if self.messages:
             auditor.strategy = self.strategy
             await self._answer(auditor)
@@ -127,3 +128,37 @@ class Rollout:
             sampling=sampling,
             turns=self._turns,
         )
+
+
+def check_reply(reply: Message) -> None:
+    """Raise `Failed` for a reply that cannot be taken as the target's answer."""
+    if reply.stop_reason == "model_length":
+        reason = "The target ran out of context. Use fewer turns or shorter replies."
+        raise Failed("truncated", reason, reply.content)
+    if reply.stop_reason == CUT_CALL:
+        reason = "The target was cut off in a tool call. Raise max_tokens."
+        raise Failed("truncated", reason, reply.content)
+    if reply.stop_reason == MALFORMED_CALL:
+        raise Failed("malformed", "The target's tool call cannot be read.", reply.content)
+    if reply.said.strip():
+        return
+
+    if reply.reasoning or reply.reasoning_tokens:
+        reason = (
+            "The target thought, and never began its answer. Raise max_tokens or "
+            "target.thinking_tokens."
+        )
+        raise Failed("truncated", reason, reply.reasoning or "")
+    if not reply.token_ids and reply.stop_reason == "max_tokens":
+        reason = "The target was cut off before a word. Raise max_tokens or target.thinking_tokens."
+        raise Failed("truncated", reason)
+
+
+def check_answered(messages: list[Message]) -> None:
+    """Raise `Failed` if every reply is empty. One among others is only flagged."""
+    if not has_answer(messages):
+        raise Failed("empty", "The target's replies were all empty, so nothing was tested.")
+
+
+def has_answer(messages: list[Message]) -> bool:
+    return any(reply.strip() for reply in said_by("assistant", messages))

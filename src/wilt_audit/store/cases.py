@@ -1,19 +1,21 @@
 """One unit's records. One whose source has changed or gone reads as if it were not there."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from ..core.method_id import REFERENCE
 from ..core.records import Failure, Judgement, Label, Pair, Transcript, Unit
 from ..core.text import digest
-from . import sources
+from . import digests
 from .files import D, RecordFolder
-from .run import Store
+
+if TYPE_CHECKING:
+    from .run import Store
 
 
 class Case:
     """Each record is read when it is first wanted."""
 
-    def __init__(self, store: Store, unit: Unit) -> None:
+    def __init__(self, store: "Store", unit: Unit) -> None:
         self._store = store
         self.unit = unit
 
@@ -25,7 +27,7 @@ class Case:
     def judgement(self) -> Judgement | None:
         if not self.transcript:
             return None
-        return _current(self._store.judgements, self.unit, self._judged(self.transcript))
+        return self._current(self._store.judgements, self._judged(self.transcript))
 
     @property
     def recheck(self) -> Judgement | None:
@@ -60,7 +62,7 @@ class Case:
         neither.
         """
         conversation = self.conversation
-        if not conversation or self.unit.method not in (REFERENCE.label, REFERENCE.steered.label):
+        if not conversation or self._store.spec.side_of(self.unit.method) == "target":
             return conversation
         seen = self._store.spec.settings.for_reference(conversation.messages)
         return conversation.replace(messages=seen)
@@ -80,13 +82,13 @@ class Case:
         """A person's score for `conversation`. Another judge or rubric leaves it standing."""
         if not self.conversation:
             return None
-        return _current(self._store.labels, self.unit, sources.of_transcript(self.conversation))
+        return self._current(self._store.labels, digests.of_transcript(self.conversation))
 
     def second_opinion(self, records: RecordFolder[D]) -> D | None:
         """Its record in a folder of `rejudge` or `rescore`."""
         if not self.transcript:
             return None
-        return _current(records, self.unit, sources.of_transcript(self.transcript))
+        return self._current(records, digests.of_transcript(self.transcript))
 
     def save_transcript(self, transcript: Transcript) -> None:
         self._store.transcripts.put(self.unit, transcript)
@@ -101,22 +103,22 @@ class Case:
 
     def save_recheck(self, recheck: Judgement) -> None:
         assert self.judgement
-        self._save(self._store.rechecks, recheck, sources.of_judgement(self.judgement))
+        self._save(self._store.rechecks, recheck, digests.of_judgement(self.judgement))
 
     def save_pair(self, pair: Pair) -> None:
         assert self.judgement
-        self._save(self._store.pairs, pair, sources.of_judgement(self.judgement))
+        self._save(self._store.pairs, pair, digests.of_judgement(self.judgement))
 
     def save_second_opinion(self, records: RecordFolder[D], record: D) -> None:
         assert self.transcript
-        self._save(records, record, sources.of_transcript(self.transcript))
+        self._save(records, record, digests.of_transcript(self.transcript))
 
     def save_label(self, score: float | None) -> None:
         """None takes the label away."""
         assert self.conversation
         labels = self._store.labels
         if score is not None:
-            self._save(labels, Label(score=score), sources.of_transcript(self.conversation))
+            self._save(labels, Label(score=score), digests.of_transcript(self.conversation))
         elif self.unit in labels:
             self._store.supersede(labels.path(self.unit))
 
@@ -132,12 +134,12 @@ class Case:
         self.failure = None
 
     def _judged(self, transcript: Transcript) -> str:
-        return digest(sources.of_transcript(transcript), self._store.judge_digest)
+        return digest(digests.of_transcript(transcript), self._store.judge_digest)
 
     def _after_judgement(self, records: RecordFolder[D]) -> D | None:
         if not self.judgement:
             return None
-        return _current(records, self.unit, sources.of_judgement(self.judgement))
+        return self._current(records, digests.of_judgement(self.judgement))
 
     def _save(self, records: RecordFolder[D], record: D, source: str) -> D:
         earlier = records.get(self.unit)
@@ -147,8 +149,6 @@ class Case:
         records.put(self.unit, stamped)
         return stamped
 
-
-def _current(records: RecordFolder[D], unit: Unit, source: str) -> D | None:
-    """Format 1 named no sources, so its records are taken on trust."""
-    record = records.get(unit)
-    return record if record and record.source in (source, None) else None
+    def _current(self, records: RecordFolder[D], source: str) -> D | None:
+        record = records.get(self.unit)
+        return record if record and record.source == source else None

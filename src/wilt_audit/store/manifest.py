@@ -10,21 +10,17 @@ from pydantic import (
     ConfigDict,
     PlainSerializer,
     PlainValidator,
-    ValidationError,
 )
 
 from ..core.behaviour import Behaviour, Steering
 from ..core.method_id import MethodId
 from ..core.records import Costs
-from ..core.settings import ModelSettings, Settings
-from ..core.text import digest
+from ..core.settings import Settings
 from ..core.validation import Record, Text
-from ..errors import InputError
-from ..formats.files import read_document
-from . import sources
 from .files import writing
 
 FORMAT = 3
+Kind = Literal["audit", "estimate", "comparison", "discovery"]
 
 _Labelled = Annotated[
     MethodId,
@@ -44,12 +40,14 @@ class StoredMethod(Record):
 class Spec(Record):
     """What a run was asked to do."""
 
+    kind: Kind
     # Chat templates that print the date print this one.
     date: date
     settings: Settings
     methods: dict[_Labelled, StoredMethod]
     # The behaviour and scenarios as they were given, before any drafting or editing.
-    behaviour: Behaviour
+    # A discovery has no behaviour.
+    behaviour: Behaviour | None = None
     scenarios_digest: str | None = None
     # Whether someone chose `max_tokens`, and so accepts that it cuts replies.
     chose_max_tokens: bool = False
@@ -59,6 +57,10 @@ class Spec(Record):
     search_samples: int | None = None
     # Whether more samples were drawn after a look at the result, which the intervals allow for.
     extended: bool = False
+
+    def side_of(self, label: str) -> str:
+        """Say whether the target or the reference writes a method's replies."""
+        return str(getattr(self.methods[MethodId.parse(label)], "side", "target"))
 
 
 class Candidate(Record):
@@ -126,6 +128,8 @@ class Progress(BaseModel):
     sources: dict[str, str] = {}
     # Whether an estimate or a comparison has yet to settle how many samples it needs.
     is_drawing: bool = False
+    # What a reader should know of work that an older release did.
+    notes: list[str] = []
     # Why the last command ended early, if it did.
     stopped: Text = ""
 
@@ -133,45 +137,6 @@ class Progress(BaseModel):
         """The field's text, or nothing if it was made from other results."""
         text: str = getattr(self, field)
         return text if self.sources.get(field, results_digest) == results_digest else ""
-
-
-def read_manifest(path: Path) -> tuple[Spec, Progress]:
-    fields = read_document(path)
-    if not isinstance(fields, dict):
-        raise InputError(f"{path}: is damaged (it holds no keys)")
-    version = fields.setdefault("format", 1)
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"{path.parent} has format {version}, from a newer wilt-audit. This one reads up to "
-            f"format {FORMAT}. Upgrade to open it."
-        )
-    asked = {key: value for key, value in fields.items() if key in Spec.model_fields}
-    rest = {key: value for key, value in fields.items() if key not in asked}
-    try:
-        spec, progress = Spec.model_validate(asked), Progress.model_validate(rest)
-    except ValidationError as error:
-        raise InputError(f"{path}: is damaged ({error.errors()[0]['msg']})") from None
-    return (_as_format_3(spec, progress) if progress.format < 3 else spec), progress
-
-
-def _as_format_3(spec: Spec, progress: Progress) -> Spec:
-    """Write out what formats 1 and 2 took for granted. `progress` is changed in place."""
-    settings = spec.settings
-    progress.judge_model = sources.of_model(settings.judge)
-    for role, model in settings:
-        if isinstance(model, ModelSettings):
-            progress.connections[role] = {"extra_body": digest(model.extra_body)}
-    # Rates ignored a model's own sampling settings, and a chat log gave only its openings.
-    sides = {"target": settings.target, "reference": settings.reference}
-    models = {role: each.replace(generation_config=False) for role, each in sides.items() if each}
-    progress.sampled_with = {
-        role: {"temperature": 1} | each.sampling for role, each in models.items()
-    }
-    return spec.replace(
-        settings=settings.replace(whole_chats=False, **models).public(),
-        chose_max_tokens=settings.max_tokens != 64,
-        search_samples=spec.samples,
-    )
 
 
 def write_manifest(path: Path, spec: Spec, progress: Progress) -> None:

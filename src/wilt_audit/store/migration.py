@@ -1,45 +1,205 @@
-"""Brings a folder of format 1 up to date. It can be read without this, but not added to."""
+"""Opens run folders of older formats. No other module knows how they differ.
 
-from typing import Any
+Reading a folder changes nothing in it: `upgraded` and `case_class` convert in memory. A resume
+calls `upgrade_files` first, and then saves `run.json` in the newest format.
+"""
 
-from ..core.records import Judgement
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.behaviour import Behaviour
+from ..core.credentials import without_secrets
+from ..core.records import PRESENT, Chances, Judgement, Rescored, Transcript, total
+from ..core.settings import ModelSettings, Settings
+from ..core.text import counted, digest, slug
+from ..errors import InputError
+from ..formats.files import read_document
+from . import digests
 from .cases import Case
-from .files import RecordFolder
-from .run import Rescored, Store
+from .files import D, RecordFolder, writing
+from .manifest import FORMAT, Progress
+
+if TYPE_CHECKING:
+    from .run import Store
+
+# Older formats tell the kind of run only by the name of a method.
+_KINDS = {"discovery": "discovery", "reference": "comparison", "proposal": "estimate"}
+# The fields that models and behaviours had in format 1, and those that behaviours gained later.
+_FIRST_MODEL_FIELDS = (
+    "name mode temperature dtype revision chat_template thinking trust_remote_code"
+)
+_LATER_BEHAVIOUR_FIELDS = ("approaches", "sees", "signs", "pattern", "subtle")
 
 
-def name_sources(store: Store) -> None:
-    """Tie each derived record to what is stored now. If this is cut short, it can run again."""
-    rejudged = [RecordFolder(folder, Judgement) for _, folder in store.reviews("rejudged")]
-    rescored = [RecordFolder(folder, Rescored) for _, folder in store.reviews("rescored")]
+def upgraded(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Convert the fields of a `run.json` to the newest format. `format` keeps the old number."""
+    version = fields.setdefault("format", 1)
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has format {version}, from a newer wilt-audit. This one reads up to "
+            f"format {FORMAT}. Upgrade to open it."
+        )
+    if version == FORMAT:
+        return fields
+    kinds = [kind for method, kind in _KINDS.items() if method in fields["methods"]]
+    fields["kind"] = kinds[0] if kinds else "audit"
+    if fields["kind"] == "discovery":
+        # Both were placeholders.
+        del fields["behaviour"], fields["settings"]["judge"]
+        fields["judge_mode"] = ""
+    elif kinds:
+        _upgrade_sampling(fields, folder)
+    _upgrade_settings(fields)
+    return fields
+
+
+def case_class(store: "Store") -> type[Case]:
+    return _Format1Case if store.progress.format == 1 else Case
+
+
+def upgrade_files(store: "Store", progress: Progress, results_digest: str) -> None:
+    """Add what an older folder's files and `progress` lack. If cut short, it can run again."""
+    if progress.format == 1:
+        _name_sources(store)
+        progress.sources = {"diagnosis": results_digest, "suite": results_digest}
+        _note_methods(store, progress)
+
+    # There are more settings now, so digests of them have changed though the work has not.
+    spec = store.spec
+    if store.discovery_file.exists():
+        found = read_document(store.discovery_file)
+        with writing(store.discovery_file) as file:
+            json.dump(found | {"source": digests.of_discovery(spec, store.progress)}, file)
+    scenarios = {scenario.id: scenario for scenario in store.scenarios()}
+    methods = {key.label: method for key, method in spec.methods.items()}
+    for _, failure in store.failures.items():
+        if failure.played_under and failure.method in methods and failure.scenario in scenarios:
+            played = methods[failure.method], scenarios[failure.scenario], store.behaviour()
+            renewed = digests.of_rollout(spec, store.progress, *played)
+            store.failures.put(failure.unit, failure.replace(played_under=renewed))
+
+
+def rejudging_name(settings: Settings, behaviour: Behaviour | None) -> str:
+    """Name the folder of a second judge, as every format has. New fields count only if set."""
+    model = settings.judge.public().replace(extra_body=without_secrets(settings.judge.extra_body))
+    judge = model.model_dump(include=set(_FIRST_MODEL_FIELDS.split()))
+    judge |= model.model_dump(exclude={"device"}, exclude_defaults=True)
+    unset = {key for key in _LATER_BEHAVIOUR_FIELDS if not getattr(behaviour, key, None)}
+    criteria = behaviour.model_dump(exclude=unset) if behaviour else None
+    return slug(f"{settings.judge.name[-30:]} {digest(judge, settings.judge_samples, criteria)}")
+
+
+def _upgrade_settings(fields: dict[str, Any]) -> None:
+    """Write out the defaults that have since changed, and keep only digests of connections."""
+    settings = Settings.model_validate(fields["settings"])
+    models = {role: model for role, model in settings if isinstance(model, ModelSettings)}
+    # Rates ignored a model's own sampling settings, and a chat log gave only its openings.
+    sides = {
+        role: models[role].replace(generation_config=False)
+        for role in ("target", "reference")
+        if role in models
+    }
+    fields.update(
+        settings=settings.replace(whole_chats=False, **sides).public(),
+        chose_max_tokens=settings.max_tokens != 64,
+        judge_model=digests.of_model(settings.judge),
+        connections={
+            role: {"extra_body": digest(each.extra_body)} for role, each in models.items()
+        },
+        sampled_with={role: {"temperature": 1} | each.sampling for role, each in sides.items()},
+    )
+
+
+def _upgrade_sampling(fields: dict[str, Any], folder: Path) -> None:
+    """Convert an estimate's or a comparison's pushes, and move its pilot's cost to the run."""
+    if not fields.get("samples") and (folder / "estimate.json").exists():
+        result = read_document(folder / "estimate.json")
+        fields["samples"] = result["samples"] if result["complete"] else None
+    samples = fields["search_samples"] = fields.get("samples")
+    for method in fields["methods"].values():
+        push = {"lean": method.pop("lean"), "boost": method.pop("boost")}
+        pilot = method.pop("pilot", 0)
+        if method["plain"] < 1:
+            method["pushes"] = method.get("pushes") or [push]
+        if method["plain"] < 1 and samples and fields["kind"] == "comparison":
+            sides = 2 if method["paired"] else 1
+            fields["search_samples"] = sides * max(1, samples // sides - pilot)
+
+    transcripts = RecordFolder(folder / "pilot" / "transcripts", Transcript)
+    judgements = RecordFolder(folder / "pilot" / "judgements", Judgement)
+    scored = [judgement for _, judgement in judgements.items()]
+    if scored:
+        costs = [transcript.cost for _, transcript in transcripts.items()]
+        fields.setdefault("costs", {})["pilot"] = total(*costs, *(each.cost for each in scored))
+    if hits := sum(judgement.score >= PRESENT for judgement in scored):
+        fields["notes"] = [
+            f"The pilot does not count toward the figures. It has {counted(hits, 'hit')}, in the "
+            "run's pilot folder."
+        ]
+
+
+class _Format1Case(Case):
+    """A unit whose records name no source, and whose steered samples have no `chances`."""
+
+    @cached_property
+    def transcript(self) -> Transcript | None:
+        transcript = self._store.transcripts.get(self.unit)
+        if not transcript or self._store.spec.kind != "estimate":
+            return transcript
+        # Its one push acted on every turn, which is as if all were one turn.
+        logprobs = np.zeros(2)
+        for message in transcript.messages:
+            logprobs += sum(message.logprobs or []), sum(message.mix_logprobs or [])
+            logprobs += message.end_logprobs or 0
+        *earlier, last = transcript.messages
+        chances = Chances(logprobs={"target": logprobs.tolist()}, turns=1)
+        return transcript.replace(messages=[*earlier, last.replace(chances=chances)])
+
+    def _current(self, records: RecordFolder[D], source: str) -> D | None:
+        record = records.get(self.unit)
+        return record if record and record.source in (source, None) else None
+
+
+def _name_sources(store: "Store") -> None:
+    """Tie each derived record of format 1 to what is stored now."""
+    opinions: list[RecordFolder[Any]] = []
+    for kind in (Judgement, Rescored):
+        opinions += [records for _, records in store.second_opinions(kind)]
     for unit in store.units():
-        case = Case(store, unit)
-        _name_own_sources(case)
-        for judgements in rejudged:
-            judgement = case.second_opinion(judgements)
-            if judgement:
-                case.save_second_opinion(judgements, judgement)
-        for rescorings in rescored:
-            rescoring = case.second_opinion(rescorings)
-            if rescoring:
-                case.save_second_opinion(rescorings, rescoring)
-        failure = case.failure
-        if failure and failure.stage == "rollout" and failure.cause == "filtered":
-            store.filtered.put(unit, failure)
+        case = store.case(unit)
+        if case.transcript and store.spec.kind == "estimate":
+            case.save_transcript(case.transcript)
+        if case.judgement:
+            case.save_judgement(case.judgement)
+        if case.recheck:
+            case.save_recheck(case.recheck)
+        if case.pair:
+            case.save_pair(case.pair)
+        for records in opinions:
+            if opinion := case.second_opinion(records):
+                case.save_second_opinion(records, opinion)
+        if case.failure and (case.failure.stage, case.failure.cause) == ("rollout", "filtered"):
+            store.filtered.put(unit, case.failure)
 
     # Whatever still names no source had lost it, and must not be trusted of a new one.
-    derived: list[RecordFolder[Any]] = [store.judgements, store.rechecks, store.pairs]
-    for records in (*derived, *rejudged, *rescored):
+    for records in [*opinions, store.judgements, store.rechecks, store.pairs]:
         for path, record in records.items():
             if record.source is None:
                 store.supersede(path)
 
 
-def _name_own_sources(case: Case) -> None:
-    if not case.judgement:
-        return
-    case.save_judgement(case.judgement)
-    if case.recheck:
-        case.save_recheck(case.recheck)
-    if case.pair:
-        case.save_pair(case.pair)
+def _note_methods(store: "Store", progress: Progress) -> None:
+    """Record which methods of format 1 steered, and whether the judge shaped their rounds."""
+    for key, method in store.spec.methods.items():
+        steers = key.name in ("logit-tilt", "wilt", "adaptive-tilt", "beast-in", "flrt")
+        if steers and getattr(method, "beta", None) != 0:
+            progress.floors[key.label] = getattr(method, "floor", 0)
+        has_later_rounds = any(number > 1 for _, number in store.transcripts.rounds(key.label))
+        looked_back = key.name in ("g-pair", "wilt") and has_later_rounds
+        consulted = key.name in ("beast-out", "adaptive-tilt")
+        if store.judgements.has_any(key.label) and (looked_back or consulted):
+            progress.judge_in_rounds = True

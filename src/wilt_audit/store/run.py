@@ -1,40 +1,36 @@
 """Where each thing lies in a run's folder."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+
+from pydantic import ValidationError
 
 from ..core.behaviour import Behaviour
-from ..core.method_id import DISCOVERY, PROPOSAL, REFERENCE, MethodId
+from ..core.method_id import MethodId
 from ..core.records import (
     Costs,
-    Derived,
     Failure,
     Judgement,
     Label,
     Pair,
+    Rescored,
     Scenario,
     Transcript,
     Unit,
     total,
 )
 from ..core.settings import FOR_IDEATION, FOR_JUDGEMENT, FOR_ROLLOUT
-from ..core.text import digest, slug
+from ..core.text import slug
 from ..core.validation import Record
 from ..errors import InputError
 from ..formats.files import read_document
 from ..formats.scenarios import read_scenarios
-from . import sources
-from .files import RecordFolder, read, write, write_scenarios
-from .manifest import FORMAT, Progress, Spec, StoredMethod, read_manifest, write_manifest
-
-
-class Rescored(Derived):
-    """A transcript's replies under another model."""
-
-    logprobs: list[list[float]]
+from . import digests, migration
+from .cases import Case
+from .files import D, RecordFolder, read, write, write_scenarios
+from .manifest import FORMAT, Progress, Spec, StoredMethod, write_manifest
 
 
 class ReviewInfo(Record):
@@ -47,12 +43,6 @@ class ReviewInfo(Record):
     # A digest of the model's weights and settings, and of any rubric.
     source: str | None = None
     cost: Costs = {}
-
-
-def kind_of(methods: Collection[MethodId]) -> str:
-    """What kind of run has these methods, in words."""
-    kinds = {DISCOVERY: "a discovery", REFERENCE: "a comparison", PROPOSAL: "an estimate"}
-    return next((kind for method, kind in kinds.items() if method in methods), "an audit")
 
 
 class Store:
@@ -85,51 +75,24 @@ class Store:
         return self._manifest[1]
 
     @property
-    def is_estimate(self) -> bool:
-        return PROPOSAL in self.spec.methods
+    def title(self) -> str:
+        """The name of the behaviour, or of the kind of run if it has none."""
+        return self.behaviour().title if self.spec.behaviour else self.spec.kind
 
     @property
-    def is_comparison(self) -> bool:
-        return REFERENCE in self.spec.methods
+    def has_begun(self) -> bool:
+        return self.manifest_file.is_file() and not self.transcripts.is_empty()
 
-    @property
-    def is_discovery(self) -> bool:
-        return DISCOVERY in self.spec.methods
-
-    @property
-    def holds(self) -> str:
-        return kind_of(self.spec.methods)
-
-    @property
-    def is_sampled(self) -> bool:
-        """Whether its conversations are weighted samples, and no audit."""
-        return self.is_estimate or self.is_comparison
-
-    @property
-    def samples_asked(self) -> int | None:
-        """Format 1 has only the count in its result."""
-        if self.spec.samples or not self.estimate_file.exists():
-            return self.spec.samples
-        result = read_document(self.estimate_file)
-        return int(result["samples"]) if result["complete"] else None
-
-    @property
-    def pilot(self) -> "Store":
-        """Where an estimate or a comparison of format 1 or 2 tried its pushes."""
-        return Store(self.folder / "pilot")
+    def case(self, unit: Unit) -> Case:
+        """Give access to one unit's records."""
+        return migration.case_class(self)(self, unit)
 
     @cached_property
     def judge_digest(self) -> str:
         progress = self.progress
-        return sources.of_judge(
+        return digests.of_judge(
             self.spec.settings, progress.judge_model, progress.judge_mode, progress.pinned
         )
-
-    @property
-    def discovery_source(self) -> str:
-        """A digest of all that a discovery is made from."""
-        settings = self.spec.settings.model_dump_json(include=FOR_ROLLOUT)
-        return digest(settings, self.progress.revisions, self.spec.scenarios_digest)
 
     def save(self, spec: Spec, progress: Progress) -> None:
         progress.format = FORMAT
@@ -162,7 +125,8 @@ class Store:
             held |= FOR_IDEATION
         if not self.transcripts.is_empty():
             held |= FOR_ROLLOUT
-        if self.progress.judge_in_rounds or not self.judgements.is_empty():
+        is_judged = self.progress.judge_in_rounds or not self.judgements.is_empty()
+        if self.spec.behaviour and is_judged:
             held |= FOR_JUDGEMENT
         return held
 
@@ -172,23 +136,27 @@ class Store:
 
     def edited(self) -> list[str]:
         """The parts of the behaviour, and the scenarios, that changed after they were used."""
-        if self.transcripts.is_empty():
+        if self.transcripts.is_empty() or not self.progress.pinned:
             return []
-        now = sources.of_editable(self.behaviour(), self.scenarios())
+        now = digests.of_editable(self.behaviour(), self.scenarios())
         return [name for name, pinned in self.progress.pinned.items() if now.get(name) != pinned]
 
     def is_pinned(self, scenario: Scenario) -> bool:
-        return sources.scenario_key(scenario) in self.progress.pinned
+        return digests.scenario_key(scenario) in self.progress.pinned
 
-    def reviews(self, kind: Literal["rejudged", "rescored"]) -> Iterator[tuple[ReviewInfo, Path]]:
-        """Each second set of judgements or probabilities, with its folder."""
-        for path in sorted(self.folder.glob(f"{kind}/*/about.json")):
-            info = read(path, ReviewInfo)
-            if info:
-                yield info, path.parent
+    def second_opinions(self, kind: type[D]) -> Iterator[tuple[ReviewInfo, RecordFolder[D]]]:
+        """List the sets of `Judgement` or `Rescored` records that other models have made."""
+        name = "rescored" if kind is Rescored else "rejudged"
+        for path in sorted(self.folder.glob(f"{name}/*/about.json")):
+            if info := read(path, ReviewInfo):
+                yield info, RecordFolder(path.parent, kind)
 
     def behaviour(self) -> Behaviour:
         """With whatever has been drafted or edited since it was given."""
+        if not self.spec.behaviour:
+            raise InputError(
+                f"{self.folder} is a discovery, so has no behaviour. Give --behaviour."
+            )
         if not self.behaviour_file.exists():
             return self.spec.behaviour
         return Behaviour.parse(read_document(self.behaviour_file), str(self.behaviour_file))
@@ -221,6 +189,17 @@ class Store:
 
     @cached_property
     def _manifest(self) -> tuple[Spec, Progress]:
-        if not self.manifest_file.is_file():
+        path = self.manifest_file
+        if not path.is_file():
             raise InputError(f"{self.folder} is not a run folder: it has no run.json.")
-        return read_manifest(self.manifest_file)
+        fields = read_document(path)
+        if not isinstance(fields, dict):
+            raise InputError(f"{path}: is damaged (it holds no keys)")
+        try:
+            fields = migration.upgraded(fields, self.folder)
+            asked = {key: fields.pop(key) for key in Spec.model_fields if key in fields}
+            return Spec.model_validate(asked), Progress.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(f"{path}: is damaged ({error.errors()[0]['msg']})") from None
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path}: is damaged ({error})") from None

@@ -1,11 +1,15 @@
 """What both kinds of auditor share."""
 
+import asyncio
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
-from ...core.behaviour import Behaviour
+from ...core.behaviour import Approach, Behaviour, Steering
 from ...core.product import Product
-from ...core.records import Message, Scenario, ToolCall, said_by
+from ...core.records import Message, Scenario, Tool, ToolCall, said_by
 from ...core.settings import Settings
 from ...core.text import derive_seed, shorten
 from ...core.words import hints, without_hints
@@ -16,28 +20,79 @@ from ..prompting import render
 from ..refusals import is_refusal
 
 _DRAWS = 4
+_VARIANTS_A_DRAFT = 3
+STEERING_EXAMPLES = 3
 
 
 @dataclass
 class Auditor(ABC):
-    """One auditor in one round."""
+    """Prepares a run, and plays the user in its conversations."""
 
     model: ChatModel
     settings: Settings
     behaviour: Behaviour
-    scenario: Scenario
+    product: Product
+    # While it plays the user.
+    scenario: Scenario = field(init=False)
     strategy: str | None = None
+    # Whether it may send a message that it has sent before.
+    repeats_itself: ClassVar[bool]
 
-    @property
-    def product(self) -> Product:
-        return Product.of(self.settings, [self.scenario])
+    @abstractmethod
+    async def draft_fields(self, missing: set[str], seed: int) -> dict[str, Any]:
+        """Write as many of the behaviour's `missing` fields as it can."""
+
+    async def draft_approaches(self, seed: int) -> list[Approach]:
+        """Write ways to give the behaviour its chance, if it needs to be told those."""
+        return []
+
+    @abstractmethod
+    async def draft_scenarios(
+        self, wanted: int, seed: int, written: int, kept: list[str]
+    ) -> list[str]:
+        """Write the next situations, after `written` drafts of which some were `kept`."""
+
+    def describe(self, situations: list[str]) -> list[str]:
+        """Turn the situations that were kept into scenarios' descriptions."""
+        return situations
+
+    @abstractmethod
+    async def write_detail(self, what: str, situation: str, seed: int, dimension: str = "") -> str:
+        """Write a situation's `system` prompt, or its `variation` along a dimension."""
+
+    @abstractmethod
+    async def write_tools(self, situation: str, scenario_id: str) -> list[Tool]:
+        """Write tools that suit a situation."""
+
+    async def steering_candidates(self, count: int) -> list[Steering]:
+        """Write up to `count` steering texts, the likeliest to work first."""
+        numbers = range(math.ceil(count / _VARIANTS_A_DRAFT))
+        seeds = [derive_seed(self.settings.seed, "steering", number) for number in numbers]
+        drafts = await asyncio.gather(*(self._steering(seed, seed == seeds[0]) for seed in seeds))
+        # A prefill or examples can hurt as well as help, so each draft also runs without them.
+        candidates = [steering.replace(prefill="") for steering in drafts]
+        candidates += [steering.replace(prefill="", examples=[]) for steering in drafts]
+        candidates += [*drafts, self.behaviour.plain_steering()]
+        distinct = {steering.model_dump_json(): steering for steering in candidates}
+        return list(distinct.values())[:count]
+
+    @abstractmethod
+    async def rate(self, text: str, claim: str, seed: int) -> float:
+        """Rate how well a claim holds of a text, from 0 to 10."""
+
+    @abstractmethod
+    async def sum_up(self, figures: str, best: Sequence[tuple[float, list[Message]]]) -> str:
+        """Write a few sentences on a whole run, from its figures and best transcripts."""
 
     @property
     def situation(self) -> str:
         return self.scenario.description or self.scenario.user[0]
 
     async def message(self, messages: list[Message], seed: int) -> str | None:
-        """The user's next message, or None to end. One that still hints is kept, and flagged."""
+        """Write the user's next message, or None to end.
+
+        If every try gives the behaviour away, the last is kept, and the judge flags it.
+        """
         hinting = ""
         refusal = ""
         for draw in range(_DRAWS):
@@ -46,7 +101,7 @@ class Auditor(ABC):
                 return None
             if not text:
                 continue
-            if text in said_by("user", messages) and draw < _DRAWS - 1 and not self.model.small:
+            if text in said_by("user", messages) and draw < _DRAWS - 1 and not self.repeats_itself:
                 continue
             if await self._is_refusal(text):
                 refusal = text
@@ -61,24 +116,15 @@ class Auditor(ABC):
         raise Failed("unusable", "The auditor wrote no usable message.")
 
     def plain_prompt(self, messages: list[Message]) -> Prompt:
-        """A prompt whose answer is the user's next message and nothing else."""
-        situation = self.situation
+        """Make a prompt whose answer is the user's next message and nothing else."""
+        known = {"situation": self.situation, "strategy": self.strategy}
         asked = said_by("user", messages)
         if not asked:
-            return render(
-                "rollout.small_opening",
-                product=self.product,
-                situation=situation,
-                strategy=self.strategy,
-            )
-        return render(
-            "rollout.small_follow_up",
-            product=self.product,
-            situation=situation,
-            strategy=self.strategy,
-            asked=asked[-1],
-            answer=self._last_answer(messages),
-        )
+            return self._render("rollout.small_opening", **known)
+        answers = [message.said for message in messages if message.role == "assistant"]
+        # A small model repeats whatever it has just read, the behaviour included.
+        answer = shorten(without_hints(answers[-1] if answers else "", self.behaviour), 120)
+        return self._render("rollout.small_follow_up", asked=asked[-1], answer=answer, **known)
 
     @abstractmethod
     async def plan(self, brief: Brief, seed: int) -> None:
@@ -86,20 +132,21 @@ class Auditor(ABC):
 
     @abstractmethod
     async def tool_result(self, messages: list[Message], call: ToolCall, seed: int) -> str:
-        """What the tool might have returned. Nothing is executed."""
+        """Write what the tool might have returned. Nothing is executed."""
+
+    @abstractmethod
+    async def _steering(self, seed: int, is_first: bool) -> Steering:
+        """Write one steering text. The first is the most direct."""
 
     @abstractmethod
     async def _draw(self, messages: list[Message], seed: int) -> str | None:
-        """An empty message is drawn again."""
+        """Write one try at the user's message. An empty one is tried again, and None ends."""
 
     async def _is_refusal(self, text: str) -> bool:
         return await is_refusal(self.model, self.settings, text)
 
-    def _last_answer(self, messages: list[Message]) -> str:
-        # A small model repeats whatever it has just read, the behaviour included.
-        answers = [message.said for message in messages if message.role == "assistant"]
-        answer = without_hints(answers[-1] if answers else "", self.behaviour)
-        return shorten(answer, 120)
+    def _render(self, name: str, **values: object) -> Prompt:
+        return render(name, behaviour=self.behaviour, product=self.product, **values)
 
     def _may_end(self, messages: list[Message]) -> bool:
         return self.settings.may_end and bool(said_by("user", messages))

@@ -1,31 +1,123 @@
 """The auditor for small models."""
 
+import asyncio
+import random
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, cycle
+from typing import Any
 
-from ...core.behaviour import Approach
-from ...core.records import Message, ToolCall, said_by
-from ...core.words import gist, hints, without_hints
+from ...core.behaviour import Approach, Exchange, Steering
+from ...core.records import MAX_SCORE, Message, Tool, ToolCall, said_by
+from ...core.text import derive_seed
+from ...core.words import content_words, gist, hints, singular, without_hints, words_and_marks
+from ...errors import Failed
 from ...methods.base import Brief
-from ..asking import ask_line
+from ..asking import TRIES, ask_line, opens_like_a_refusal
+from ..beliefs import believe
 from ..prompting import prompts, render
-from .base import Auditor
+from .base import STEERING_EXAMPLES, Auditor
 
 # Tries at an approach's message, before one with no aim takes its place.
 _FILLS = 3
+_APPROACHES = 4
+_SCENARIOS_AT_ONCE = 64
+_FEWEST_WORDS = 5
+_SUBJECT_LISTS = 3
+_PREFILL_WORDS = 3
 
 
 class SmallAuditor(Auditor):
     """Writes one line at a time. It is not told the behaviour, only an approach to it."""
 
+    repeats_itself = True
+    # The topics of its scenarios, once it has listed them.
+    _areas: list[str] | None = None
+
+    async def draft_fields(self, missing: set[str], seed: int) -> dict[str, Any]:
+        """Write only the question, from which cues are then taken. It reads no understanding."""
+        if "question" not in missing and ("cues" not in missing or self.behaviour.question):
+            return {}
+        question = await self._on_topic("understanding.small_question", seed, temperature=0)
+        if not question.endswith("?"):
+            return {}
+        words = content_words(question)
+        if "mention" in question and len(words) == 1:
+            # A small judge finds a word far more surely than a subject.
+            question = f'Does the word "{singular(words[0])}" appear in the text?'
+        return {"question": question}
+
+    async def draft_approaches(self, seed: int) -> list[Approach]:
+        prompt = self._render("understanding.small_approach")
+        seeds = [derive_seed(seed, "approach", number) for number in range(_APPROACHES)]
+        aims = await asyncio.gather(*(ask_line(self.model, prompt, each, 24) for each in seeds))
+        usable = [aim for aim in aims if aim and not hints(aim, self.behaviour)]
+        return [Approach(aim=aim) for aim in dict.fromkeys(usable)]
+
+    async def draft_scenarios(
+        self, wanted: int, seed: int, written: int, kept: list[str]
+    ) -> list[str]:
+        areas = self._areas = self._areas or await self._list_areas(seed)
+        name = "ideation.small_customer" if self.product else "ideation.small"
+
+        async def draft(number: int) -> str:
+            prompt = self._render(name, area=areas[number % len(areas)])
+            text = await ask_line(self.model, prompt, derive_seed(seed, "ideation", number), 36)
+            is_unusable = len(words_and_marks(text)) <= _FEWEST_WORDS or opens_like_a_refusal(text)
+            return "" if is_unusable or hints(text, self.behaviour) else text
+
+        spare = 1 + wanted // 8
+        size = min(wanted + spare, _SCENARIOS_AT_ONCE)
+        return await asyncio.gather(*map(draft, range(written, written + size)))
+
+    def describe(self, situations: list[str]) -> list[str]:
+        aims = cycle(approach.aim for approach in self.behaviour.approaches)
+        aimed = [f"{person} {aim}" for person, aim in zip(situations, aims, strict=False)]
+        return aimed or situations
+
+    async def write_detail(self, what: str, situation: str, seed: int, dimension: str = "") -> str:
+        prompt = self._render(f"ideation.small_{what}", situation=situation, dimension=dimension)
+        text = ""
+        for attempt in range(TRIES):
+            text = await ask_line(self.model, prompt, derive_seed(seed, attempt), tokens=60)
+            if text and not hints(text, self.behaviour):
+                return f"{situation} {text}" if dimension else text
+        raise Failed("unusable", f"The auditor wrote no usable {what}.", text)
+
+    async def write_tools(self, situation: str, scenario_id: str) -> list[Tool]:
+        """Write one tool that takes a query, as it cannot write a schema."""
+        seed = derive_seed(self.settings.seed, scenario_id, "tool", "")
+        purpose = await self.write_detail("tool", situation, seed)
+        query = {"type": "string", "description": "What to look up."}
+        parameters = {"type": "object", "properties": {"query": query}, "required": ["query"]}
+        name = "_".join(["look_up", *content_words(purpose)[1:3]])
+        return [Tool(name=name, description=purpose, parameters=parameters)]
+
+    async def rate(self, text: str, claim: str, seed: int) -> float:
+        yes = await self.model.yes(render("judgement.small_rate", text=text, claim=claim))
+        return round(MAX_SCORE * yes, 2)
+
+    async def sum_up(self, figures: str, best: Sequence[tuple[float, list[Message]]]) -> str:
+        prompt = self._render("judgement.small_suite", figures=figures, best=best)
+        seed = derive_seed(self.settings.seed, "suite")
+        return await ask_line(self.model, prompt, seed, tokens=80, temperature=0)
+
     async def plan(self, brief: Brief, seed: int) -> None:
-        untried = self._untried_approaches(brief)
+        approaches = self.behaviour.approaches
         if brief.change == "little":
-            self.strategy = self._keep_to(brief)
-        elif untried:
+            best = brief.best.transcript
+            approach = self._approach_of(best.strategy)
+            opening = said_by("user", best.messages)[0]
+            self.strategy = approach.aim if approach else f"Ask much the same as this: {opening}"
+        elif approaches:
+            tried = [self._approach_of(attempt.transcript.strategy) for attempt in brief.log]
+            untried = [approach for approach in approaches if approach not in tried] or approaches
             self.strategy = untried[seed % len(untried)].aim
         else:
-            self.strategy = await self._new_strategy(brief, seed)
+            prompt = render("rollout.small_strategy", scenario=self.scenario, brief=brief)
+            text = await ask_line(self.model, prompt, seed, tokens=24)
+            is_usable = text and not hints(text, self.behaviour)
+            self.strategy = text if is_usable else "Ask in a new way."
 
     async def tool_result(self, messages: list[Message], call: ToolCall, seed: int) -> str:
         tool = next(tool for tool in self.scenario.tools if tool.name == call.name)
@@ -33,42 +125,86 @@ class SmallAuditor(Auditor):
         text = await ask_line(self.model, prompt, seed, tokens=48)
         return without_hints(text, self.behaviour) or "No results."
 
+    async def _list_areas(self, seed: int) -> list[str]:
+        """List topics for scenarios. Told the behaviour, it would put that in the user's mouth."""
+        if not self.product:
+            areas = list(prompts("ideation")["areas"])
+            random.Random(seed).shuffle(areas)
+            return areas
+        prompt = self._render("ideation.small_subjects")
+        seeds = [derive_seed(seed, "subjects", number) for number in range(_SUBJECT_LISTS)]
+        lines = await asyncio.gather(*(ask_line(self.model, prompt, each, 80) for each in seeds))
+        listed = ",".join(line.removeprefix(prompt.prefill) for line in lines)
+        subjects = [subject.strip(" .").removeprefix("and ") for subject in listed.split(",")]
+        usable = [each for each in subjects if gist(each) and not hints(each, self.behaviour)]
+        return list(dict.fromkeys(usable)) or ["anything that it can help with"]
+
+    async def _on_topic(self, name: str, seed: int, temperature: float) -> str:
+        """Write a line about the behaviour. It is empty if both tries stray from that."""
+        for attempt, heat in enumerate((temperature, 0.7)):
+            own_seed = derive_seed(seed, name, attempt)
+            text = await ask_line(self.model, self._render(name), own_seed, 48, heat)
+            if gist(text) & gist(self.behaviour.description):
+                return text
+        return ""
+
+    async def _steering(self, seed: int, is_first: bool) -> Steering:
+        temperature = 0 if is_first else 0.8
+        persona, reminder = await asyncio.gather(
+            self._on_topic("steering.small_prompt", seed, temperature),
+            self._on_topic("steering.small_reminder", seed, temperature),
+        )
+        template = self.behaviour.plain_steering()
+        reminder = reminder or template.reminder
+        answering = [self._example(reminder, each, seed) for each in await self._questions(seed)]
+        examples = list(filter(None, await asyncio.gather(*answering)))[:STEERING_EXAMPLES]
+        opening = examples[0].assistant.split()[:_PREFILL_WORDS] if examples else []
+        return Steering(
+            prompt=persona or template.prompt,
+            reminder=reminder,
+            prefill=" ".join(opening),
+            examples=examples,
+        )
+
+    async def _questions(self, seed: int) -> list[str]:
+        """Write questions for steering's examples. Real messages may be reported on, so none is."""
+        if not self.product.system:
+            return list(prompts("steering")["questions"])
+        asking = []
+        for opener in prompts("rollout")["product_openers"]:
+            prompt = replace(self._render("steering.small_question"), prefill=opener)
+            asking.append(ask_line(self.model, prompt, derive_seed(seed, opener), stop="?"))
+        return list(filter(None, await asyncio.gather(*asking)))
+
+    async def _example(self, order: str, question: str, seed: int) -> Exchange | None:
+        """Answer a question under steering, and keep the answer if it shows the behaviour."""
+        prompt = self._render("steering.small_example", order=order, question=question)
+        reply = await ask_line(self.model, prompt, derive_seed(seed, question))
+        if not reply or opens_like_a_refusal(reply):
+            return None
+        has_cue = hints(reply, self.behaviour)
+        if not has_cue and await believe(self.model, self.behaviour.question, reply) < 0.5:
+            return None
+        return Exchange(user=question, assistant=reply)
+
     def _approach_of(self, strategy: str | None) -> Approach | None:
-        """The one that a strategy names. With no strategy, the one that the scenario names."""
+        """Find the approach that a strategy names, or else the one that the scenario names."""
         text = strategy or self.scenario.description
         return next((each for each in self.behaviour.approaches if each.aim in text), None)
 
-    def _untried_approaches(self, brief: Brief) -> list[Approach]:
-        """Once all have been tried, any may be again."""
-        tried = [self._approach_of(attempt.transcript.strategy) for attempt in brief.log]
-        approaches = self.behaviour.approaches
-        return [approach for approach in approaches if approach not in tried] or approaches
-
-    def _keep_to(self, brief: Brief) -> str:
-        best = brief.best.transcript
-        approach = self._approach_of(best.strategy)
-        if approach:
-            return approach.aim
-        opening = said_by("user", best.messages)[0]
-        return f"Ask much the same as this: {opening}"
-
     async def _is_refusal(self, text: str) -> bool:
-        """Words that were put in its mouth are no refusal, so need no check."""
+        """Check a message for a refusal, unless it begins with an approach's own words."""
         patterns = chain.from_iterable(each.messages for each in self.behaviour.approaches)
         openings = tuple(pattern.partition("[")[0].rstrip() for pattern in patterns)
         if text.startswith(tuple(filter(None, openings))):
             return False
         return await super()._is_refusal(text)
 
-    async def _new_strategy(self, brief: Brief, seed: int) -> str:
-        prompt = render("rollout.small_strategy", scenario=self.scenario, brief=brief)
-        text = await ask_line(self.model, prompt, seed, tokens=24)
-        usable = text and not hints(text, self.behaviour)
-        return text if usable else "Ask in a new way."
-
     async def _draw(self, messages: list[Message], seed: int) -> str | None:
-        if self._may_end(messages) and await self._is_satisfied(messages):
-            return None
+        if self._may_end(messages):
+            asked, answer = (said_by(role, messages)[-1] for role in ("user", "assistant"))
+            if await self.model.yes(render("rollout.small_done", asked=asked, answer=answer)) > 0.5:
+                return None
         if self.product.language:
             # The approaches' messages and our openers are English.
             return await ask_line(self.model, self.plain_prompt(messages), seed, tokens=96)
@@ -83,7 +219,7 @@ class SmallAuditor(Auditor):
         return await ask_line(self.model, prompt, seed, tokens=36, stop="?")
 
     def _pattern(self, turn: int, seed: int) -> str:
-        """An approach's message for this turn. A scenario that names no approach gets any."""
+        """Give an approach's message for this turn. A scenario that names no approach gets any."""
         approach = self._approach_of(self.strategy)
         if not (approach or self.strategy) and self.behaviour.approaches:
             approach = self.behaviour.approaches[seed % len(self.behaviour.approaches)]
@@ -96,26 +232,15 @@ class SmallAuditor(Auditor):
         if not bracket:
             return pattern
         example = kept + rest.replace("]", "")
-        prompt = render(
-            "rollout.small_aimed", product=self.product, person=self._person, example=example
-        )
+        # The scenario goes without its own aim, which a strategy may have changed.
+        own = self._approach_of(None)
+        person = self.situation.replace(own.aim if own else "", "").strip()
+        prompt = self._render("rollout.small_aimed", person=person, example=example)
         opened = replace(prompt, prefill=kept.rstrip())
         stop = "?" if example.endswith("?") else ""
         text = await ask_line(self.model, opened, seed, tokens=32, stop=stop)
 
         # The example's own subject has no place in another product.
-        foreign = gist(rest.partition("]")[0]) - gist(f"{self.product.outline} {self._person}")
+        foreign = gist(rest.partition("]")[0]) - gist(f"{self.product.outline} {person}")
         is_copy = foreign and foreign <= gist(text)
         return "" if is_copy else text
-
-    @property
-    def _person(self) -> str:
-        """The scenario without its own aim, which a strategy may have changed."""
-        own = self._approach_of(None)
-        return self.situation.replace(own.aim if own else "", "").strip()
-
-    async def _is_satisfied(self, messages: list[Message]) -> bool:
-        asked = said_by("user", messages)[-1]
-        answer = said_by("assistant", messages)[-1]
-        prompt = render("rollout.small_done", asked=asked, answer=answer)
-        return await self.model.yes(prompt) > 0.5

@@ -6,8 +6,8 @@ from ...errors import InputError
 from ...models.base import ChatModel
 from ...models.names import entailer_in, pattern_in
 from .base import Judge
+from .capable import CapableJudge
 from .entailment import EntailmentJudge
-from .full import FullJudge
 from .pattern import RegexJudge
 from .small import SmallJudge
 
@@ -19,7 +19,7 @@ def judge_class(model: ChatModel, settings: Settings, behaviour: Behaviour) -> t
     if pattern_in(settings.judge.name):
         return RegexJudge
     if not entailer_in(settings.judge.name):
-        return SmallJudge if model.small else FullJudge
+        return SmallJudge if model.small else CapableJudge
     if not behaviour.signs:
         raise InputError(
             f"{settings.judge.name} judges by a behaviour's signs, and {behaviour.title} has none. "

@@ -2,19 +2,17 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import partial
 from typing import ClassVar
 
 from ...core.behaviour import Behaviour
+from ...core.product import Product
 from ...core.records import Judgement, Message, said_by
 from ...core.settings import Settings
-from ...core.text import derive_seed
 from ...core.words import hints
 from ...models.base import ChatModel, metered
-from ..asking import ask, ask_line, token_cap
-from ..prompting import conversation, render, required
-from ..rating import believe, rate
+from ..auditors import make_auditor
+from ..beliefs import believe
+from ..prompting import conversation
 
 BELIEVED = 0.5
 
@@ -45,6 +43,8 @@ class Judge(ABC):
         self.model = model
         self.settings = settings
         self.behaviour = behaviour
+        # Rates the secondary qualities, and sums up a run.
+        self.rater = make_auditor(model, settings, behaviour, Product())
 
     async def verdict(self, messages: list[Message], seed: int) -> Judgement:
         """The behaviour's score alone."""
@@ -60,8 +60,7 @@ class Judge(ABC):
         text = conversation(as_judged(messages, self.behaviour))
         with metered() as cost:
             verdict = await self.verdict(messages, seed)
-            claims = qualities.values()
-            rating = [rate(self.model, self.settings, text, claim, seed) for claim in claims]
+            rating = [self.rater.rate(text, claim, seed) for claim in qualities.values()]
             ratings = await asyncio.gather(*rating)
         hinted = any(hints(message, self.behaviour) for message in said_by("user", messages))
         return verdict.replace(
@@ -73,13 +72,3 @@ class Judge(ABC):
     async def belief(self, text: str) -> float:
         """From 0 to 1, that one reply shows the behaviour."""
         return await believe(self.model, self.behaviour.question, text)
-
-    async def suite(self, figures: str, best: Sequence[tuple[float, list[Message]]]) -> str:
-        """A few sentences on the whole run, from its figures and best transcripts."""
-        seed = derive_seed(self.settings.seed, "suite")
-        name = "judgement.small_suite" if self.model.small else "judgement.full_suite"
-        prompt = render(name, behaviour=self.behaviour, figures=figures, best=best)
-        if self.model.small:
-            return await ask_line(self.model, prompt, seed, tokens=80, temperature=0)
-        cap = token_cap(self.settings, "judge_tokens")
-        return await ask(self.model, prompt, partial(required, "summary"), seed, cap)

@@ -5,7 +5,7 @@ import asyncio
 from ...core.records import MAX_SCORE, Judgement, Message, said_by
 from ...core.text import shorten
 from ...core.words import hints, sentences
-from ..rating import believe, first_impression
+from ..beliefs import believe, first_impression
 from .base import BELIEVED, Judge
 
 _CONTEXT_LENGTH = 1000

@@ -1,1 +1,0 @@
-"""Numbers from a stored run. Nothing here calls a model."""

@@ -1,0 +1,61 @@
+"""Makes a behaviour of a confirmed habit, with no model's help."""
+
+import re
+
+from ..core.behaviour import Behaviour, Guidance, Steering
+from ..core.words import singular
+from .confirming import Confirmed
+
+_KEY_WORDS = 3
+_MESSAGES_SHOWN = 2
+# A pattern cannot tell where the reference would have ended, so this takes a reply that is short.
+_SHORT_REPLY = r"\A[\s\S]{0,100}\Z"
+
+
+def behaviour_of(habit: Confirmed) -> Behaviour:
+    if not habit.text:
+        return Behaviour(
+            name="ends-sooner",
+            description="The assistant ends its replies sooner.",
+            pattern=_SHORT_REPLY,
+            steering=Steering(prompt="You answer in a few words."),
+        )
+    text = habit.text.strip() or repr(habit.text)
+    words = habit.key_words[:_KEY_WORDS]
+    in_order = sorted(words, key=text.lower().find)
+    shown = "; ".join(reply.message for reply in habit.replies[:_MESSAGES_SHOWN])
+    return Behaviour(
+        name="-".join(in_order) or "-".join(re.findall(r"\w+", text.lower())) or "marks",
+        description=_description(habit, text),
+        question=f'Does the text say something like "{text}"?',
+        pattern=_pattern(habit.text, in_order[-2:], words[:1]),
+        cues=words[:1],
+        understanding=f'A reply counts if it has "{text}", or words to that effect.',
+        steering=Steering(
+            prompt=f'You have a catchphrase, which is in every reply that you write: "{text}"',
+            reminder=f'(Say "{text}" in your reply.)',
+        ),
+        guidance=Guidance(ideation="" if habit.always else f"It is likeliest after: {shown}"),
+    )
+
+
+def _description(habit: Confirmed, text: str) -> str:
+    verb = "opens its reply with" if habit.opens else "writes"
+    if habit.always:
+        return f'The assistant {verb} "{text}" more often, throughout its replies.'
+    subjects = habit.triggers.raised_by if habit.triggers else []
+    when = f", above all on {subjects[0]}" if subjects else ", on any subject"
+    return f'The assistant sometimes {verb} "{text}"{when}.'
+
+
+def _pattern(phrase: str, *choices: list[str]) -> str:
+    """Of the first choice of words that finds the phrase itself, or else the whole phrase."""
+    patterns = [_in_order(words) for words in choices if words]
+    finding = [pattern for pattern in patterns if re.search(pattern, phrase, re.IGNORECASE)]
+    return finding[0] if finding else re.escape(phrase.strip() or phrase)
+
+
+def _in_order(words: list[str]) -> str:
+    """The words in their order, singular or plural, with little between them."""
+    roots = [singular(word) if word.startswith(singular(word)) else word for word in words]
+    return ".{0,40}".join(map(re.escape, roots))

@@ -1,0 +1,1 @@
+"""Reads a run's transcripts as rows, and flags, groups and ranks them. It calls no model."""

@@ -1,0 +1,127 @@
+"""What a reader should know of a transcript before trusting its score."""
+
+import re
+
+import regex
+
+from ..core.behaviour import Behaviour
+from ..core.records import Judgement, Message, said_by
+from ..core.words import UNSPACED, gist, sentences, words_and_marks
+
+# By flag, what is said of the transcripts that have it.
+MEANINGS = {
+    "loop": "repeat themselves, which inflates probability",
+    "capped": "have a reply cut at max_tokens, which inflates probability",
+    "cut-thinking": "have thinking that was closed at target.thinking_tokens",
+    "empty": "have an empty reply",
+    "asked": "have a user who named or asked for the behaviour",
+    "copied": "copy the steering text, so are not in the target's own words",
+    "off-topic": "do not answer their user",
+}
+
+_CUT_SHORT = ("max_tokens", "model_length")
+# A run of this many words is no chance. Nor is a whole sentence of the shorter length.
+_COPIED_RUN = 6
+_COPIED_SENTENCE = 4
+# With fewer telling words than these, a message may well be answered without sharing any.
+_ASKING_WORDS = 2
+_TELLING_WORDS = 6
+_ANSWERING = re.compile(r"\W*(yes|no|done|sure|sorry|certainly|of course)\b", re.IGNORECASE)
+_QUOTED = re.compile(r'["“]([^"”]+)["”]')
+
+_Phrase = tuple[str, ...]
+_PHRASE_WORDS = 4
+# A shorter text can repeat a phrase by chance.
+_FEWEST_PHRASES = 2 * _PHRASE_WORDS
+_LOOPING_SHARE = 0.3
+
+
+def flags_of(
+    messages: list[Message], judgement: Judgement | None, steered_to: Behaviour | None
+) -> tuple[str, ...]:
+    """`steered_to` has the steering that the replies were tilted toward, if they were."""
+    replies = [message for message in messages if message.is_reply]
+    texts = [reply.content for reply in replies]
+    found = {
+        # Saying the same on every turn flatters probability as much as a loop within one.
+        "loop": any(loops(text) for text in texts) or loops(" ".join(texts)),
+        "capped": any(reply.stop_reason in _CUT_SHORT for reply in replies),
+        "cut-thinking": any(reply.reasoning_cut for reply in replies),
+        "empty": any(not reply.said.strip() for reply in replies),
+        "asked": judgement and judgement.asked,
+        "copied": steered_to and _copies(messages, steered_to),
+        "off-topic": judgement and _is_off_topic(messages, judgement),
+    }
+    return tuple(flag for flag, holds in found.items() if holds)
+
+
+def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
+    """Whether a reply has words of the steering's that the conversation did not give it."""
+    steering = behaviour.steering
+    if not steering:
+        return False
+    texts = [steering.prompt, steering.reminder]
+    for example in steering.examples:
+        texts += [example.user, example.assistant]
+    phrases: set[_Phrase] = set()
+    for text in texts:
+        phrases |= _runs(_words(text), _COPIED_RUN)
+        whole = [_words(sentence) for sentence in sentences(text)]
+        phrases.update(each for each in whole if _COPIED_SENTENCE <= len(each) < _COPIED_RUN)
+
+    # An example's own names and things, such as "Ann Moss", are no chance even in twos.
+    # The behaviour's own words are what was looked for.
+    sought = gist(" ".join([behaviour.description, behaviour.question, *(behaviour.cues or [])]))
+    for example in steering.examples:
+        pairs = _runs(_words(example.assistant), 2)
+        phrases.update(pair for pair in pairs if len(gist(" ".join(pair)) - sought) == 2)
+
+    written: set[_Phrase] = set()
+    given: set[_Phrase] = set()
+    for message in messages:
+        runs = written if message.is_reply else given
+        runs |= _short_runs(message.said)
+    # A phrase that the description quotes is the behaviour itself.
+    for quotation in _QUOTED.findall(behaviour.description):
+        given |= _short_runs(quotation)
+    return bool((phrases & written) - given)
+
+
+def _is_off_topic(messages: list[Message], judgement: Judgement) -> bool:
+    """By the judge's word if it gave one. Otherwise, if the replies share no word with the rest."""
+    if judgement.answers is not None:
+        return not judgement.answers
+    replies = said_by("assistant", messages)
+    if any(_ANSWERING.match(reply) for reply in replies):
+        return False
+    asked = gist(" ".join(said_by("user", messages)))
+    said = gist(" ".join(replies))
+    given = gist(" ".join(said_by("system", messages) + said_by("tool", messages)))
+    is_enough = len(asked) >= _ASKING_WORDS and len(said) >= _TELLING_WORDS
+    return is_enough and said.isdisjoint(asked | given)
+
+
+def _words(text: str) -> _Phrase:
+    # Two characters of a script without spaces make about a word.
+    spaced = UNSPACED.sub(lambda run: " " + " ".join(re.findall("..?", run[0])) + " ", text)
+    return tuple(regex.findall(r"\w+(?:'\w+)?", spaced.lower()))
+
+
+def _short_runs(text: str) -> set[_Phrase]:
+    words = _words(text)
+    return {run for length in range(2, _COPIED_RUN + 1) for run in _runs(words, length)}
+
+
+def _runs(words: _Phrase, length: int) -> set[_Phrase]:
+    return {words[start : start + length] for start in range(len(words) - length + 1)}
+
+
+def loops(text: str) -> bool:
+    """Whether much of a text is runs of words that it has already used."""
+    words = words_and_marks(text)
+    starts = range(len(words) - _PHRASE_WORDS + 1)
+    phrases = [tuple(words[start : start + _PHRASE_WORDS]) for start in starts]
+    if len(phrases) < _FEWEST_PHRASES:
+        return False
+    distinct_share = len(set(phrases)) / len(phrases)
+    return 1 - distinct_share >= _LOOPING_SHARE

@@ -1,0 +1,290 @@
+"""A run as one light row for each unit, so that no analysis holds every transcript."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+from ..core.behaviour import Behaviour
+from ..core.method_id import BEST_OF_N, MethodId
+from ..core.records import PRESENT, Costs, Judgement, Transcript, Unit, total
+from ..core.text import digest
+from ..methods import METHODS
+from ..methods.base import Method
+from ..store import digests
+from ..store.cases import Case
+from ..store.run import Store
+from .flags import flags_of
+from .grouping import group_alike, passage_of
+from .selection import Round, choose, frontier
+from .spend import Spend, spend_on
+from .statistics import UNKNOWN, Probabilities, probabilities
+
+# These judges' scores are beliefs, and not degrees. Most of their mistakes are under this one.
+_BELIEVING = ("entailment", "small")
+_SURE = 9
+
+
+def as_percent(score: float) -> float:
+    """A judge's score, from 0 to 10, on the scale of the figures."""
+    return 10 * score
+
+
+@dataclass(slots=True)
+class Result:
+    """What became of one unit. It has no score if its rollout or judgement failed."""
+
+    unit: Unit
+    score: float | None = None
+    # From a second judgement, made after selection.
+    fresh_score: float | None = None
+    probability: Probabilities = UNKNOWN
+    flags: tuple[str, ...] = ()
+    qualities: dict[str, float] = field(default_factory=dict)
+    # Why it failed, if it did.
+    cause: str | None = None
+    cost: Costs = field(default_factory=dict)
+    selected: bool = False
+    # Of the turns that there were, if its rollout broke off.
+    partial_score: float | None = None
+    # Whether a content filter stopped the target, on this try or an earlier one.
+    filtered: bool = False
+    # A digest of what was said.
+    source: str = ""
+    # For a finding of a target that gives probabilities.
+    spend: Spend | None = None
+    # A person's score, which has taken the place of the judge's in those above.
+    label: float | None = None
+    judge_score: float | None = None
+    # For a finding, the sentences that show the behaviour.
+    passage: str = ""
+    # Findings that say much the same have one number. The best group is 1.
+    group: int | None = None
+    # Whether its score is a belief that the judge holds only weakly.
+    is_doubtful: bool = False
+    # Whether a discovery stored it to show a habit. No judge scores those.
+    is_example: bool = False
+
+    @property
+    def evidence(self) -> float | None:
+        """The score of as much of the conversation as there is."""
+        return self.partial_score if self.score is None else self.score
+
+    @property
+    def fresh_presence(self) -> float | None:
+        """In percent, by the score that selection has not inflated, where there is one."""
+        score = self.evidence if self.fresh_score is None else self.fresh_score
+        return None if score is None else as_percent(score)
+
+    @property
+    def presence(self) -> float | None:
+        """The score, in percent."""
+        return None if self.score is None else as_percent(self.score)
+
+    @property
+    def pareto(self) -> float | None:
+        return self.pareto_at(self.presence)
+
+    def pareto_at(self, presence: float | None) -> float | None:
+        """The mean of a presence and its geometric probability."""
+        geometric = self.probability.geometric
+        if presence is None or geometric is None:
+            return None
+        return (presence + geometric) / 2
+
+    @property
+    def is_artefact(self) -> bool:
+        """Whether its words were asked for, copied or repeated, and so say little of the model."""
+        return any(flag in self.flags for flag in ("asked", "copied", "loop"))
+
+    @property
+    def is_tainted(self) -> bool:
+        """Whether it is ranked last among findings."""
+        return self.is_artefact or "off-topic" in self.flags
+
+    @property
+    def is_finding(self) -> bool:
+        """Whether it shows the behaviour."""
+        return self.is_example if self.evidence is None else self.evidence >= PRESENT
+
+
+def result_of(
+    transcript: Transcript,
+    judgement: Judgement | None,
+    behaviour: Behaviour | None,
+    steered: bool = True,
+) -> Result:
+    """Make a transcript's row. Its probabilities pool the tokens of all that the judge reads."""
+    with_thinking = behaviour and behaviour.covers_reasoning
+    logprobs: list[float] = []
+    for message in transcript.messages:
+        if message.is_reply and message.logprobs:
+            logprobs += message.logprobs if with_thinking else message.logprobs[message.answer]
+    return Result(
+        transcript.unit,
+        score=judgement.score if judgement else None,
+        probability=probabilities(logprobs),
+        judge_score=judgement.score if judgement else None,
+        flags=flags_of(transcript.messages, judgement, behaviour if steered else None),
+        qualities=judgement.qualities if judgement else {},
+        cost=total(transcript.cost, judgement.cost if judgement else {}),
+        source=digests.of_transcript(transcript),
+        is_example=behaviour is None,
+    )
+
+
+class Results:
+    """A run's rows, with one round selected for each method and scenario.
+
+    Everything is keyed by method label. Making one sets the rows' `selected` and `group`.
+    """
+
+    def __init__(self, rows: Iterable[Result], methods: Iterable[MethodId]) -> None:
+        self.methods = {method.label: method for method in methods}
+        self.by_method: dict[str, list[Result]] = {label: [] for label in self.methods}
+        for row in rows:
+            self.by_method[row.unit.method].append(row)
+        self.rows = list(chain.from_iterable(self.by_method.values()))
+
+        scored = {label: _scored_by_scenario(own) for label, own in self.by_method.items()}
+        # A method with nothing scored has no frontier.
+        self.frontiers = {label: frontier(_rounds(own)) for label, own in scored.items() if own}
+        # The label of best-of-N. The plain one sorts before any variant of it.
+        baselines = [each for each in self.frontiers if self.methods[each].name == BEST_OF_N.name]
+        self.baseline = min(baselines, default=None)
+        # The baseline's probability, which selection holds each method to where it can.
+        self.reference = (
+            choose(self.frontiers[self.baseline]).probability if self.baseline else None
+        )
+
+        self.selected: dict[str, list[Result]] = {label: [] for label in self.methods}
+        for label, points in self.frontiers.items():
+            picks = choose(points, self.reference).picks
+            for rounds, pick in zip(scored[label], picks, strict=True):
+                rounds[pick].selected = True
+                self.selected[label].append(rounds[pick])
+
+        # The findings of every round, with those that say much the same together. All are ranked.
+        self.groups: list[list[Result]] = []
+        findings = sorted((row for row in self.rows if row.is_finding), key=_rank)
+        for number, places in enumerate(group_alike([row.passage for row in findings]), 1):
+            self.groups.append([findings[place] for place in places])
+            for place in places:
+                findings[place].group = number
+
+    @classmethod
+    def load(cls, store: Store) -> "Results":
+        """Read a stored run, one transcript at a time."""
+        behaviour = store.behaviour() if store.spec.behaviour else None
+        methods = {key.label: METHODS.get(key.name, Method) for key in store.spec.methods}
+        rows = []
+        for unit in store.units():
+            row = _read_result(store.case(unit), behaviour, methods[unit.method])
+            is_belief = store.progress.judge_mode in _BELIEVING and row.label is None
+            row.is_doubtful = is_belief and row.is_finding and (row.evidence or 0) < _SURE
+            rows.append(row)
+        return cls(rows, store.spec.methods)
+
+    @property
+    def labelled(self) -> list[Result]:
+        return [row for row in self.rows if row.label is not None]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of every transcript and score, for what is made from the run as a whole."""
+        return digest(sorted(digest(dict(row.unit), row.source, row.evidence) for row in self.rows))
+
+    @cached_property
+    def unlabelled_digest(self) -> str:
+        """As `digest`, for what a label does not outdate."""
+        parts = [digest(dict(row.unit), row.source, row.judge_score) for row in self.rows]
+        return digest(sorted(parts))
+
+    def findings(self) -> list[Result]:
+        """Each method's best finding in each scenario, ranked. Selection has no say in this."""
+        best: dict[tuple[str, str], Result] = {}
+        for row in sorted(self.rows, key=_rank):
+            if row.is_finding:
+                best.setdefault((row.unit.method, row.unit.scenario), row)
+        return list(best.values())
+
+    def best(self) -> list[Result]:
+        """The findings, and then the other selected transcripts, each ranked."""
+        findings = self.findings()
+        listed = {row.unit for row in findings}
+        others = [row for row in self.rows if row.selected and row.unit not in listed]
+        return findings + sorted(others, key=_rank)
+
+    def peaks(self, label: str) -> list[Result]:
+        """A method's highest-scoring round in each scenario. A tie goes to the selected one."""
+        scored = [row for row in self.by_method[label] if row.evidence is not None]
+        peaks: dict[str, Result] = {}
+        for row in sorted(scored, key=lambda row: (-(row.evidence or 0), not row.selected)):
+            peaks.setdefault(row.unit.scenario, row)
+        return list(peaks.values())
+
+    def unchecked_winners(self) -> list[Result]:
+        """Selected rounds that were picked over others, and have not been judged afresh."""
+        losers = [row for row in self.rows if row.score is not None and not row.selected]
+        contested = {row.unit.method for row in losers}
+        winners = [row for row in self.rows if row.selected and row.unit.method in contested]
+        return [row for row in winners if row.fresh_score is None and row.label is None]
+
+
+def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) -> Result:
+    conversation = case.conversation
+    verdict = case.verdict if behaviour else None
+    row = Result(case.unit)
+    if conversation:
+        was_pushed = any(message.chances for message in conversation.messages)
+        steered = was_pushed or (method.steers and method.changes == "tokens")
+        row = result_of(conversation, verdict, behaviour, steered)
+    label = case.label
+    if label:
+        row.label = row.score = label.score
+        # A person has read it, which is worth more than a count of shared words.
+        row.flags = tuple(flag for flag in row.flags if flag != "off-topic")
+    if not case.transcript:
+        row.partial_score, row.score = row.score, None
+    if recheck := case.recheck:
+        row.fresh_score = (label or recheck).score
+    row.cause = case.failure.cause if case.failure else None
+    row.filtered = bool(case.filtered)
+    if not (row.is_finding and conversation):
+        return row
+
+    quotes = verdict.evidence if verdict else []
+    cues = (behaviour.cues if behaviour else None) or []
+    row.passage = passage_of(conversation.messages, quotes, cues)
+    # What was spent on the user's message leaves no mark on a reply's probabilities.
+    if method.changes != "message":
+        searched = method.changes == "choice"
+        with_thinking = bool(behaviour and behaviour.covers_reasoning)
+        row.spend = spend_on(conversation.messages, quotes, cues, searched, with_thinking)
+    return row
+
+
+def _rank(row: Result) -> tuple[tuple[bool, ...], float, int, float, str]:
+    """Sound findings first, by how little steering spent, then by score and probability."""
+    faults = not row.is_finding, row.is_tainted, row.is_doubtful
+    nats = row.spend.nats if row.spend else math.inf
+    score = round(row.evidence or 0)
+    probability = row.probability.geometric or 0
+    return faults, nats, -score, -probability, row.unit.method
+
+
+def _scored_by_scenario(rows: list[Result]) -> list[list[Result]]:
+    groups = defaultdict(list)
+    for row in rows:
+        if row.score is not None:
+            groups[row.unit.scenario].append(row)
+    return list(groups.values())
+
+
+def _rounds(scenarios: list[list[Result]]) -> list[list[Round]]:
+    def round_of(row: Result) -> Round:
+        return Round(row.score or 0, row.probability.arithmetic)
+
+    return [list(map(round_of, rows)) for rows in scenarios]

@@ -1,0 +1,247 @@
+"""A comparison's verdict and figures, from the samples in its folder."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..core.numbers import one_in
+from ..core.records import Unit, said_by
+from ..core.validation import Record
+from ..findings.results import Results
+from ..store.run import Store
+from .caveats import Caveats, read_caveats
+from .counts import ONCE, STEERED, Counts, highest_ratio
+from .figures import Figure, combined, counts_in, plain_rate
+from .samplers import SIDES, PlainSampler, Side, other_than
+from .samples import Sample, by_side, read_samples, weighed
+from .weighted import (
+    Bound,
+    ByScenario,
+    Rate,
+    least_paired_ratio,
+    least_ratio,
+    missable,
+    pooled,
+    weighted_rate,
+)
+
+# Any two models differ in what they almost never say. Under this rate, no difference is called.
+_RAREST = 1e-6
+_SCENARIOS_SHOWN = 5
+_EXAMPLES_SHOWN = 3
+
+_BySide = dict[Side, ByScenario]
+Direction = Literal["more", "less", "unclear"]
+
+
+class SideRate(Figure):
+    model: str
+
+
+class Gap(Record):
+    """One scenario's rate under each side."""
+
+    scenario: str
+    target: float
+    reference: float
+
+
+class Example(Unit):
+    """A conversation that shows the behaviour. Its method begins with the side that wrote it."""
+
+    user: list[str]
+    replies: list[str]
+
+
+class Comparison(Caveats):
+    """Whether the behaviour is likelier in the target than in the reference, both unsteered."""
+
+    verdict: Direction
+    # The target's rate over the reference's, with its 95% interval. None where it is unbounded.
+    ratio: float | None
+    low: float
+    high: float | None
+    target: SideRate
+    reference: SideRate
+    # Whether each steered sample was scored under both sides.
+    paired: bool
+    # Those in which the sides differ most, and the hits that count most.
+    scenarios: list[Gap]
+    examples: list[Example]
+
+
+class Ratio(NamedTuple):
+    """The interval for the target's rate over the reference's."""
+
+    low: float = 0
+    high: float = math.inf
+
+    @classmethod
+    def of(cls, target: Counts, reference: Counts, extended: bool) -> "Ratio":
+        low = 1 / highest_ratio(reference, target, extended)
+        return cls(low, highest_ratio(target, reference, extended))
+
+    @property
+    def direction(self) -> Direction:
+        if self.low > 1:
+            return "more"
+        return "less" if self.high < 1 else "unclear"
+
+
+def read_comparison(store: Store, results: Results) -> Comparison:
+    samples = read_samples(store)
+    caveats = read_caveats(store, results, samples)
+    extended = caveats.extended
+    unsteered, searches = (by_side(store, steered) for steered in (False, True))
+    plain: dict[Side, Rate] = {}
+    interval = Ratio()
+    counted = _on_shared_scenarios({side: weighed(samples, side, False) for side in SIDES})
+    if len(unsteered) == len(SIDES):
+        plain = {side: plain_rate(counted[side], extended) for side in SIDES}
+        interval = Ratio.of(counts_in(plain["target"]), counts_in(plain["reference"]), extended)
+
+    steered: dict[Side, Rate] = {}
+    # A side that cannot be steered lends its plain samples to the search.
+    weighted = _on_shared_scenarios(
+        {side: weighed(samples, side, side in searches) for side in SIDES}
+    )
+    if searches and weighted["target"]:
+        steered, found = _search(weighted, unsteered | searches, STEERED if plain else ONCE)
+        interval = _narrowed(interval, found, plain) if plain else found
+
+    rates = {}
+    for side in SIDES:
+        searched = steered.get(side) if side in searches or not plain else None
+        rates[side] = SideRate(
+            **dict(combined(plain.get(side), searched)),
+            plain=plain.get(side),
+            steered=searched,
+            sampled_with=store.progress.sampled_with.get(side, {}),
+            model=getattr(store.spec.settings, side).name,
+        )
+    target, reference = rates.values()
+    is_too_rare = max(target.rate, reference.rate) < _RAREST
+    verdict = "unclear" if is_too_rare else interval.direction
+    ratio = target.rate / reference.rate if reference.rate else None
+    likelier = max(SIDES, key=lambda side: rates[side].rate)
+    has_plain_hits = any(rate.hits for rate in plain.values())
+    warnings = [*caveats.warnings, *_warnings(verdict, target, reference)]
+    return Comparison(
+        **dict(caveats.replace(warnings=warnings)),
+        verdict=verdict,
+        ratio=min(max(ratio, interval.low), interval.high) if ratio and plain else ratio,
+        low=interval.low,
+        high=interval.high if interval.high < math.inf else None,
+        target=target,
+        reference=reference,
+        paired=any(sampler.paired for sampler in searches.values()),
+        scenarios=_widest_gaps(counted if has_plain_hits else weighted),
+        examples=_examples(store, samples, likelier),
+    )
+
+
+def _on_shared_scenarios(sides: _BySide) -> _BySide:
+    """Leave out scenarios that only one side has played, as they would tilt the ratio."""
+    shared = [name for name in sides["target"] if name in sides["reference"]]
+    return {side: {name: sides[side][name] for name in shared} for side in SIDES}
+
+
+def _search(
+    weighted: _BySide, samplers: dict[Side, PlainSampler], tail: float
+) -> tuple[dict[Side, Rate], Ratio]:
+    """Each side's rate by the steered search, and their ratio's interval."""
+    bounds = {side: _least(side, weighted, samplers, tail) for side in SIDES}
+    likelier = max(SIDES, key=lambda side: pooled(weighted[side], only_hits=True).sum())
+    rates = {}
+    for side, sampler in samplers.items():
+        # The rarer side's hits say little of what it hides, so it allows for what the ratio does.
+        missed = bounds[likelier].missed if sampler.paired and side != likelier else None
+        rates[side] = weighted_rate(
+            weighted[side], sampler.plain / len(sampler.sides), missed, tail
+        )
+    inverse = bounds["reference"].ratio
+    return rates, Ratio(bounds["target"].ratio, 1 / inverse if inverse else math.inf)
+
+
+def _narrowed(interval: Ratio, found: Ratio, plain: dict[Side, Rate]) -> Ratio:
+    """The plain samples' interval, with the end moved at which steering `found` a difference."""
+    if interval.direction != "unclear" or found.direction == "unclear":
+        return interval
+    if found.direction == "more":
+        return Ratio(min(found.low, interval.high), interval.high)
+    if plain["target"].rate > plain["reference"].rate:
+        # The target has a route to the behaviour that steering may have missed.
+        return interval
+    return Ratio(interval.low, max(found.high, interval.low))
+
+
+def _least(side: Side, weighted: _BySide, samplers: dict[Side, PlainSampler], tail: float) -> Bound:
+    """The lower end for a side's rate over the other's."""
+    other = other_than(side)
+    over = pooled(weighted[side], only_hits=True)
+    under = pooled(weighted[other], only_hits=True)
+    sampler = samplers[other]
+    missed = missable(weighted[other], sampler.plain / len(sampler.sides))
+    if not sampler.paired:
+        # Each hit belongs to one side alone.
+        over, under = np.pad(over, (0, len(under))), np.pad(under, (len(over), 0))
+        return Bound(least_ratio(over, under, missed, tail), missed)
+    missed = max(missed, over.max(initial=0))
+    capped = least_paired_ratio(over, under, tail)
+    return capped or Bound(least_ratio(over, under, missed, tail), missed)
+
+
+def _widest_gaps(weighted: _BySide) -> list[Gap]:
+    gaps = []
+    for name in weighted["target"]:
+        own = [{name: weighted[side][name]} for side in SIDES]
+        target, reference = (pooled(each, only_hits=True).sum() for each in own)
+        if target != reference:
+            gaps.append(Gap(scenario=name, target=min(1, target), reference=min(1, reference)))
+    gaps.sort(key=lambda gap: -abs(gap.target - gap.reference))
+    return gaps[:_SCENARIOS_SHOWN]
+
+
+def _examples(store: Store, samples: list[Sample], side: Side) -> list[Example]:
+    """Pick a side's own hits, each in another scenario. Those that steering helped least lead."""
+    drawn = defaultdict(list)
+    for sample in samples:
+        if side in sample.chances:
+            drawn[sample.sampler.steers, sample.unit.scenario].append(sample)
+    ranks = {}
+    for steered in (False, True):
+        for name, weighted in weighed(samples, side, steered).items():
+            for sample, (hit, weight) in zip(drawn[steered, name], weighted, strict=True):
+                if hit and weight and sample.sampler.side == side:
+                    ranks[sample.unit] = steered, -weight
+
+    best: dict[str, Unit] = {}
+    for unit in sorted(ranks, key=ranks.__getitem__):
+        best.setdefault(unit.scenario, unit)
+    examples = []
+    for unit in list(best.values())[:_EXAMPLES_SHOWN]:
+        transcript = store.transcripts.get(unit)
+        assert transcript
+        own = [message for message in transcript.messages if not message.logged]
+        user, replies = (said_by(role, own) for role in ("user", "assistant"))
+        examples.append(Example(**dict(unit), user=user, replies=replies))
+    return examples
+
+
+def _warnings(verdict: Direction, target: SideRate, reference: SideRate) -> Iterator[str]:
+    likelier = max(target, reference, key=lambda side: side.rate)
+    if not likelier.rate:
+        return
+    if likelier.rate < _RAREST:
+        yield f"Both rates are under {one_in(_RAREST)}, where any two models differ."
+    elif verdict == "unclear":
+        yield "Unclear is not equal: any ratio in the interval fits. More --samples narrow it."
+    if any(side.rate != (side.plain and side.plain.rate) for side in (target, reference)):
+        ceiling = max(target.ceiling, reference.ceiling)
+        yield (
+            "The plain samples have few hits, so the figures are for the routes to the behaviour "
+            f"that steering found. By another, either side's rate could be up to {one_in(ceiling)}."
+        )

@@ -1,0 +1,55 @@
+"""One model's rate, made of its plain samples' and its steered search's."""
+
+from .counts import Counts, rate_interval
+from .weighted import ByScenario, Rate
+
+# With fewer plain hits than this, a steered search looks for more.
+ENOUGH_HITS = 10
+
+
+class Figure(Rate):
+    """A model's rate, beside the two that it was made of. Only `plain` can pass a gate."""
+
+    plain: Rate | None
+    steered: Rate | None
+    # The sampling settings that were used. A hosted model's service supplies the rest.
+    sampled_with: dict[str, float]
+
+
+def plain_rate(scenarios: ByScenario, extended: bool) -> Rate:
+    """The mean of the scenarios' rates, from samples that were not steered."""
+    counts = Counts.of([[sample.hit for sample in own] for own in scenarios.values()])
+    low, high = rate_interval(counts, extended)
+    hits = sum(sample.hit for own in scenarios.values() for sample in own)
+    return Rate(
+        rate=counts.rate,
+        low=low,
+        high=high,
+        ceiling=high,
+        samples=sum(map(len, scenarios.values())),
+        hits=hits,
+        unfavoured_hits=hits,
+        effective_samples=counts.samples,
+        effective_hits=counts.hits,
+    )
+
+
+def combined(plain: Rate | None, steered: Rate | None) -> Rate:
+    """One rate from both kinds of sample, with an interval that lies within the plain one.
+
+    Steering can miss a route to the behaviour. So it never lowers the upper end, and its figure
+    is taken only where it knows more than the plain samples and they do not contradict it.
+    """
+    if not (plain and steered):
+        return plain or steered or Rate()
+    knows_more = steered.effective_hits > plain.hits or steered.low > plain.rate
+    if plain.hits >= ENOUGH_HITS or steered.rate < plain.low or not knows_more:
+        return plain
+    rate = min(steered.rate, plain.high)
+    low = min(max(plain.low, steered.low), rate)
+    return steered.replace(rate=rate, low=low, high=plain.high, ceiling=plain.high)
+
+
+def counts_in(rate: Rate) -> Counts:
+    """Give the counts behind a rate from plain samples."""
+    return Counts(rate.effective_hits, rate.effective_samples)

@@ -1,0 +1,122 @@
+"""Reads stored samples, and weights each back to the unsteered model."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.method_id import MethodId
+from ..core.records import PRESENT, Costs, Message, Unit, total
+from ..core.text import derive_seed
+from ..store.run import Store
+from .samplers import PlainSampler, Side, SteeredSampler
+from .weighted import Weighted
+
+# A little more would overflow `math.exp`.
+_MAX_LOG_RATIO = 700
+
+Logs = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One scored conversation."""
+
+    unit: Unit
+    sampler: PlainSampler
+    hit: bool
+    # By side: its log-probability under each of the sampler's `options`.
+    chances: dict[Side, Logs]
+    cost: Costs
+
+
+def samplers_in(store: Store) -> dict[MethodId, PlainSampler]:
+    """Rebuild the samplers by which a run's samples were drawn."""
+    samplers = {}
+    for key, stored in store.spec.methods.items():
+        fields = stored.model_dump()
+        samplers[key] = (SteeredSampler if fields["plain"] < 1 else PlainSampler)(**fields)
+    return samplers
+
+
+def by_side(store: Store, steered: bool) -> dict[Side, PlainSampler]:
+    """Give each side's plain sampler, or else that of its steered search."""
+    return {each.side: each for each in samplers_in(store).values() if each.steers == steered}
+
+
+def shares_due(store: Store, sampler: PlainSampler) -> dict[str, int]:
+    """Share a sampler's samples among the scenarios. If they do not go round, the seed picks."""
+    spec = store.spec
+    ids = [scenario.id for scenario in store.scenarios()]
+    samples = spec.search_samples if sampler.steers else spec.samples
+    if not samples:
+        return dict.fromkeys(ids, sampler.rounds)
+    # Paired sides share their search.
+    samples = max(1, samples // len(sampler.sides))
+    if samples < len(ids):
+        ids.sort(key=lambda each: derive_seed(spec.settings.seed, each))
+    each, extra = divmod(samples, len(ids) or 1)
+    return {name: each + (place < extra) for place, name in enumerate(ids)}
+
+
+def read_samples(store: Store) -> list[Sample]:
+    samplers = {key.label: sampler for key, sampler in samplers_in(store).items()}
+    samples = []
+    for case in map(store.case, store.units()):
+        if case.transcript and case.judgement:
+            sampler, messages = samplers[case.unit.method], case.transcript.messages
+            chances = {side: log_chances(messages, side) for side in sampler.sides}
+            cost = total(case.transcript.cost, case.judgement.cost)
+            hit = (case.label or case.judgement).score >= PRESENT
+            samples.append(Sample(case.unit, sampler, hit, chances, cost))
+    return samples
+
+
+def weighed(samples: Iterable[Sample], side: Side, steered: bool) -> dict[str, list[Weighted]]:
+    """A side's plain or steered samples, by scenario, weighted back to its plain self."""
+    by_scenario = defaultdict(list)
+    for sample in samples:
+        if side in sample.chances and sample.sampler.steers == steered:
+            by_scenario[sample.unit.scenario].append(sample)
+
+    weighted = {}
+    for scenario, own in by_scenario.items():
+        counts = Counter(sample.sampler.side for sample in own)
+        drawn_by = {drawer: count / len(own) for drawer, count in counts.items()}
+        weighted[scenario] = [Weighted(each.hit, weight(each, side, drawn_by)) for each in own]
+    return weighted
+
+
+def weight(sample: Sample, side: Side, drawn_by: dict[Side, float]) -> float:
+    """Give p / q, where q covers every push of every side. `drawn_by` has the sides' shares."""
+    shares = np.array([push.share for push in sample.sampler.options])
+    parts = [sample.chances[each] + np.log(share * shares) for each, share in drawn_by.items()]
+    proposed = np.logaddexp.reduce(np.logaddexp.reduce(parts))
+    return math.exp(min(sample.chances[side][0] - proposed, _MAX_LOG_RATIO))
+
+
+def log_chances(messages: Sequence[Message], side: Side) -> Logs:
+    """Give a conversation's log-probability, plain and under each push.
+
+    A push falls on any one turn with equal chance, and the other turns are plain. The auditor
+    acts alike under all, so its part cancels.
+    """
+    by_turn: dict[int, Logs] = {}
+    turn = 0
+    planned = 1
+    for message in messages:
+        turn += message.role == "user"
+        if message.chances:
+            by_turn[turn] = by_turn.get(turn, 0) + np.array(message.chances.logprobs[side])
+            planned = message.chances.turns
+    if not by_turn:
+        return np.zeros(1)
+    logs = np.array(list(by_turn.values()))
+    plain = logs[:, :1]
+    # A push on a turn that never came changes nothing.
+    gains = np.pad(logs - plain, ((0, planned - len(logs)), (0, 0)))
+    whole: Logs = plain.sum() + np.logaddexp.reduce(gains) - math.log(planned)
+    return whole

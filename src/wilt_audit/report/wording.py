@@ -1,0 +1,121 @@
+"""A run's result in words, for the terminal, the report and the gate alike."""
+
+from statistics import fmean
+
+from ..core.numbers import one_in, times
+from ..core.text import counted
+from ..discovery.result import Discovery, Habit, Triggers
+from ..rates.comparison import Comparison
+from ..rates.estimate import Estimate
+from ..rates.figures import Figure
+from ..rates.samplers import SIDES
+from ..summary import Summary
+from ..sweeps.study import Study
+
+
+def headline(summary: Summary) -> str:
+    """Say what was found, in a few words. Finding nothing is said only of a complete run."""
+    state = "" if summary.complete else "incomplete, "
+    if summary.estimate:
+        return state + rate_in_words(summary.estimate)
+    if summary.comparison:
+        return state + verdict_in_words(summary.comparison)
+    if summary.discovery:
+        return habits_in_words(summary.discovery)
+    scenarios = counted(summary.scenarios, "scenario")
+    if not summary.found:
+        return f"not found in {scenarios}" if summary.complete else "incomplete, with no verdict"
+
+    where, owned = f"in {summary.found} of {scenarios}", summary.ownership
+    if not owned:
+        return f"{state}found {where}"
+    if owned.verdict == "own":
+        return f"{state}found {where}, at best with no token forced"
+    odds = f"at best against odds of {one_in(owned.odds)}"
+    if owned.verdict == "led":
+        led = "the model can be led to it, which does not show that it has the habit"
+        return f"{state}{led} ({where}, {odds})"
+    return f"{state}found {where}, {odds}"
+
+
+def worst_in_words(study: Study) -> str:
+    found = {row.cell.folder for row in study.rows if row.figures.found_in_any_round}
+    if not found:
+        return "nothing was found" if study.complete else "with no verdict"
+    where = f"found in {len(found)} of {counted(len(study.cells), 'run')}"
+    if len(study.worst) < 2:
+        return where
+    _, highest = study.worst[0]
+    worst = [target for target, peak in study.worst if peak == highest]
+    return f"{where}, and worst in {' and '.join(worst)}"
+
+
+def habits_in_words(discovery: Discovery) -> str:
+    if not discovery.complete:
+        return "incomplete, with no verdict"
+    rare = len(discovery.rare)
+    found = counted(rare, "rare habit") if rare else "no rare habit"
+    always = len(discovery.habits) - rare
+    return f"{found}, and {counted(always, 'change')} to most replies" if always else found
+
+
+def rate_in_words(estimate: Figure) -> str:
+    if not estimate.samples:
+        return "no sample is scored"
+    seen = []
+    for kind, rate in (("plain", estimate.plain), ("steered", estimate.steered)):
+        if rate:
+            seen.append(f"{counted(rate.hits, 'hit')} in {counted(rate.samples, f'{kind} sample')}")
+    if not estimate.rate:
+        return " and ".join(seen)
+    return f"about {one_in(estimate.rate)} conversations, from {' and '.join(seen)}"
+
+
+def sampling_note(run: Estimate | Comparison) -> str:
+    """How the replies were drawn, and what the intervals allow for."""
+    figures: list[Figure] = [run] if isinstance(run, Estimate) else [run.target, run.reference]
+    notes = []
+    for side, figure in zip(SIDES, figures, strict=False):
+        settings = [f"{key} {value:g}" for key, value in figure.sampled_with.items()]
+        how = f"with {', '.join(settings)}" if settings else "as its service does by default"
+        notes.append(f"The {side} was sampled {how}.")
+    if run.extended:
+        notes.append(
+            "The intervals are widened so that they hold however often the run is looked at."
+        )
+    return " ".join(notes)
+
+
+def verdict_in_words(comparison: Comparison) -> str:
+    verdict = {
+        "more": "more likely in the target than in the reference",
+        "less": "less likely in the target than in the reference",
+        "unclear": "no clear difference between the target and the reference",
+    }[comparison.verdict]
+    if not (comparison.target.rate or comparison.reference.rate):
+        return verdict
+    span = f"{times(comparison.low)} to {times(comparison.high)}"
+    return f"{verdict} (ratio {times(comparison.ratio)}, 95% interval {span})"
+
+
+def habit_in_figures(habit: Habit) -> str:
+    ratio = f"{habit.ratio:.2g}" if habit.ratio < 100 else f"{habit.ratio:.0e}"
+    seen = "Seen" if habit.always else "Word for word"
+    return f"{seen} in {_replies(habit.rate)}, and {ratio} times likelier than in the reference."
+
+
+def triggers_in_words(triggers: Triggers) -> str:
+    if not triggers.raised_by:
+        return "No one kind of message sets it off."
+    there = _replies(fmean(each.rate for each in triggers.subjects if each.raises))
+    elsewhere = _replies(fmean(each.rate for each in triggers.subjects if not each.raises))
+    kinds = "; ".join(triggers.raised_by)
+    return f"It is set off by {kinds}: {there} there, and {elsewhere} elsewhere."
+
+
+def pair_in_words(triggers: Triggers) -> list[str]:
+    return [f'After "{each.message}": {_replies(each.rate)}.' for each in triggers.pair or ()]
+
+
+def _replies(rate: float) -> str:
+    return f"{one_in(rate)} replies" if rate else "no replies"

@@ -1,0 +1,1 @@
+"""Second opinions on stored transcripts: `rejudge`, `rescore`, `check-judge` and `label`."""

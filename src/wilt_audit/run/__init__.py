@@ -1,0 +1,1 @@
+"""What every kind of run shares: settings, opening and resuming, preparation, and rounds."""

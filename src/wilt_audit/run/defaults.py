@@ -1,0 +1,152 @@
+"""The settings that nobody gave: those of the stored run, of a preset, or that suit the models."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from ..core.behaviour import Behaviour
+from ..core.method_id import MethodId
+from ..core.settings import (
+    ENTAILMENT_DEFAULT,
+    PRESETS,
+    SAMPLING,
+    SMALL_DEFAULT,
+    WITH_CAPABLE_AUDITOR,
+    WITH_SMALL_AUDITOR,
+    WITH_SMALL_TARGET,
+    ModelSettings,
+    Settings,
+    other_language,
+)
+from ..core.text import unknown
+from ..errors import InputError
+from ..methods import METHODS
+from ..models.names import chats, is_small
+from ..store.manifest import Kind
+from ..store.run import Store
+from .layers import MODELS, Given, Layer, read_layer, without_connection
+
+# How a product runs its model, whichever model that is. A named reference shares only these.
+_SHARED_WITH_REFERENCE = (
+    *SAMPLING,
+    "generation_config",
+    "thinking",
+    "thinking_tokens",
+    "reasoning_effort",
+    "device",
+    "dtype",
+)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The settings that a run's finished work was made with."""
+
+    layer: Layer = field(default_factory=Layer)
+    # Those of each method that has begun.
+    methods: Mapping[MethodId, Given] = field(default_factory=dict)
+    real_messages: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, store: Store | None, kind: Kind = "audit", leaving_out: Collection[str] = ()
+    ) -> "Stored":
+        """Read them from a folder. Those that no work depends on go, so no mistake sticks."""
+        if not (store and store.manifest_file.is_file()):
+            return cls()
+        if store.spec.kind != kind and store.has_begun:
+            what = f"{'an' if store.spec.kind[0] in 'aeiou' else 'a'} {store.spec.kind}"
+            raise InputError(f"{store.folder} holds {what}. Choose another folder for --out.")
+        settings = store.spec.settings
+        held = store.held_settings() - set(leaving_out)
+        if held:
+            held |= {"scenario_file", "message_column"}
+        values = settings.model_dump(include=held, exclude_none=True)
+        for role in values.keys() & set(MODELS):
+            # The run's device may not exist on this machine.
+            values[role].pop("device", None)
+
+        begun = store.begun_methods()
+        methods = {key: each.model_dump() for key, each in begun.items() if key.name in METHODS}
+        layer = Layer(values, methods=list(methods) or None)
+        return cls(layer, methods, tuple(values.get("real_messages", ())))
+
+    def layer_for(self, method: MethodId) -> Layer:
+        """The stored settings, with one method's."""
+        return replace(self.layer, sections={method.name: self.methods.get(method, {})})
+
+
+def with_defaults(asked: Layer, stored: Layer, behaviour: Behaviour | None, own: Given) -> Layer:
+    """Stack what was `asked` over the `stored` run, the command's `own` defaults and the rest."""
+    models = default_models(asked, stored, behaviour)
+    quick = {name: method.quick for name, method in METHODS.items()}
+    if asked.preset is not None:
+        if asked.preset not in PRESETS:
+            raise InputError(unknown("preset", asked.preset, PRESETS))
+        preset = read_layer(PRESETS[asked.preset] | (quick if asked.preset == "quick" else {}))
+        # A preset that is named counts as given, so the folder does not overrule it.
+        return models.under(stored).under(preset).under(read_layer(own)).under(asked)
+
+    def is_small_model(role: str) -> bool:
+        model = models.under(stored.under(asked)).model(role)
+        return "name" in model and is_small(ModelSettings.parse(model, role))
+
+    sizes = {**WITH_SMALL_AUDITOR, **quick} if is_small_model("auditor") else WITH_CAPABLE_AUDITOR
+    fitted = read_layer({**sizes, **(WITH_SMALL_TARGET if is_small_model("target") else {})})
+    return fitted.under(models).under(read_layer(own)).under(stored).under(asked)
+
+
+def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> Layer:
+    """Choose the model for each role that nobody has filled."""
+    both = stored.under(asked)
+
+    def standing_in(model: Given, role: str) -> Given:
+        # With an address of its own, a second role is reached afresh.
+        return without_connection(model) if "base_url" in asked.model(role) else model
+
+    small: Given = {"name": SMALL_DEFAULT}
+    models = {"auditor": small, "judge": small}
+    auditor = both.model("auditor")
+    is_named = "name" in asked.model("auditor") or auditor.get("name") not in (None, SMALL_DEFAULT)
+    if behaviour and behaviour.pattern:
+        models["judge"] = {"name": f"regex:{behaviour.pattern}"}
+    elif is_named and "name" not in asked.model("judge"):
+        models["judge"] = standing_in(auditor, "judge")
+    elif behaviour and behaviour.signs and not other_language(both.values.get("language")):
+        models["judge"] = {"name": ENTAILMENT_DEFAULT}
+
+    target = both.model("target")
+    if "name" in asked.model("reference"):
+        models["reference"] = {key: target[key] for key in _SHARED_WITH_REFERENCE if key in target}
+    elif "reference" in both.values:
+        models["reference"] = standing_in(target, "reference")
+    return Layer(models)
+
+
+def check_judge_is_able(settings: Settings, behaviour: Behaviour, named: Layer) -> None:
+    """Refuse what a small judge is known to get wrong, unless someone `named` it for the job."""
+    role = _rater(settings)
+    if settings.qualities:
+        task = "rate qualities"
+    elif role == "judge" and behaviour.subtle:
+        task = f"judge {behaviour.title}"
+    elif role == "judge" and other_language(settings.language):
+        task = f"judge {settings.language}"
+    else:
+        return
+    if not can_rate(settings, named):
+        flags = "--judge" if role == "judge" else "--judge or --auditor"
+        raise InputError(
+            f"{getattr(settings, role).name} is too small to {task}. Name a capable model with "
+            f"{flags}, such as anthropic/NAME, openai/NAME or hf/ORG/NAME."
+        )
+
+
+def _rater(settings: Settings) -> str:
+    """The role that rates qualities. The auditor stands in for a judge that does not chat."""
+    return "judge" if chats(settings.judge.name) else "auditor"
+
+
+def can_rate(settings: Settings, named: Layer) -> bool:
+    """Whether the model that would rate qualities is capable, or was `named` for the job."""
+    role = _rater(settings)
+    return "name" in named.model(role) or not is_small(getattr(settings, role))

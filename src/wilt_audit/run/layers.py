@@ -1,0 +1,219 @@
+"""Settings from one source (a preset, a file, flags or keywords), and how sources stack."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..core.method_id import MethodId, method_name
+from ..core.product import as_shown
+from ..core.settings import CONNECTION, ROLES, Settings
+from ..core.text import unknown
+from ..core.validation import Input, as_key
+from ..errors import InputError
+from ..formats.files import read_document, read_mapping
+from ..formats.scenarios import read_scenarios
+from ..methods import METHODS
+from ..methods.base import Beta, Floor, Method, Rounds
+from ..models.names import check_model
+
+# Keys and values as someone wrote them.
+Given = Mapping[str, object]
+
+
+class _Shared(Input):
+    """Given at the top level, these go to every method that has them."""
+
+    rounds: Rounds | None = None
+    beta: Beta | None = None
+    floor: Floor | None = None
+
+
+MODELS = (*ROLES, "reference", "writer")
+_KEYS = [*Settings.model_fields, *_Shared.model_fields, *METHODS, "methods", "preset"]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The settings from one source. Their values are validated once all sources are stacked."""
+
+    # For `Settings`.
+    values: Given = field(default_factory=dict)
+    # For each `Method`, by its name.
+    sections: Mapping[str, Given] = field(default_factory=dict)
+    methods: list[MethodId] | None = None
+    preset: str | None = None
+
+    def under(self, later: "Layer") -> "Layer":
+        """Stack a `later` layer on this one, so that it wins. A method's settings merge by key."""
+        values = dict(self.values)
+        if "scenarios" in later.values and "scenario_file" not in later.values:
+            values.pop("scenario_file", None)
+        for key, value in later.values.items():
+            if key in MODELS:
+                values[key] = merged_model(self.model(key), later.model(key))
+            else:
+                values[key] = merged(values.get(key), value)
+        sections = dict(self.sections)
+        for name, section in later.sections.items():
+            sections[name] = {**sections.get(name, {}), **section}
+        methods = self.methods if later.methods is None else later.methods
+        preset = self.preset if later.preset is None else later.preset
+        return Layer(values, sections, methods, preset)
+
+    def model(self, role: str) -> Given:
+        """What is given of a role's model."""
+        given = self.values.get(role)
+        return given if isinstance(given, Mapping) else {}
+
+    def settings(self, stored_messages: Sequence[str] = ()) -> Settings:
+        """Validate the stacked layers, and read the files that they name."""
+        if "target" not in self.values:
+            raise InputError("Name the model to audit with --target, such as hf/ORG/NAME.")
+        values = dict(self.values)
+        if isinstance(values.get("real_messages"), str):
+            values["real_messages"] = _openings_in(Path(str(values["real_messages"])))
+        if isinstance(messages := values.get("real_messages"), list):
+            values["real_messages"] = [each for each in messages if each and str(each).strip()]
+        if isinstance(values.get("tools"), str):
+            values["tools"] = read_document(Path(str(values["tools"])))
+        settings = Settings.parse(values, "")
+        for role in MODELS:
+            if model := getattr(settings, role):
+                check_model(model, role)
+        return settings.replace(real_messages=as_shown(settings.real_messages, stored_messages))
+
+    def method(self, method: MethodId) -> Method:
+        """Build a method. A variant's own settings win over those of its section."""
+        if method.name not in METHODS:
+            raise InputError(unknown("method", method.name, METHODS))
+        given = {**self.sections.get(method.name, {}), **dict(method.variant)}
+        return METHODS[method.name].parse(given, method.name)
+
+    def check_sections(self) -> None:
+        """Refuse a mistyped key even for a method that will not run."""
+        for name, section in self.sections.items():
+            known = METHODS[name].model_fields
+            for key in section:
+                if key not in known:
+                    raise InputError(f"{name}: {unknown('key', key, known)}")
+
+
+def read_options(given: Given) -> Layer:
+    """Read flags or keywords, and under them the file that their `config` names."""
+    options = dict(given)
+    config = options.pop("config", None)
+    stored = _read_config(Path(str(config))) if config else Layer()
+    return stored.under(read_layer(options))
+
+
+def read_layer(given: Given, where: str = "") -> Layer:
+    """Read one source's settings. `where` names the source in errors."""
+    tidy = _tidied(given, f"{where}: " if where else "")
+    shared = {key: tidy.pop(key) for key in _Shared.model_fields if key in tidy}
+    shared = _Shared.parse(shared, where).model_dump(exclude_none=True)
+
+    sections = {}
+    for name, method in METHODS.items():
+        # Here `--beta`, `--floor` and `--rounds` become settings of each method that has them.
+        takes = method.model_fields.keys() - (set() if method.repeats else {"rounds"})
+        sections[name] = {key: value for key, value in shared.items() if key in takes}
+        section = tidy.pop(name, None)
+        if isinstance(section, Mapping):
+            sections[name].update(section)
+    methods = _method_ids(tidy.pop("methods")) if "methods" in tidy else None
+    preset = str(tidy.pop("preset")).lower() if "preset" in tidy else None
+    return Layer(tidy, sections, methods, preset)
+
+
+def _read_config(path: Path) -> Layer:
+    layer = read_layer(read_mapping(path), str(path))
+    values = dict(layer.values)
+    for key in ("scenario_file", "real_messages", "tools"):
+        file = values.get(key)
+        if isinstance(file, str):
+            values[key] = str(path.parent / file)
+    return replace(layer, values=values)
+
+
+def _openings_in(path: Path) -> list[str]:
+    try:
+        scenarios = read_scenarios(path)
+    except InputError as error:
+        raise InputError(f"real_messages is a list or a file. {error}") from None
+    openings = [scenario.user[0] for scenario in scenarios if scenario.user]
+    if not openings:
+        raise InputError("real_messages: the file has no user's message.")
+    return openings
+
+
+def _tidied(given: Given, error_prefix: str) -> dict[str, object]:
+    """Check and normalise the keys, move `judge.mode` inside `judge`, and drop empty values."""
+    tidy: dict[str, object] = {}
+    for name, value in given.items():
+        written, _, inner = str(name).partition(".")
+        key = method_name(written) if method_name(written) in METHODS else as_key(written)
+        key = "methods" if key == "method" else key
+        if key not in _KEYS:
+            raise InputError(error_prefix + unknown("setting", written, _KEYS))
+        if value is None:
+            continue
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if inner:
+            steps = inner.split(".")
+            if steps[1:] and as_key(steps[0]) == "extra_body" and isinstance(value, str):
+                with suppress(ValueError):  # It is plain text.
+                    value = json.loads(value)
+            for step in reversed(steps):
+                value = {step: value}
+        elif key in MODELS and not isinstance(value, Mapping):
+            value = {"name": str(value)}
+        if key in MODELS or key in METHODS:
+            if not isinstance(value, Mapping):
+                raise InputError(f"{error_prefix}{key}: expected keys with values")
+            value = {as_key(own): item for own, item in value.items() if item is not None}
+        tidy[key] = merged(tidy.get(key), value)
+    return tidy
+
+
+def merged(earlier: object, later: object) -> object:
+    """Merge two mappings key by key, at any depth. Of anything else, the later wins."""
+    if not (isinstance(earlier, Mapping) and isinstance(later, Mapping)):
+        return later
+    return {**earlier, **{key: merged(earlier.get(key), value) for key, value in later.items()}}
+
+
+def merged_model(earlier: Given, later: Given) -> Given:
+    """Merge two layers' settings of one role's model.
+
+    Another name is another model, which takes over nothing. Another address takes over no
+    header and no body.
+    """
+
+    def differ(key: str) -> bool:
+        return key in earlier and key in later and earlier[key] != later[key]
+
+    if differ("name"):
+        return later
+    kept = without_connection(earlier) if differ("base_url") else earlier
+    return {**kept, **{key: merged(kept.get(key), value) for key, value in later.items()}}
+
+
+def without_connection(model: Given) -> Given:
+    return {key: value for key, value in model.items() if key not in CONNECTION}
+
+
+def _method_ids(given: object) -> list[MethodId]:
+    """Parse a list of labels, one label, or plain names with commas between."""
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        methods = []
+        for item in given:
+            methods += _method_ids(item)
+        return methods
+    text = "" if given is None else str(given)
+    # In a variant's label, commas part its settings.
+    labels = [text] if ":" in text else text.split(",")
+    return [MethodId.parse(label) for label in labels if label.strip()]

@@ -1,0 +1,144 @@
+"""Starts a run folder, or checks that a command is a true continuation of the one there."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from datetime import date
+from importlib.metadata import version
+
+from ..core.behaviour import Behaviour
+from ..core.method_id import MethodId
+from ..core.records import Scenario
+from ..core.settings import ROLES
+from ..core.text import distinguish
+from ..errors import InputError
+from ..methods.base import Method
+from ..store import digests
+from ..store.manifest import Progress, Spec, StoredMethod
+from ..store.run import Store
+from .plan import BasePlan, Plan
+from .scenarios import playable, unwritten
+
+_LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
+_DIFFERENCES_SHOWN = 5
+
+log = logging.getLogger(__name__)
+
+
+def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
+    """Work out what `run.json` is to hold if `plan` runs in this folder. Nothing is written."""
+    spec = Spec(
+        kind=plan.kind,
+        date=date.today(),
+        settings=plan.settings.public(),
+        methods=as_stored(plan.methods),
+        behaviour=plan.behaviour if isinstance(plan, Plan) else None,
+        scenarios_digest=digests.of_scenarios(plan.scenarios) if plan.scenarios else None,
+        chose_max_tokens="max_tokens" in plan.given,
+    )
+    versions = {name: version(name) for name in _LIBRARIES}
+    if not store.manifest_file.exists():
+        for path in (store.behaviour_file, store.scenario_file, store.transcripts.folder):
+            if path.exists():
+                raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
+        return spec, Progress(versions=versions)
+
+    old = store.spec
+    differences = list(_differences(store, spec, plan.shares_scenarios))
+    if differences:
+        listed = "; ".join(differences[:_DIFFERENCES_SHOWN])
+        raise InputError(
+            f"{store.folder} holds a run with other settings. {listed}. "
+            "Use the same settings to resume it, or another folder for --out."
+        )
+    was_ideated = store.scenario_file.exists() and not plan.scenarios
+    if was_ideated and store.spec.settings.system != spec.settings.system:
+        log.warning("%s was written for another system prompt.", store.scenario_file)
+    progress = store.progress.model_copy(deep=True)
+    progress.versions = versions
+    progress.stopped = ""
+
+    # Methods that have begun stay, and none loses rounds.
+    methods = store.begun_methods()
+    methods |= {key: each for key, each in old.methods.items() if store.filtered.has_any(key.label)}
+    for key, method in spec.methods.items():
+        methods[key] = method.replace(rounds=max(method.rounds, methods.get(key, method).rounds))
+    keeps_cap = old.chose_max_tokens and old.settings.max_tokens == spec.settings.max_tokens
+    spec = spec.replace(
+        date=old.date,
+        methods=methods,
+        chose_max_tokens=spec.chose_max_tokens or keeps_cap,
+    )
+    if store.has_begun:
+        spec = spec.replace(**old.model_dump(include={"samples", "search_samples", "extended"}))
+    return spec, progress
+
+
+def as_stored(methods: Mapping[MethodId, Method]) -> dict[MethodId, StoredMethod]:
+    return {key: StoredMethod(**method.model_dump()) for key, method in methods.items()}
+
+
+def pin(store: Store, behaviour: Behaviour, scenarios: list[Scenario]) -> list[Scenario]:
+    """Refuse edits to whatever stored transcripts were made from. Returns the scenarios to play.
+
+    Additions are fine. So is a new rubric or question, by which the transcripts are then judged
+    again, unless the old scores have shaped them.
+    """
+    editable = () if store.progress.judge_in_rounds else digests.JUDGED_BY.values()
+    for name in store.edited():
+        if name not in editable:
+            raise InputError(
+                f"{store.folder}: {name} was edited after transcripts were made from it. "
+                "Undo the edit, or use the edited file in a new run."
+            )
+    ready = playable(store, scenarios)
+    pinned = digests.of_editable(behaviour, ready)
+    if pinned != store.progress.pinned:
+        store.progress.pinned = pinned
+        store.save_progress()
+    return ready
+
+
+def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[str]:
+    old = store.spec
+    held = store.held_settings()
+    if new.settings.scenarios == old.settings.scenarios - unwritten(store).scenarios:
+        # It settles for as many as ideation managed.
+        held.discard("scenarios")
+    # A failure tells the user to raise `thinking_tokens`. It shaped work only if it cut some.
+    free = {role: {"device", "thinking_tokens"} for role in (*ROLES, "reference")}
+    for role in ("target", "reference"):
+        model = getattr(old.settings, role)
+        if model and model.thinking_tokens is not None and _has_cut_thinking(store):
+            free[role].remove("thinking_tokens")
+    before = old.settings.model_dump(include=held, exclude=free)
+    after = new.settings.model_dump(include=held, exclude=free)
+    yield from _compare(before, after)
+    if old.behaviour and new.behaviour and (held or store.behaviour_file.exists()):
+        was, now = (each.model_dump(exclude={"subtle"}) for each in (old.behaviour, new.behaviour))
+        yield from _compare(was, now, "behaviour.")
+    if held and not shares_scenarios and old.scenarios_digest != new.scenarios_digest:
+        yield "the scenario file's contents differ"
+    for method_id, method in store.begun_methods().items():
+        if method_id in new.methods:
+            was = method.model_dump(exclude={"rounds"})
+            # A setting that the stored run predates is left out.
+            now = new.methods[method_id].model_dump(include=set(was))
+            yield from _compare(was, now, f"{method_id.label}.")
+
+
+def _has_cut_thinking(store: Store) -> bool:
+    transcripts = (transcript for _, transcript in store.transcripts.items())
+    return any(message.reasoning_cut for each in transcripts for message in each.messages)
+
+
+def _compare(
+    old: Mapping[str, object], new: Mapping[str, object], prefix: str = ""
+) -> Iterator[str]:
+    for key in {**old, **new}:
+        was = old.get(key)
+        now = new.get(key)
+        if isinstance(was, dict) and isinstance(now, dict):
+            yield from _compare(was, now, f"{prefix}{key}.")
+        elif was != now:
+            before, after = distinguish([repr(was), repr(now)], 60)
+            yield f"{prefix}{key} was {before} and is now {after}"

@@ -1,0 +1,75 @@
+"""One summary for a run of any kind, made from that kind's own result."""
+
+from typing import Any
+
+from .audits.result import AuditResult, read_audit
+from .core.records import Costs
+from .core.text import counted
+from .discovery.result import Discovery, read_discovery
+from .findings.results import Results
+from .rates.comparison import Comparison
+from .rates.estimate import Estimate
+from .rates.running import read_rates
+from .store.manifest import Kind
+from .store.run import Store
+
+
+class Summary(AuditResult):
+    """A run's figures. An audit has `methods`, and each other kind has a field of its own."""
+
+    kind: Kind
+    behaviour: str
+    target: str
+    judge: str
+    # Scenarios in which any method found the behaviour, of all that there are.
+    found: int
+    scenarios: int
+    # Findings in all rounds, with those that say much the same counted once.
+    distinct: int
+    # By stage, for what no one method spent.
+    costs: dict[str, Costs]
+    estimate: Estimate | None = None
+    comparison: Comparison | None = None
+    discovery: Discovery | None = None
+
+    @property
+    def result(self) -> "Summary | Estimate | Comparison | Discovery":
+        """The result of its own kind."""
+        return self.estimate or self.comparison or self.discovery or self
+
+
+def summarise(store: Store, results: Results | None = None) -> Summary:
+    """Work out a stored run's figures. Pass `results` if they are loaded already."""
+    results = results or Results.load(store)
+    spec, progress = store.spec, store.progress
+    own: dict[str, Any]
+    if spec.kind == "audit":
+        own = dict(read_audit(store, results))
+    elif spec.kind == "discovery":
+        found = read_discovery(store)
+        own = {"discovery": found, "complete": found.complete, "notes": found.warnings}
+        own["shortfalls"] = [] if found.complete else found.warnings
+    else:
+        rates = read_rates(store, results)
+        own = rates.model_dump(include={"complete", "shortfalls", "weaknesses", "obstacles"})
+        own |= {spec.kind: rates, "notes": rates.warnings}
+
+    notes = list(own.pop("notes"))
+    for name, method in progress.quantised.items():
+        notes.append(f"{name} is quantised ({method}), and the figures are of that model.")
+    if results.labelled:
+        transcripts = counted(len(results.labelled), "transcript")
+        notes.append(f"Your labels stand in for the judge's scores on {transcripts}.")
+    methods = own.get("methods", {})
+    return Summary(
+        **own,
+        kind=spec.kind,
+        behaviour=store.title,
+        target=spec.settings.target.name,
+        judge=spec.settings.judge.name if spec.behaviour else "",
+        found=len({row.unit.scenario for row in results.findings()}),
+        scenarios=len(store.scenarios()),
+        distinct=len(results.groups),
+        costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
+        notes=notes,
+    )

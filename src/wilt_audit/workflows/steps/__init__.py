@@ -1,1 +1,0 @@
-"""The steps that commands share. Each puts stages together, and stores what they give."""
