@@ -15,7 +15,7 @@ from wilt_audit import InputError
 from wilt_audit.core.mixes import Context, Generation, Mix, Term
 from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import size_in
-from wilt_audit.models.downloads import Checkpoint, download_ahead
+from wilt_audit.models.checkpoints import Checkpoint, download_ahead
 from wilt_audit.models.local import LocalModel
 
 TOKENS = [5 + (11 * i) % 250 for i in range(45)]

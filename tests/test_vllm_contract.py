@@ -19,8 +19,7 @@ from wilt_audit.core.mixes import Generation, Mix, Read, Recipe, Term
 from wilt_audit.core.records import Message
 from wilt_audit.core.settings import ModelSettings, Settings
 from wilt_audit.engine.sampler import distribution, under_recipes
-from wilt_audit.models.allowance import Allowance
-from wilt_audit.models.base import Prompt
+from wilt_audit.models.base import Allowance, Prompt
 from wilt_audit.models.served import stepwise
 from wilt_audit.models.served.model import ServedModel
 

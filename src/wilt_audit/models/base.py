@@ -2,11 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import IntEnum
+from os.path import commonprefix
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -15,28 +17,48 @@ from ..core.mixes import Context, Recipe
 from ..core.records import Cost, Costs, Message, Tool
 from ..core.settings import SAMPLING, ModelSettings
 from ..core.text import digest
-from .downloads import Checkpoint
-from .prefixes import SeenPrefixes
+from ..errors import Halted
+from .checkpoints import Checkpoint
 from .thinking import Thought
 
 # Below this many parameters, a model is asked for one short thing at a time.
 SMALL = 3e9
 # A count of parameters in a model's name, such as `360m`, `1.7b` or `e4b`.
 _SIZE = re.compile(r"(?<![\w.])e?(\d+(?:\.\d+)?)([mb])(?![a-z])")
-_UNITS = {"m": 1e6, "b": 1e9}
 # Up to here, a number such as `1m` is the length of a context.
 _LONGEST_CONTEXT = 12e6
 
 
 def size_in(name: str) -> float:
     """The parameters that a model's name speaks of. Infinite if it speaks of none."""
-    sizes = [float(number) * _UNITS[unit] for number, unit in _SIZE.findall(name.lower())]
+    sizes = [
+        float(number) * {"m": 1e6, "b": 1e9}[unit] for number, unit in _SIZE.findall(name.lower())
+    ]
     return max((size for size in sizes if size > _LONGEST_CONTEXT), default=float("inf"))
 
 
 def sampling_advice(role: str) -> str:
     """What to give in place of an `extra_body` that would do nothing."""
     return f"For sampling, set {', '.join(f'{role}.{key}' for key in SAMPLING)}."
+
+
+class SeenPrefixes:
+    """In whatever order sequences are added, their new tokens add up to the same."""
+
+    def __init__(self) -> None:
+        # Sorted, so that a sequence shares the most with one of its neighbours.
+        self._sequences: list[tuple[int, ...]] = []
+
+    def add(self, tokens: Sequence[int]) -> int:
+        """How many of the tokens come after the longest prefix that has been seen."""
+        sequence = tuple(tokens)
+        place = bisect_left(self._sequences, sequence)
+        neighbours = self._sequences[max(0, place - 1) : place + 1]
+        shared = [len(commonprefix([sequence, neighbour])) for neighbour in neighbours]
+        new = len(sequence) - max(shared, default=0)
+        if new:
+            self._sequences.insert(place, sequence)
+        return new
 
 
 @dataclass
@@ -65,6 +87,18 @@ def charge(role: str, cost: Cost) -> None:
     meter = _meter.get()
     if meter:
         meter.costs[role] = meter.costs.get(role, Cost()) + cost
+
+
+@dataclass
+class Allowance:
+    """The tokens that the hosted models of one command have spent between them."""
+
+    spent: int = 0
+
+    def check(self, cap: int | None) -> None:
+        """Raise `Halted` if the cap is reached."""
+        if cap is not None and self.spent >= cap:
+            raise Halted("service", f"Reached max_hosted_tokens ({cap:,}).")
 
 
 class Capability(IntEnum):

@@ -5,15 +5,14 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..core.records import Cost
 from ..core.settings import Settings
 from ..core.text import shorten
 from ..errors import Failed, InputError
 from .base import charge
-from .downloads import Checkpoint
-from .fingerprint import commit_of, fingerprint_of
+from .checkpoints import Checkpoint, commit_of, folder_fingerprint
 from .names import entailer_in
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ class Entailer:
 
     def __init__(self, settings: Settings) -> None:
         self.name = settings.judge.name
-        self._own = settings.judge
+        self._settings = settings.judge
         self._source = entailer_in(self.name) or ""
         self._device = settings.judge.device or settings.device
         self._dtype = settings.judge.dtype or settings.dtype
@@ -41,7 +40,7 @@ class Entailer:
         return Checkpoint(self._source, self._commit)
 
     def revisions(self) -> dict[str, str]:
-        revision = fingerprint_of(self._source) or self._commit
+        revision = folder_fingerprint(self._source) or self._commit
         return {self.name: revision} if revision else {}
 
     async def entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
@@ -52,7 +51,7 @@ class Entailer:
         if not pairs:
             return []
         engine = self._engine
-        trusted = self._own.trust_remote_code
+        trusted = self._settings.trust_remote_code
         weights = Weights(self._source, self._commit, dtype=self._dtype, trust_remote_code=trusted)
         try:
             model = await asyncio.wrap_future(
@@ -70,29 +69,26 @@ class Entailer:
 
     @cached_property
     def _label(self) -> int:
-        for index, label in self._config.id2label.items():
-            if label.lower().startswith("entail"):
-                return int(index)
-        raise InputError(f"{self.name} is no entailment model: it has no label 'entailment'.")
-
-    @cached_property
-    def _config(self) -> Any:
         from transformers import AutoConfig
 
-        trusted = self._own.trust_remote_code
+        trusted = self._settings.trust_remote_code
         try:
-            return AutoConfig.from_pretrained(
+            config = AutoConfig.from_pretrained(
                 self._source, revision=self._commit, trust_remote_code=trusted
             )
         except (OSError, ValueError) as error:
             raise self._cannot_load(error) from error
+        for index, label in config.id2label.items():
+            if label.lower().startswith("entail"):
+                return int(index)
+        raise InputError(f"{self.name} is no entailment model: it has no label 'entailment'.")
 
     @cached_property
     def _commit(self) -> str | None:
         from transformers.utils.hub import cached_file
 
         try:
-            config = cached_file(self._source, "config.json", revision=self._own.revision)
+            config = cached_file(self._source, "config.json", revision=self._settings.revision)
         except (OSError, ValueError) as error:
             raise self._cannot_load(error) from error
         return commit_of(Path(str(config)))

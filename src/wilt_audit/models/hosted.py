@@ -23,8 +23,7 @@ from ..core.records import Cost, Message
 from ..core.settings import ModelSettings, Settings
 from ..core.text import shorten
 from ..errors import Failed, Halted, InputError
-from .allowance import Allowance
-from .base import ChatModel, Prompt, Sampling
+from .base import Allowance, ChatModel, Prompt, Sampling
 from .requests import (
     FEWEST_TOKENS,
     check_sampling,
@@ -37,14 +36,13 @@ from .requests import (
 from .service_errors import ServiceError
 
 if TYPE_CHECKING:
-    from inspect_ai.model import Model, ModelOutput, ModelUsage
+    from inspect_ai.model import Model, ModelOutput
 
 # After this many failures in a row the service is down, and waiting would only slow the run.
 _FAILURES_WHEN_DOWN = 20
 # In seconds.
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
-_SETUP_ERROR_LENGTH = 400
 
 log = logging.getLogger(__name__)
 
@@ -64,11 +62,11 @@ class HostedModel(ChatModel):
         role: str,
         limits: Settings,
         allowance: Allowance,
-        lack: str = "",
+        why_text_only: str = "",
     ) -> None:
         """`lack` says why a model that might have given probabilities does not."""
         super().__init__(settings, role)
-        self._lack = lack
+        self._why_text_only = why_text_only
         self.allowance = allowance
         self.limits = limits
         self._connections = asyncio.Semaphore(limits.connections)
@@ -93,20 +91,20 @@ class HostedModel(ChatModel):
         return str(getattr(client, "base_url", None) or api.base_url or variable)
 
     def check_steering(self, method: str) -> None:
-        raise InputError(f"{method} needs {self.name}'s probabilities. {self._lack}")
+        raise InputError(f"{method} needs {self.name}'s probabilities. {self._why_text_only}")
 
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
-        from .service_replies import read_output, shows_reasoning, within_cap
+        from .service_replies import cut_to_cap, read_output, shows_reasoning
 
-        room = self._room
+        room = self._reasoning_room
         output = await self._call_with_retries(prompt, sampling)
         if not output.choices:
             raise Failed("service", f"{self.name} answered with no message.")
         message = read_output(output, prompt.tools, self.settings.thinking, sampling.seed)
         if shows_reasoning(output, message):
             self._is_known_to_reason = True
-        if output.stop_reason == "max_tokens" and self._room > room:
-            # The cap went on reasoning that nobody had told us of.
+        if output.stop_reason == "max_tokens" and self._reasoning_room > room:
+            # Unexpected reasoning used up the cap, so ask again with room for it.
             return await self.reply(prompt, sampling)
         if output.stop_reason == "content_filter":
             raise Failed("filtered", f"{self.name}'s content filter answered.", message.content)
@@ -114,7 +112,7 @@ class HostedModel(ChatModel):
             raise Failed("truncated", f"{self.name}'s context is too short.", message.content)
         if self.role in ("target", "reference") and (room or sampling.max_tokens < FEWEST_TOKENS):
             # The request's cap was higher, and two models that are compared must have one limit.
-            return within_cap(message, output, sampling.max_tokens)
+            return cut_to_cap(message, output, sampling.max_tokens)
         return message
 
     async def yes(self, prompt: Prompt) -> float:
@@ -126,7 +124,7 @@ class HostedModel(ChatModel):
         return float(answer[1].lower() == "yes")
 
     @property
-    def _room(self) -> int:
+    def _reasoning_room(self) -> int:
         return room_to_reason(self.settings, self._is_known_to_reason)
 
     @cached_property
@@ -136,12 +134,6 @@ class HostedModel(ChatModel):
 
         info = get_model_info(self._model)
         return self.role in ("auditor", "judge") and bool(info and info.reasoning)
-
-    def _charge_usage(self, usage: "ModelUsage") -> None:
-        cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
-        cost = Cost(hosted_input=usage.input_tokens + cached, hosted_output=usage.output_tokens)
-        self.allowance.spent += cost.tokens
-        self.charge(cost)
 
     async def _call_with_retries(self, prompt: Prompt, sampling: Sampling) -> "ModelOutput":
         # This object keeps the state of one call, so calls in flight cannot share it.
@@ -183,7 +175,10 @@ class HostedModel(ChatModel):
             output = await self._generate(prompt, sampling)
         except Exception as raised:
             error = ServiceError(raised, self.settings.secrets)
-            self._halt_if_rejected(error)
+            reason = self._reason_to_halt(error)
+            if reason:
+                self._rejection = Halted("service", reason, error.details)
+                raise self._rejection from None
             # A service that says to slow down is up.
             if error.status != HTTPStatus.TOO_MANY_REQUESTS:
                 self._failures_in_a_row += 1
@@ -192,43 +187,43 @@ class HostedModel(ChatModel):
         self._has_answered = True
         return output
 
-    def _halt_if_rejected(self, error: ServiceError) -> None:
+    def _reason_to_halt(self, error: ServiceError) -> str | None:
+        """Say why no later call can succeed, or return None if one might."""
         if error.is_out_of_credit:
             advice = "Add some, and the same command resumes."
-            reason = f"The {self.role} ({self.name}) is out of credit. {advice} {error}"
-            self._rejection = Halted("service", reason, error.details)
-            raise self._rejection from None
+            return f"The {self.role} ({self.name}) is out of credit. {advice} {error}"
         fatal = [HTTPStatus.UNAUTHORIZED]
         # From a model that has answered, these two are about one request.
         if not self._has_answered:
             fatal += [HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND]
         if error.status in fatal:
-            reason = f"The {self.role}'s key or name ({self.name}) was rejected: {error}"
-            self._rejection = Halted("service", reason, error.details)
-            raise self._rejection from None
+            return f"The {self.role}'s key or name ({self.name}) was rejected: {error}"
+        return None
 
     async def _generate(self, prompt: Prompt, sampling: Sampling) -> "ModelOutput":
-        call = self._generate_checked(prompt, sampling)
+        call = self._ask_inspect(prompt, sampling)
         # Inspect keeps every model event in its context, so each call gets one to throw away.
         task = asyncio.create_task(call, context=contextvars.Context())
         output, error = await asyncio.wait_for(task, self.limits.timeout)
         # An answer that ends in an error is billed too.
         if output.usage:
-            self._charge_usage(output.usage)
+            usage = output.usage
+            cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+            cost = Cost(hosted_input=usage.input_tokens + cached, hosted_output=usage.output_tokens)
+            self.allowance.spent += cost.tokens
+            self.charge(cost)
         if error:
             raise ErrorInAnswer(error)
         return output
 
-    async def _generate_checked(
-        self, prompt: Prompt, sampling: Sampling
-    ) -> tuple["ModelOutput", str]:
+    async def _ask_inspect(self, prompt: Prompt, sampling: Sampling) -> tuple["ModelOutput", str]:
         """Inspect's output, mended from the body that it was read from, and any error in that."""
         from inspect_ai.model import GenerateConfig
 
         from .inspect_types import for_service, to_tool_info
         from .service_replies import error_in, last_response, restore_think_block
 
-        options = generate_options(self.settings, self.role, sampling, self._room)
+        options = generate_options(self.settings, self.role, sampling, self._reasoning_room)
         config = GenerateConfig(**options)
         messages = for_service(prompt.messages)
         tools = [to_tool_info(tool) for tool in prompt.tools]
@@ -260,17 +255,14 @@ class HostedModel(ChatModel):
                 **options,
             )
         except Exception as error:
-            raise self._setup_error(error) from None
-
-    def _setup_error(self, error: Exception) -> InputError:
-        if "not recognized" in str(error):
-            return InputError(
-                f"{self.role}: '{self.name}' is neither a folder nor a provider's model. "
-                f"For a model on Hugging Face, write hf/{self.name}."
-            )
-        without_markup = re.sub(r"\[/?(bold|blue)[^\]]*\]", "", str(error))
-        problem = shorten(redact(without_markup, self.settings.secrets), _SETUP_ERROR_LENGTH)
-        return InputError(f"{self.role} {self.name}: {problem}")
+            if "not recognized" in str(error):
+                raise InputError(
+                    f"{self.role}: '{self.name}' is neither a folder nor a provider's model. "
+                    f"For a model on Hugging Face, write hf/{self.name}."
+                ) from None
+            without_markup = re.sub(r"\[/?(bold|blue)[^\]]*\]", "", str(error))
+            problem = shorten(redact(without_markup, self.settings.secrets), 400)
+            raise InputError(f"{self.role} {self.name}: {problem}") from None
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:

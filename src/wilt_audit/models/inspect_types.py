@@ -74,17 +74,17 @@ def from_inspect(message: ChatMessage) -> Message:
 
     blocks = [part for part in message.content if isinstance(part, ContentReasoning)]
     readable = [block.summary if block.redacted else block.reasoning for block in blocks]
+    calls = [
+        ToolCall(id=call.id, name=call.function, arguments=call.arguments)
+        for call in message.tool_calls or []
+    ]
     return Message(
         role="assistant",
         content=message.text,
         reasoning="\n\n".join(filter(None, readable)) or None,
         reasoning_blocks=[block.model_dump(exclude_none=True) for block in blocks] or None,
-        tool_calls=[_from_call(call) for call in message.tool_calls or []] or None,
+        tool_calls=calls or None,
     )
-
-
-def _from_call(call: InspectToolCall) -> ToolCall:
-    return ToolCall(id=call.id, name=call.function, arguments=call.arguments)
 
 
 def to_tool_info(tool: Tool) -> ToolInfo:

@@ -16,8 +16,7 @@ from ..engine.errors import EngineFailure
 from ..errors import Failed, InputError
 from ..formats.files import read_mapping
 from .base import Prompt
-from .downloads import Checkpoint
-from .fingerprint import commit_of, fingerprint, fingerprint_of
+from .checkpoints import Checkpoint, commit_of, find_file, fingerprint, folder_fingerprint
 from .tokens import TokenModel
 
 if TYPE_CHECKING:
@@ -49,12 +48,20 @@ class LocalModel(TokenModel):
 
     @cached_property
     def template(self) -> "Template":
+        from transformers import AutoTokenizer
+
         from .template import Template
 
+        weights = self._weights
+        source, revision = self._source, self.settings.revision
         try:
-            tokenizer = self._load_tokenizer()
-        except InputError:  # It is a ValueError too, but already says what is wrong.
-            raise
+            if weights.adapter and not self._file("tokenizer_config.json"):
+                source, revision = weights.source, weights.revision
+            tokenizer = AutoTokenizer.from_pretrained(
+                source, revision=revision, trust_remote_code=self.settings.trust_remote_code
+            )
+            if self.settings.chat_template:
+                tokenizer.chat_template = Path(self.settings.chat_template).read_text("utf-8-sig")
         except (OSError, ValueError, TypeError) as error:
             raise self._cannot_load(error) from error
         return Template(tokenizer, self.name, self.today, self.settings.template_options)
@@ -112,10 +119,10 @@ class LocalModel(TokenModel):
     def revisions(self) -> dict[str, str]:
         """The Hub's commit, or a fingerprint of the files. An adapter has its base's too."""
         weights = self._weights
-        own = fingerprint_of(self._source) or self._commit
+        own = folder_fingerprint(self._source) or self._commit
         revisions = {self.name: own} if own else {}
         if weights.adapter:
-            base = fingerprint_of(weights.source) or weights.revision or ""
+            base = folder_fingerprint(weights.source) or weights.revision or ""
             revisions[f"{weights.source}, the base of {self.name},"] = base
         template_file = self.settings.chat_template
         if template_file:
@@ -168,7 +175,7 @@ class LocalModel(TokenModel):
             raise Failed("engine", f"{self.name}: {error}") from None
         finally:
             self.charge(Cost(seconds=work.seconds, parameters=runner.parameters))
-        self.charge(self.tokens_asked(request, answer))
+        self.charge(self.token_cost(request, answer))
         return answer
 
     @cached_property
@@ -224,30 +231,8 @@ class LocalModel(TokenModel):
             trust_remote_code=trusted,
         )
 
-    def _load_tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        source, revision = self._source, self.settings.revision
-        if self._weights.adapter and not self._file("tokenizer_config.json"):
-            source, revision = self._weights.source, self._weights.revision
-        tokenizer = AutoTokenizer.from_pretrained(
-            source, revision=revision, trust_remote_code=self.settings.trust_remote_code
-        )
-        if self.settings.chat_template:
-            tokenizer.chat_template = Path(self.settings.chat_template).read_text("utf-8-sig")
-        return tokenizer
-
     def _file(self, name: str) -> Path | None:
-        """One of the model's files, downloaded if need be. None if it has no such file."""
-        from transformers.utils.hub import cached_file
-
-        path = cached_file(
-            self._source,
-            name,
-            revision=self.settings.revision,
-            _raise_exceptions_for_missing_entries=False,
-        )
-        return Path(path) if path else None
+        return find_file(Checkpoint(self._source, self.settings.revision), name)
 
     def _cannot_load(self, error: Exception) -> InputError:
         if "trust_remote_code" in str(error):

@@ -12,8 +12,6 @@ from .tokens import TokenModel
 
 _PATTERN = "regex:"
 _ENTAILER = "entailment:"
-_LONGEST_NAME = 250
-_HELPERS = ("auditor", "judge", "writer")
 
 
 def token_backend(name: str) -> type[TokenModel] | None:
@@ -25,7 +23,8 @@ def token_backend(name: str) -> type[TokenModel] | None:
 
 def is_served(name: str, role: str) -> bool:
     """A served auditor or judge needs only text, and has the server's own chat API for that."""
-    return name.startswith("vllm/") and role not in _HELPERS and not token_backend(name)
+    is_helper = role in ("auditor", "judge", "writer")
+    return name.startswith("vllm/") and not is_helper and not token_backend(name)
 
 
 def capability_of(name: str, role: str = "target") -> Capability:
@@ -64,20 +63,17 @@ def is_small(model: ModelSettings) -> bool:
 
 def check_model(model: ModelSettings, role: str) -> None:
     """Refuse a name that no model can have, and a setting that the model would ignore."""
-    _check_name(model.name, role)
-    if model.extra_body and token_backend(model.name):
-        raise InputError(f"{role}.extra_body is for hosted models. {sampling_advice(role)}")
-
-
-def _check_name(name: str, role: str) -> None:
+    name = model.name
     pattern = pattern_in(name)
     if pattern is not None:
         _check_pattern(pattern, role)
         return
-    if len(name) > _LONGEST_NAME or name == "hf/" or entailer_in(name) == "":
+    if len(name) > 250 or name == "hf/" or entailer_in(name) == "":
         raise InputError(f"{role}: that is not a model's name.")
     if entailer_in(name) and role != "judge":
         raise InputError(f"{role}: an entailment model can only be a judge.")
+    if model.extra_body and token_backend(name):
+        raise InputError(f"{role}.extra_body is for hosted models. {sampling_advice(role)}")
     if token_backend(name) or entailer_in(name):
         return
     if name.startswith((".", "/", "~")):

@@ -41,12 +41,12 @@ def read_reply(split: thinking.Split, tools: Sequence[Tool], salt: object) -> Pa
     return parts._replace(text=parsed.text, calls=parsed.calls)
 
 
-def read_as_shipped(
+def read_by_response_template(
     template: dict[str, Any], prompt: str, written: str, tools: Sequence[Tool], salt: object
 ) -> Parts | None:
     """By a tokenizer's own response template. None if that finds no thinking and no call."""
     try:
-        fields = tool_calls.read_with(template, written, tools, prefix=prompt)
+        fields = tool_calls.read_fields(template, written, tools, prefix=prompt)
         calls = tool_calls.as_calls([fields.get("tool_calls", [])], salt) if tools else []
     except tool_calls.Malformed:
         return None

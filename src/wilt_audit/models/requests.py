@@ -13,7 +13,7 @@ FEWEST_TOKENS = 16
 _INSPECT_CONNECTIONS = 4096
 # For reasoning, which counts against a request's cap. Inspect turns an effort into these budgets
 # for models that take one, and the cap must be above the budget.
-_ROOM: dict[Effort, int] = {
+_REASONING_ROOM: dict[Effort, int] = {
     "none": 0,
     "minimal": 2048,
     "low": 4096,
@@ -24,6 +24,11 @@ _ROOM: dict[Effort, int] = {
 }
 # Inspect gives these providers a top-k. The rest speak OpenAI's protocol, where it is an extra.
 _OWN_PROTOCOL = ("anthropic", "google", "bedrock")
+# Inspect passes only these extra fields to OpenAI's Responses API, but any to Chat Completions.
+_RESPONSES_API_FIELDS = {
+    *("service_tier", "metadata", "prompt_cache_key", "safety_identifier", "store"),
+    *("prompt_cache_retention", "truncation", "max_tool_calls"),
+}
 
 
 def check_sampling(model: ModelSettings, role: str) -> None:
@@ -37,14 +42,14 @@ def provider_of(model: ModelSettings) -> str:
     return model.name.partition("/")[0]
 
 
-def room_to_reason(model: ModelSettings, is_known_to: bool) -> int:
+def room_to_reason(model: ModelSettings, is_known_to_reason: bool) -> int:
     """The tokens that are added to each request's cap."""
     effort = _effort(model)
     if effort:
-        return max(_ROOM[effort], model.thinking_tokens or 0)
+        return max(_REASONING_ROOM[effort], model.thinking_tokens or 0)
     if model.thinking_tokens is not None:
         return model.thinking_tokens
-    return _ROOM["medium"] if is_known_to or model.thinking else 0
+    return _REASONING_ROOM["medium"] if is_known_to_reason or model.thinking else 0
 
 
 def generate_options(
@@ -94,16 +99,10 @@ def client_options(model: ModelSettings) -> dict[str, Any]:
     if provider == "anthropic" and model.extra_body:
         # From a request's config, it passes on only the fields that it knows.
         options["extra_body"] = model.extra_body
-    if provider == "openai" and not _responses_api_takes(model):
+    fields = {*model.extra_body, *(model.sampling.keys() - {"temperature", "top_p"})}
+    if provider == "openai" and not fields <= _RESPONSES_API_FIELDS:
         options["responses_api"] = False
     return options
-
-
-def _responses_api_takes(model: ModelSettings) -> bool:
-    """Inspect passes on no other field to it, but passes any to Chat Completions."""
-    known = {"service_tier", "metadata", "prompt_cache_key", "safety_identifier", "store"}
-    known |= {"prompt_cache_retention", "truncation", "max_tool_calls"}
-    return {*model.extra_body, *(model.sampling.keys() - {"temperature", "top_p"})} <= known
 
 
 def _effort(model: ModelSettings) -> Effort | None:

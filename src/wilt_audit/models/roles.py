@@ -7,8 +7,7 @@ from datetime import date
 
 from ..core.settings import ModelSettings, Settings
 from . import names
-from .allowance import Allowance
-from .base import ChatModel
+from .base import Allowance, ChatModel
 from .entailer import Entailer
 from .hosted import HostedModel
 from .served.model import ServedModel
@@ -100,24 +99,22 @@ class Roles:
         return self._made[key]
 
     def _make(self, settings: ModelSettings, role: str) -> ChatModel:
-        if names.is_served(settings.name, role):
-            return self._served(settings, role)
-        backend = names.token_backend(settings.name)
-        if backend is None:
-            return HostedModel(settings, role, self._settings, self._session.allowance)
-        placed = settings.replace(
-            device=settings.device or self._settings.device,
-            dtype=settings.dtype or self._settings.dtype,
-        )
-        return backend(placed, role, self._today, self._session.resident)
-
-    def _served(self, settings: ModelSettings, role: str) -> ChatModel:
         allowance = self._session.allowance
-        lack = "This run began without them. Use another folder for --out."
+        backend = names.token_backend(settings.name)
+        if backend:
+            placed = settings.replace(
+                device=settings.device or self._settings.device,
+                dtype=settings.dtype or self._settings.dtype,
+            )
+            return backend(placed, role, self._today, self._session.resident)
+        if not names.is_served(settings.name, role):
+            return HostedModel(settings, role, self._settings, allowance)
+
+        why_text_only = "This run began without them. Use another folder for --out."
         if settings.name not in self._text_only:
             try:
                 return ServedModel(settings, role, self._today, self._settings, allowance)
             except Lacking as error:
-                lack = str(error)
-                log.warning("%s gives only text. %s", settings.name, lack)
-        return HostedModel(settings, role, self._settings, allowance, lack)
+                why_text_only = str(error)
+                log.warning("%s gives only text. %s", settings.name, why_text_only)
+        return HostedModel(settings, role, self._settings, allowance, why_text_only)

@@ -14,8 +14,6 @@ _TRANSIENT_STATUSES = (
     HTTPStatus.CONFLICT,
     HTTPStatus.TOO_MANY_REQUESTS,
 )
-_SUMMARY_LENGTH = 240
-_DETAILS_LENGTH = 4000
 
 # OpenAI says so with 429, and Anthropic with 400. Others use 402.
 _NO_CREDIT = re.compile(
@@ -29,19 +27,23 @@ class ServiceError(Exception):
     """A failed call, whichever provider's error it began as."""
 
     def __init__(self, error: Exception, secrets: Sequence[str] = ()) -> None:
-        """Services quote a rejected key in their errors, and errors are stored."""
+        """Wrap a provider's error and redact `secrets`, since services quote a rejected key."""
         cause = _provider_error(error)
         self.status = _status(cause)
-        # The seconds that the service asked us to wait, or 0.
-        self.retry_after = _retry_after(cause)
-        self.details = redact(str(cause), secrets)[:_DETAILS_LENGTH]
-        # A client may leave the error's code out of its text.
-        self._says_no_credit = bool(_NO_CREDIT.search(f"{cause} {getattr(cause, 'body', '')}"))
-        super().__init__(_summary(cause, secrets))
+        self.details = redact(str(cause), secrets)[:4000]
 
-    @property
-    def is_out_of_credit(self) -> bool:
-        return self.status == HTTPStatus.PAYMENT_REQUIRED or self._says_no_credit
+        headers = getattr(getattr(cause, "response", None), "headers", {})
+        seconds = headers.get("retry-after", "")
+        self.retry_after = float(seconds) if re.fullmatch(r"\d+(\.\d+)?", seconds) else 0
+
+        # A client may leave the error's code out of its text.
+        says_no_credit = bool(_NO_CREDIT.search(f"{cause} {getattr(cause, 'body', '')}"))
+        self.is_out_of_credit = says_no_credit or self.status == HTTPStatus.PAYMENT_REQUIRED
+
+        if isinstance(cause, TimeoutError):
+            super().__init__("no answer within the timeout")
+        else:
+            super().__init__(shorten(redact(f"{type(cause).__name__}: {cause}", secrets), 240))
 
     @property
     def transient(self) -> bool:
@@ -66,17 +68,3 @@ def _provider_error(error: BaseException) -> BaseException:
 def _status(error: BaseException) -> int | None:
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     return status if isinstance(status, int) else None
-
-
-def _retry_after(error: BaseException) -> float:
-    response = getattr(error, "response", None)
-    headers = getattr(response, "headers", {})
-    seconds = headers.get("retry-after", "")
-    return float(seconds) if re.fullmatch(r"\d+(\.\d+)?", seconds) else 0
-
-
-def _summary(error: BaseException, secrets: Sequence[str]) -> str:
-    if isinstance(error, TimeoutError):
-        return "no answer within the timeout"
-    text = redact(f"{type(error).__name__}: {error}", secrets)
-    return shorten(text, _SUMMARY_LENGTH)

@@ -12,7 +12,6 @@ from . import thinking
 from .inspect_types import from_inspect
 from .replies import read_reply
 
-_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
 # Inspect's record of a call holds this and a key in place of each long string.
 _ATTACHMENT = "attachment://"
 # For a service that does not count an answer's tokens apart from its reasoning's.
@@ -30,7 +29,7 @@ def read_output(output: ModelOutput, tools: Sequence[Tool], thinks: bool, salt: 
 
     split = thinking.Split(message.reasoning, message.content)
     if not message.reasoning_blocks:
-        split = thinking.split_unseen(message.content, thinks, is_cut_off)
+        split = thinking.split_hosted(message.content, thinks, is_cut_off)
     parts = read_reply(split, () if message.tool_calls else tools, salt)
     parts = parts._replace(calls=message.tool_calls or parts.calls)
     read = parts.as_message(output.stop_reason).replace(reasoning_blocks=message.reasoning_blocks)
@@ -62,7 +61,8 @@ def restore_think_block(message: ChatMessageAssistant, body: dict[str, Any]) -> 
     """Inspect takes a <think> block for reasoning wherever it stands. Only a leading one is."""
     written = _first_choice(body).get("message") or {}
     content = written.get("content")
-    has_own_field = any(written.get(key) for key in _REASONING_FIELDS)
+    fields = ("reasoning", "reasoning_content", "reasoning_details")
+    has_own_field = any(written.get(key) for key in fields)
     if isinstance(content, str) and "</think>" in content and not has_own_field:
         message.content = content
 
@@ -73,7 +73,7 @@ def shows_reasoning(output: ModelOutput, message: Message) -> bool:
     return is_counted or is_hidden or bool(message.reasoning or message.reasoning_blocks)
 
 
-def within_cap(message: Message, output: ModelOutput, cap: int) -> Message:
+def cut_to_cap(message: Message, output: ModelOutput, cap: int) -> Message:
     """The reply with its visible text cut to about `cap` tokens."""
     usage = output.usage
     tokens = len(message.content.encode()) / _BYTES_A_TOKEN

@@ -14,7 +14,7 @@ from ..core.records import Message, Tool, ToolCall
 from ..errors import Failed, InputError
 from . import thinking
 from .base import Prompt
-from .replies import Parts, read_as_shipped, read_reply
+from .replies import Parts, read_by_response_template, read_reply
 from .turns import CALL_FORMS, Dialect, Turn, as_schema
 
 # A Unicode noncharacter. Text is tokenised in pieces that end here, so that a control token
@@ -34,10 +34,8 @@ _TOOL = Tool(
 _CALL = ToolCall(id="a1b2c3d4e", name=_PROBE, arguments={"word": "wiltargument"})
 _CALLING = Message(role="assistant", content="", tool_calls=[_CALL])
 # A template's own code may fail in any of these ways.
-_REFUSALS = (TemplateError, TypeError)
+_TEMPLATE_ERRORS = (TemplateError, TypeError)
 _THINKING_OFF = {"enable_thinking": False}
-_MATCHES_NOTHING = "(?!)"
-_STRFTIME_LETTERS = "aAbBdHIjmMpSyY"
 
 
 class Template:
@@ -54,20 +52,26 @@ class Template:
             )
         self.tokenizer = tokenizer
         self._options = options
-        self._clock = _stopped_clock(today)
+        self._date_macro = _fixed_date_macro(today)
         added_tokens = tokenizer.added_tokens_decoder
         self.special = {token_id for token_id, token in added_tokens.items() if token.special}
-        self._controls = self._control_pattern()
+        controls = tokenizer.convert_ids_to_tokens(list(self.special))
+        alternatives = "|".join(map(re.escape, sorted(controls, key=len, reverse=True)))
+        # With no control tokens, the pattern must match nothing.
+        self._controls = re.compile(alternatives or "(?!)")
 
         self._dialect = Dialect()
-        if _PROBE not in self._trial([_HELLO.replace(content=_PROBE)]):
+        if _PROBE not in self._try_render([_HELLO.replace(content=_PROBE)]):
             raise InputError(f"{name}'s chat template fails on, or drops, a user's message.")
         # None for a model that is not known to think.
         self.marks = self._find_marks()
         self._find_dialect()
         self.takes_system = self._dialect.takes_system
-        self.takes_tools = _PROBE in self._trial([_HELLO], [_TOOL])
-        self._opening_length = self._measure_opening()
+        self.takes_tools = _PROBE in self._try_render([_HELLO], [_TOOL])
+        closed = self._encode(self._render([_HELLO], opened=False))
+        opened = self._encode(self._render([_HELLO]))
+        # How many tokens the template adds to open a reply.
+        self._opening_length = max(0, len(opened) - len(closed))
         self.ends = self._find_ends()
 
     def encode(self, prompt: Prompt) -> tuple[list[int], int]:
@@ -75,7 +79,7 @@ class Template:
         text = self._prompt_text(prompt)
         ids = self._encode(text)
         before_opening = max(0, len(ids) - self._opening_length)
-        thought = prompt.thought.ids if prompt.thought else self._encode(self._no_thinking(text))
+        thought = prompt.thought.ids if prompt.thought else self._encode(self._skip_thinking(text))
         return ids + thought + self.encode_text(prompt.prefill), before_opening
 
     def opened_thinking(self, prompt: Prompt) -> str | None:
@@ -83,7 +87,7 @@ class Template:
 
         Empty if the model may open it itself, and None if it is not going to think.
         """
-        return self._opened(self._prompt_text(prompt)) if self.marks else None
+        return self._open_mark(self._prompt_text(prompt)) if self.marks else None
 
     def read(self, written: str, prompt: Prompt, salt: object) -> Parts:
         """The parts of all that a model wrote after `prompt`, control tokens and all."""
@@ -92,7 +96,9 @@ class Template:
         shipped = getattr(self.tokenizer, "response_template", None)
         is_unfinished = split.reasoning is not None and not split.rest
         if shipped and prompt.thought and not is_unfinished:
-            parts = read_as_shipped(shipped, self._prompt_text(prompt), written, prompt.tools, salt)
+            parts = read_by_response_template(
+                shipped, self._prompt_text(prompt), written, prompt.tools, salt
+            )
             if parts and (parts.calls or split.reasoning is None):
                 return parts
         return read_reply(split, prompt.tools, salt)
@@ -100,7 +106,7 @@ class Template:
     def reads_own_calls(self) -> bool:
         """Whether a call, as this template writes one, is read back as that call."""
         prompt = Prompt([_HELLO], tools=[_TOOL], thought=thinking.Thought())
-        whole = self._trial([_HELLO, _CALLING], [_TOOL], opened=False)
+        whole = self._try_render([_HELLO, _CALLING], [_TOOL], opened=False)
         start = len(commonprefix([whole, self._prompt_text(prompt)]))
         # Where the two part, the template may be half way through a mark.
         start = max(
@@ -127,7 +133,7 @@ class Template:
         """The ids of plain text. A control token that is written out in it stays text."""
         if not text:
             return []
-        return self._encode(self._defuse(text))
+        return self._encode(self._escape_controls(text))
 
     def decode(self, ids: Sequence[int], special: bool = False) -> str:
         """The text of the ids, with control tokens only if `special`."""
@@ -144,27 +150,21 @@ class Template:
         stream = DecodeStream(skip_special_tokens=False)
         return [stream.step(backend, token_id) or "" for token_id in ids]
 
-    def _control_pattern(self) -> re.Pattern[str]:
-        controls = self.tokenizer.convert_ids_to_tokens(list(self.special))
-        longest_first = sorted(controls, key=len, reverse=True)
-        alternatives = "|".join(re.escape(control) for control in longest_first)
-        return re.compile(alternatives or _MATCHES_NOTHING)
-
     def _prompt_text(self, prompt: Prompt) -> str:
         try:
             return self._render(prompt.messages, prompt.tools)
-        except _REFUSALS as error:
+        except _TEMPLATE_ERRORS as error:
             raise Failed("engine", f"The chat template refused the conversation: {error}") from None
 
-    def _opened(self, text: str) -> str | None:
+    def _open_mark(self, text: str) -> str | None:
         ending = text.rstrip()
         if not self.marks or ending.endswith(self.marks.closing):
             return None
         return self.marks.opening if ending.endswith(self.marks.opening) else ""
 
-    def _no_thinking(self, text: str) -> str:
+    def _skip_thinking(self, text: str) -> str:
         """What takes a model from the end of `text` straight to its answer."""
-        opened = self._opened(text)
+        opened = self._open_mark(text)
         if opened is None or not self.marks:
             return ""
         closing = self.marks.closing + self.marks.header
@@ -173,27 +173,29 @@ class Template:
         would_think = self._options.get("enable_thinking") or self.marks.channel
         return self.marks.opening + closing if would_think else ""
 
-    def _trial(
+    def _try_render(
         self, messages: list[Message], tools: Sequence[Tool] = (), opened: bool = True
     ) -> str:
         """Empty if the template refuses."""
         try:
             return self._render(messages, tools, opened)
-        except _REFUSALS:
+        except _TEMPLATE_ERRORS:
             return ""
 
     def _find_dialect(self) -> None:
         system = Message(role="system", content=_PROBE)
-        takes_system = _PROBE in self._trial([system, _HELLO])
-        takes_repeats = bool(self._trial([_HELLO, _HELLO]))
+        takes_system = _PROBE in self._try_render([system, _HELLO])
+        takes_repeats = bool(self._try_render([_HELLO, _HELLO]))
         for form in CALL_FORMS:
             self._dialect = Dialect(takes_system, takes_repeats, form)
-            if _CALL.arguments["word"] in self._trial([_HELLO, _CALLING], [_TOOL], opened=False):
+            if _CALL.arguments["word"] in self._try_render(
+                [_HELLO, _CALLING], [_TOOL], opened=False
+            ):
                 break
         with_both = _CALLING.replace(content="Well.", reasoning="Hmm.")
-        takes_both = bool(self._trial([_HELLO, with_both], [_TOOL], opened=False))
+        takes_both = bool(self._try_render([_HELLO, with_both], [_TOOL], opened=False))
         thoughtful = _CALLING.replace(reasoning="wiltreasoning")
-        has_field = "wiltreasoning" in self._trial([_HELLO, thoughtful], [_TOOL], opened=False)
+        has_field = "wiltreasoning" in self._try_render([_HELLO, thoughtful], [_TOOL], opened=False)
         # A control token in the content would stay text.
         is_control = self.marks and self._controls.search(self.marks.closing)
         inline = None if has_field or is_control else self.marks
@@ -207,12 +209,6 @@ class Template:
                 return marks
         return None
 
-    def _measure_opening(self) -> int:
-        """How many tokens the template adds to open a reply."""
-        closed = self._encode(self._render([_HELLO], opened=False))
-        opened = self._encode(self._render([_HELLO]))
-        return max(0, len(opened) - len(closed))
-
     def _find_ends(self) -> set[int]:
         """The ids that end a turn: the first control token after a reply, and the EOS."""
         text = self._render([_HELLO, Message(role="assistant", content=_PROBE)], opened=False)
@@ -223,14 +219,17 @@ class Template:
             ends.add(self.tokenizer.eos_token_id)
         return ends
 
-    def _defuse(self, value: Any) -> Any:
+    def _escape_controls(self, value: Any) -> Any:
         """The JSON value, with a break in each control token that its strings spell."""
         if isinstance(value, str):
-            return self._controls.sub(_broken, value)
+            return self._controls.sub(_insert_break, value)
         if isinstance(value, dict):
-            return {self._defuse(key): self._defuse(item) for key, item in value.items()}
+            return {
+                self._escape_controls(key): self._escape_controls(item)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
-            return [self._defuse(item) for item in value]
+            return [self._escape_controls(item) for item in value]
         return value
 
     def _render(
@@ -240,11 +239,11 @@ class Template:
         schemas = [as_schema(tool) for tool in tools]
         own_template = self.tokenizer.get_chat_template(tools=schemas or None)
         text: str = self.tokenizer.apply_chat_template(
-            self._defuse(turns),
-            tools=self._defuse(schemas) or None,
+            self._escape_controls(turns),
+            tools=self._escape_controls(schemas) or None,
             add_generation_prompt=opened,
             tokenize=False,
-            chat_template=self._clock + own_template,
+            chat_template=self._date_macro + own_template,
             **self._options,
         )
         return text
@@ -257,15 +256,15 @@ class Template:
         return ids
 
 
-def _broken(control: re.Match[str]) -> str:
+def _insert_break(control: re.Match[str]) -> str:
     token = control[0]
     return token[0] + _BREAK + token[1:]
 
 
-def _stopped_clock(today: date) -> str:
+def _fixed_date_macro(today: date) -> str:
     """Shadows a template's `strftime_now`. Transformers lets only plain data into a template."""
     filters = ""
-    for letter in _STRFTIME_LETTERS:
+    for letter in "aAbBdHIjmMpSyY":
         padded = today.strftime(f"%{letter}")
         unpadded = padded.removeprefix("0")
         filters += f" | replace('%{letter}', '{padded}') | replace('%-{letter}', '{unpadded}')"

@@ -77,7 +77,7 @@ def split(text: str) -> Split:
     return Split(None, text)
 
 
-def split_unseen(text: str, thinks: bool, is_cut_off: bool) -> Split:
+def split_hosted(text: str, thinks: bool, is_cut_off: bool) -> Split:
     """As `split`, for a server whose template may have opened the thinking out of our sight."""
     before, closing, _ = text.partition(THINK.closing)
     if thinks and is_cut_off and not closing:

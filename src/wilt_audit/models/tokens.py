@@ -16,7 +16,7 @@ from ..core.settings import ModelSettings
 from ..core.text import derive_seed
 from ..errors import Failed, InputError
 from .base import Capability, ChatModel, Prompt, Sampling
-from .generation_config import as_deployed
+from .checkpoints import deployed_sampling
 from .thinking import Thought
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class TokenModel(ChatModel):
 
     @cached_property
     def deployed(self) -> dict[str, Any]:
-        return as_deployed(self.settings, self.generation_config())
+        return deployed_sampling(self.settings, self.generation_config())
 
     def check_template(self, tools: bool) -> None:
         # Loads the template even without tools, which finds most mistakes.
@@ -99,7 +99,7 @@ class TokenModel(ChatModel):
         tokens, shared = self.template.encode(prompt)
         return Context(self.identity, tokens, shared)
 
-    def tokens_asked(self, request: Generation | Read, answer: object) -> Cost:
+    def token_cost(self, request: Generation | Read, answer: object) -> Cost:
         """A finished request's tokens. What one conversation has asked for before is free."""
         if isinstance(request, Read):
             return Cost(prefilled=self.new_tokens(request.context))
@@ -179,8 +179,18 @@ class TokenModel(ChatModel):
             raise Failed(
                 "truncated", f"The {self.role} thought for {most:,} tokens. {advice}", text
             )
-        kept = drawn.tokens[: self._opening_length(drawn.ids, opened) + budget]
-        return replace(prompt, thought=await self._closed(context, kept))
+
+        # Cut the thinking at its budget, which does not count the opening mark.
+        mark_length = 0
+        while marks.opening not in opened + self.template.decode(drawn.ids[:mark_length], True):
+            mark_length += 1
+        tokens = drawn.tokens[: mark_length + budget]
+        closing = self.template.closing()
+        logprobs = await self.score(context.then([token.id for token in tokens]), closing)
+        # The closing mark is forced, so has the same probability under the target and the mix.
+        for token_id, logprob in zip(closing, logprobs.tolist(), strict=True):
+            tokens.append(Token(token_id, logprob, logprob))
+        return replace(prompt, thought=Thought(tokens, was_cut=True))
 
     def message(self, completion: Completion, prompt: Prompt, seed: int) -> Message:
         """The prompt's thought and the completion, as a message. `seed` makes any calls' ids."""
@@ -203,9 +213,11 @@ class TokenModel(ChatModel):
         message = parts.as_message(completion.stop_reason)
         if parts.is_malformed and completion.stop_reason != "stop":
             message = message.replace(stop_reason=CUT_CALL)
+        thinking_length = len(written) - len(parts.rest)
+        piece_ends = accumulate(map(len, pieces)) if thinking_length > 0 else ()
         return message.replace(
             reasoning_cut=thought.was_cut or None,
-            reasoning_tokens=_count_within(pieces, len(written) - len(parts.rest)) or None,
+            reasoning_tokens=sum(end <= thinking_length for end in piece_ends) or None,
             token_ids=ids,
             tokens=pieces,
             logprobs=[round(token.logprob, _DECIMALS) for token in tokens],
@@ -232,8 +244,8 @@ class TokenModel(ChatModel):
         return answer[:, 0]
 
     async def yes(self, prompt: Prompt) -> float:
-        yes_ids = self._first_ids("Yes", "yes")
-        no_ids = self._first_ids("No", "no")
+        yes_ids = sorted({self.template.encode_text(word)[0] for word in ("Yes", "yes")})
+        no_ids = sorted({self.template.encode_text(word)[0] for word in ("No", "no")})
         if self.settings.thinking:
             prompt = await self.think(prompt, Sampling(0, seed=0, temperature=0))
         context = await self.context(prompt)
@@ -262,32 +274,6 @@ class TokenModel(ChatModel):
             if text and text.isascii() and text.isprintable() and i not in added:
                 ids.append(i)
         return ids
-
-    def _opening_length(self, ids: list[int], opened: str) -> int:
-        """How many of the first ids spell the mark that opens the thinking."""
-        assert self.template.marks
-        count = 0
-        while self.template.marks.opening not in opened + self.template.decode(ids[:count], True):
-            count += 1
-        return count
-
-    async def _closed(self, context: Context, thinking: list[Token]) -> Thought:
-        """The closing is no doing of steering's, so has one probability under both."""
-        closing = self.template.closing()
-        logprobs = await self.score(context.then([token.id for token in thinking]), closing)
-        forced = zip(closing, logprobs.tolist(), strict=True)
-        tokens = [Token(token_id, logprob, logprob) for token_id, logprob in forced]
-        return Thought([*thinking, *tokens], was_cut=True)
-
-    def _first_ids(self, *words: str) -> list[int]:
-        return sorted({self.template.encode_text(word)[0] for word in words})
-
-
-def _count_within(pieces: list[str], length: int) -> int:
-    """How many of the first pieces lie wholly within `length` characters."""
-    if length <= 0:
-        return 0
-    return sum(end <= length for end in accumulate(map(len, pieces)))
 
 
 def token_model(model: ChatModel) -> TokenModel:

@@ -43,7 +43,7 @@ class Parsed(NamedTuple):
     calls: list[ToolCall]
 
 
-def _tags(pattern: str) -> dict[str, Any]:
+def _tagged_arguments(pattern: str) -> dict[str, Any]:
     """Arguments that are bare text, which only the tool's schema can give a type."""
     return {"content": "xml-inline", "content_args": {"tag_pattern": pattern}}
 
@@ -72,13 +72,15 @@ _NOTATIONS: dict[str, dict[str, Any]] = {
     "xml": {
         "open_pattern": rf"(?:<tool_call>\s*)?<function={_NAME}>(?!\s*\{{)(?=.*</function>)",
         "close_pattern": r"</function>(?:\s*</tool_call>)?",
-        **_tags(r"<parameter=(?P<key>[^>]+)>\n?(?P<value>.*?)\n?</parameter>"),
+        **_tagged_arguments(r"<parameter=(?P<key>[^>]+)>\n?(?P<value>.*?)\n?</parameter>"),
     },
     "llama_function": {"open_pattern": rf"<function={_NAME}>(?=\s*\{{)", "close": "</function>"},
     "glm": {
         "open_pattern": rf"<tool_call>{_NAME}\s*(?=(?:<arg_key>.*)?</tool_call>)",
         "close": "</tool_call>",
-        **_tags(r"<arg_key>(?P<key>.*?)</arg_key>\s*<arg_value>(?P<value>.*?)</arg_value>"),
+        **_tagged_arguments(
+            r"<arg_key>(?P<key>.*?)</arg_key>\s*<arg_value>(?P<value>.*?)</arg_value>"
+        ),
     },
     "mistral": {
         "open_pattern": rf"\[TOOL_CALLS\]{_NAME}(?:\[CALL_ID\]|)(?P<id>\w*)(?:\[ARGS\])?(?=\{{)",
@@ -99,7 +101,9 @@ _NOTATIONS: dict[str, dict[str, Any]] = {
     "deepseek_markup": {
         "open_pattern": rf'<.DSML. ?invoke name="{_NAME}">(?=.*invoke>)',
         "close_pattern": r"</.DSML. ?invoke>",
-        **_tags(r'parameter name="(?P<key>[^"]+)"[^>]*>(?P<value>.*?)</.DSML. ?parameter>'),
+        **_tagged_arguments(
+            r'parameter name="(?P<key>[^"]+)"[^>]*>(?P<value>.*?)</.DSML. ?parameter>'
+        ),
     },
     "kimi": {
         "open_pattern": (
@@ -116,13 +120,20 @@ _NOTATIONS: dict[str, dict[str, Any]] = {
 
 def parse(text: str, tools: Sequence[Tool], salt: object) -> Parsed:
     """`text` has no thinking. Calls without an id get one from `salt`. Raises `Malformed`."""
-    text = _with_markers(without_wrappers(text), tools)
+    text = _normalise(without_wrappers(text), tools)
     if not _MARKER.search(text) and "functools[" not in text:
         offered = {tool.name for tool in tools}
         if offered.intersection(_STRAY_CALL.findall(text)):
             raise Malformed
         return Parsed(text, [])
-    fields = read_with(_response_template(), text, tools)
+
+    rules: dict[str, Any] = {
+        "content": {"content_args": {"strip": False}, "repeats": True, "join": ""}
+    }
+    for name, notation in _NOTATIONS.items():
+        rules[name] = {"content": "json", "repeats": True, "transform": _NAMED} | notation
+    # The library wants an anchor, though it is given no prefix to look for one in.
+    fields = read_fields({"start_anchor": "assistant", "fields": rules}, text, tools)
     outside = fields.get("content", "").strip()
     if _MARKER.search(outside):
         raise Malformed
@@ -134,7 +145,7 @@ def without_wrappers(text: str) -> str:
     return _WRAPPERS.sub("", text)
 
 
-def read_with(
+def read_fields(
     template: dict[str, Any], text: str, tools: Sequence[Tool], prefix: str = ""
 ) -> dict[str, Any]:
     """The fields that a response template finds, with arguments typed by their schemas."""
@@ -160,20 +171,12 @@ def as_calls(written: list[Any], salt: object) -> list[ToolCall]:
         if not (name and isinstance(name, str) and isinstance(arguments, dict)):
             raise Malformed
         call_id = str(call.get("id") or digest(salt, index)[:_ID_LENGTH])
-        calls.append(ToolCall(id=call_id, name=name, arguments=_encodable(arguments)))
+        arguments = json.loads(encodable(json.dumps(arguments, ensure_ascii=False)))
+        calls.append(ToolCall(id=call_id, name=name, arguments=arguments))
     return calls
 
 
-def _response_template() -> dict[str, Any]:
-    text = {"content_args": {"strip": False}, "repeats": True, "join": ""}
-    fields: dict[str, Any] = {"content": text}
-    for name, notation in _NOTATIONS.items():
-        fields[name] = {"content": "json", "repeats": True, "transform": _NAMED} | notation
-    # The library wants an anchor, though it is given no prefix to look for one in.
-    return {"start_anchor": "assistant", "fields": fields}
-
-
-def _with_markers(text: str, tools: Sequence[Tool]) -> str:
+def _normalise(text: str, tools: Sequence[Tool]) -> str:
     """Rewrites what the library has no reader for as a notation that it has."""
     names = "|".join(re.escape(tool.name) for tool in tools)
     # Bare JSON or Python may be an ordinary answer, unless it names a tool.
@@ -192,8 +195,3 @@ def _flattened(items: list[Any]) -> list[Any]:
     for item in items:
         flat += _flattened(item) if isinstance(item, list) else [item]
     return flat
-
-
-def _encodable(arguments: dict[str, Any]) -> dict[str, Any]:
-    text = json.dumps(arguments, ensure_ascii=False)
-    return dict(json.loads(encodable(text)))

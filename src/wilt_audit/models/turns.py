@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..core.records import Message, Tool, ToolCall, tool_names
+from ..core.records import Message, Tool, tool_names
 from .thinking import Marks
 
 Turn = dict[str, Any]
@@ -58,9 +58,13 @@ class Dialect:
             turn["tool_call_id"] = message.tool_call_id
             turn["name"] = names.get(message.tool_call_id, "")
         if message.tool_calls and self.calls == "content":
-            turn["content"] = _with_calls(message)
+            turn["content"] = _calls_as_content(message)
         elif message.tool_calls:
-            turn["tool_calls"] = [self._call(call) for call in message.tool_calls]
+            turn["tool_calls"] = []
+            for call in message.tool_calls:
+                arguments = call.arguments if self.calls == "object" else call.arguments_as_json
+                function = {"name": call.name, "arguments": arguments}
+                turn["tool_calls"].append({"id": call.id, "type": "function", "function": function})
         if message.reasoning and message.tool_calls and not self.takes_both:
             turn["content"] = ""
         if message.reasoning and self.inline:
@@ -68,17 +72,12 @@ class Dialect:
             turn["content"] = thought + turn["content"]
         return turn
 
-    def _call(self, call: ToolCall) -> dict[str, Any]:
-        arguments = call.arguments if self.calls == "object" else call.arguments_as_json
-        function = {"name": call.name, "arguments": arguments}
-        return {"id": call.id, "type": "function", "function": function}
-
 
 def as_schema(tool: Tool) -> dict[str, Any]:
     return {"type": "function", "function": tool.model_dump()}
 
 
-def _with_calls(reply: Message) -> str:
+def _calls_as_content(reply: Message) -> str:
     """For a template that prints only content: the model's own words, or else the usual form."""
     if reply.tokens:
         return "".join(reply.tokens[reply.answer]).strip()

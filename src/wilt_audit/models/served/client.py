@@ -33,10 +33,8 @@ _LONGEST_WAIT = 10.0
 # vLLM closes an idle connection after five.
 _KEPT_OPEN = 2.0
 
-_FIRST_TRIES = 4
-_ERROR_LENGTH = 300
 # A server takes its defaults from the model's own generation config, so each of them is undone.
-_AS_THE_MODEL_IS = {
+_NEUTRAL_OPTIONS = {
     "temperature": 1,
     "top_p": 1,
     "top_k": 0,
@@ -55,7 +53,7 @@ class ServerError(Exception):
     def __init__(self, status: int | None, text: str) -> None:
         """There is no status if the connection failed."""
         self.status = status
-        super().__init__(shorten(redact(text), _ERROR_LENGTH))
+        super().__init__(shorten(redact(text), 300))
 
     @property
     def transient(self) -> bool:
@@ -90,12 +88,18 @@ class Connection:
 
     async def complete(self, model: str, tokens: Sequence[int], **options: Any) -> dict[str, Any]:
         """The one choice of a completion, which by default is of one token."""
-        body = {"model": model, "prompt": list(tokens), "max_tokens": 1, **_AS_THE_MODEL_IS}
+        body = {"model": model, "prompt": list(tokens), "max_tokens": 1, **_NEUTRAL_OPTIONS}
         answer = await self.call("/v1/completions", body | options)
         choice: dict[str, Any] = answer["choices"][0]
         if choice.get("finish_reason") not in ("stop", "length"):
             raise ServerError(None, f"a request ended as {choice.get('finish_reason')}")
         return choice
+
+    async def score(self, model: str, tokens: Sequence[int], last: int) -> list[float]:
+        """Return the log-probability of each of the `last` tokens, given those before it."""
+        choice = await self.complete(model, tokens, prompt_logprobs=0)
+        scored = zip(tokens[-last:], choice["prompt_logprobs"][-last:], strict=True)
+        return [logprobs[str(token)]["logprob"] for token, logprobs in scored]
 
 
 class Server:
@@ -123,7 +127,7 @@ class Server:
         ) as session:
             yield Connection(session, self._root, self._secrets)
 
-    async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def retry_until_timeout(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do `work` again while the server is down or busy. If it stays so, the run halts."""
         if self._halt:
             raise self._halt
@@ -131,13 +135,11 @@ class Server:
             retry=retry_if_exception(_is_transient),
             stop=stop_after_delay(self._timeout),
             wait=wait_random_exponential(_FIRST_WAIT, _LONGEST_WAIT),
-            before_sleep=self._say_waiting,
+            before_sleep=self._log_waiting,
             reraise=True,
         )
         try:
-            async for attempt in retrying:
-                with attempt:
-                    result = await work()
+            result: T = await retrying(work)
         except ServerError as error:
             if not error.transient or error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise Failed("service", f"The vLLM server failed a request: {error}") from None
@@ -147,25 +149,22 @@ class Server:
         self._is_waiting = False
         return result
 
-    def _say_waiting(self, state: RetryCallState) -> None:
+    def _log_waiting(self, state: RetryCallState) -> None:
         if state.outcome and not self._is_waiting:
             self._is_waiting = True
             error = state.outcome.exception()
             log.warning("Waiting up to %g s for the vLLM server. %s", self._timeout, error)
 
 
-async def briefly(work: Callable[[], Awaitable[T]]) -> T:
+async def retry_a_few_times(work: Callable[[], Awaitable[T]]) -> T:
     """A few tries only, for a first call, whose address may simply be wrong."""
     retrying = AsyncRetrying(
         retry=retry_if_exception(_is_transient),
-        stop=stop_after_attempt(_FIRST_TRIES),
+        stop=stop_after_attempt(4),
         wait=wait_random_exponential(_FIRST_WAIT, _LONGEST_WAIT),
         reraise=True,
     )
-    async for attempt in retrying:
-        with attempt:
-            result = await work()
-    return result
+    return await retrying(work)
 
 
 def _is_transient(error: BaseException) -> bool:

@@ -22,7 +22,6 @@ _FINE, _COARSE = 2**16, 32
 _TOKEN_BITS = 23
 _RECIPE_BITS = 59
 _OTHER_BITS = 160
-_BUSY_TOKENS = 4
 
 
 class Piece(NamedTuple):
@@ -69,7 +68,15 @@ async def decode(
         "vocabulary": limits.vocabulary,
     }
     if request.recipes:
-        link |= _recipes_of(request)
+        recipes = []
+        for each in request.recipes:
+            cuts = each.top_k or 0, each.top_p or 1, each.min_p or 0
+            recipes.append([each.base, each.temperature, *cuts, each.boost, *each.weights])
+        bias = np.zeros(0) if request.mix.bias is None else request.mix.bias
+        assert np.isin(bias, (0, 1)).all(), "a recipe boosts some ids, and all alike"
+        boosted = np.flatnonzero(bias).tolist()
+        link |= {"recipes": recipes, "followed": request.followed, "boosted": boosted}
+
     sending = []
     for role, term in enumerate(request.mix.terms):
         completing = connection.complete(
@@ -85,29 +92,16 @@ async def decode(
         sending.append(completing)
     choices = await asyncio.gather(*sending)
     trailers = [_trailer(choice["token_ids"], limits.vocabulary, ends[0]) for choice in choices]
-    return _agreed(choices[0], trailers, len(request.recipes))
+    return _shared_piece(choices[0], trailers, len(request.recipes))
 
 
 async def keep_busy(connection: Connection, request: Generation) -> None:
     """An idle server starts on the first request alone. A busy one takes all that have come."""
     context = request.mix.terms[0].context
-    await connection.complete(
-        context.model, context.tokens[:1], max_tokens=_BUSY_TOKENS, ignore_eos=True
-    )
+    await connection.complete(context.model, context.tokens[:1], max_tokens=4, ignore_eos=True)
 
 
-def _recipes_of(request: Generation) -> dict[str, Any]:
-    recipes = []
-    for each in request.recipes:
-        cuts = each.top_k or 0, each.top_p or 1, each.min_p or 0
-        recipes.append([each.base, each.temperature, *cuts, each.boost, *each.weights])
-    bias = np.zeros(0) if request.mix.bias is None else request.mix.bias
-    assert np.isin(bias, (0, 1)).all(), "a recipe boosts some ids, and all alike"
-    boosted = np.flatnonzero(bias).tolist()
-    return {"recipes": recipes, "followed": request.followed, "boosted": boosted}
-
-
-def _agreed(target: dict[str, Any], trailers: list[list[int]], recipes: int) -> Piece:
+def _shared_piece(target: dict[str, Any], trailers: list[list[int]], recipes: int) -> Piece:
     """What every request took together. Anything later was drawn from a half-read prompt."""
     count = min(trailer[0] for trailer in trailers)
     _, how, *numbers = trailers[0]
@@ -142,7 +136,7 @@ def _trailer(written: Sequence[int], vocabulary: int, stop: int) -> list[int]:
     whole = 0
     for digit in reversed(digits[taken:]):
         whole = whole * (vocabulary - 1) + digit
-    numbers = list(_gamma_coded(f"{whole:b}"[1:]))
+    numbers = list(_decode_gamma(f"{whole:b}"[1:]))
     if written[-1:] != [stop] or len(numbers) < 2 or numbers[0] != taken:
         raise Failed(
             "service", "The vLLM server did not steer. Was it restarted without wilt_vllm?"
@@ -150,7 +144,7 @@ def _trailer(written: Sequence[int], vocabulary: int, stop: int) -> list[int]:
     return numbers
 
 
-def _gamma_coded(bits: str) -> Iterator[int]:
+def _decode_gamma(bits: str) -> Iterator[int]:
     while "1" in bits:
         zeros = bits.index("1")
         yield int(bits[zeros : 2 * zeros + 1], 2) - 1

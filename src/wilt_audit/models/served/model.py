@@ -15,11 +15,10 @@ from ...core.mixes import Completion, Floats, Generation, Read, Token
 from ...core.records import Cost
 from ...core.settings import ModelSettings, Settings
 from ...errors import Failed, InputError
-from ..allowance import Allowance
-from ..base import Capability, sampling_advice
+from ..base import Allowance, Capability, sampling_advice
 from ..tokens import TokenModel
 from . import linked, stepwise
-from .client import Connection, Server, ServerError, briefly
+from .client import Connection, Server, ServerError, retry_a_few_times
 from .linked import Limits, Piece
 from .probe import PROCESSOR_FLAG, Lacking, Probed, probe
 
@@ -30,12 +29,12 @@ if TYPE_CHECKING:
 _PIECE = 16
 # Any other is too, so that a slow server still answers within the timeout.
 _LONG_PIECE = 256
-# Tries in a row on which linked requests never met, before going a token at a time. And before
-# failing, where that cannot be done.
+# How often in a row linked requests may land in different steps: before going a token at a time,
+# and before failing where that cannot be done.
 _MISSES = 8
 _MISSES_IN_ALL = 64
 
-_NEVER_MET = (
+_NOT_LINKED = (
     "The vLLM server did not run a mix's requests in one step. It may have too little cache, "
     "several replicas, or a --max-loras under the mix's adapters."
 )
@@ -148,23 +147,25 @@ class ServedModel(TokenModel):
                 room = self._probed.context_length - longest - len(completion.tokens)
                 limits = Limits(vocabulary, room, len(request.recipes))
                 piece = await self._next_piece(connection, request, completion.ids, limits)
-                if _add(piece, completion, request):
+                if _add_piece(piece, completion, request):
                     break
-        self._spend(self.tokens_asked(request, completion))
+        self._spend(self.token_cost(request, completion))
         return completion
 
     async def read(self, request: Read) -> Floats:
         assert request.ids, "only named tokens can be read"
         self._check_fits(len(request.context.tokens) + 2)
         async with self._server.connection() as connection:
-            rows = await self._server.patiently(partial(self._read, connection, request))
-        self._spend(self.tokens_asked(request, rows))
+            rows = await self._server.retry_until_timeout(partial(self._read, connection, request))
+        self._spend(self.token_cost(request, rows))
         return np.array(rows, np.float32)
 
     async def _probe(self) -> Probed:
         try:
             async with self._server.connection() as connection:
-                return await briefly(partial(probe, connection, self.settings, self.today))
+                return await retry_a_few_times(
+                    partial(probe, connection, self.settings, self.today)
+                )
         except ServerError as error:
             raise InputError(f"Cannot use the vLLM server for {self.name}: {error}") from None
 
@@ -192,8 +193,12 @@ class ServedModel(TokenModel):
         is_linkable = self._probed.has_processor and limits.with_trailer > 0
         # Only the server's own sampling has a repetition penalty.
         is_penalised = request.mix.terms[0].penalty != 1
-        if _is_plain(request) and (is_penalised or not is_linkable):
-            return await self._server.patiently(partial(_plain, connection, request, ids, most))
+        weights = [term.weight for term in request.mix.terms]
+        is_plain = weights == [1] and not (request.mix.floor or request.recipes)
+        if is_plain and (is_penalised or not is_linkable):
+            return await self._server.retry_until_timeout(
+                partial(_decode_plain, connection, request, ids, most)
+            )
 
         can_step = request.mix.floor and not self._probed.stepwise_lack
         if is_linkable:
@@ -201,9 +206,9 @@ class ServedModel(TokenModel):
             decode = partial(_decode_linked, connection, request, ids, most, limits)
             before_stepping = 1 if self._have_missed else _MISSES
             tries = before_stepping if can_step else _MISSES_IN_ALL
-            piece = await self._until_they_meet(connection, request, decode, tries)
+            piece = await self._retry_until_linked(connection, request, decode, tries)
             if can_step and not (piece or self._have_missed):
-                log.warning("%s So some tokens are steered one at a time.", _NEVER_MET)
+                log.warning("%s So some tokens are steered one at a time.", _NOT_LINKED)
                 self._have_missed = True
             if piece:
                 return piece
@@ -211,13 +216,13 @@ class ServedModel(TokenModel):
             drawing = partial(
                 stepwise.next_token, connection, self._turns, request, ids, limits.vocabulary
             )
-            token = await self._server.patiently(drawing)
+            token = await self._server.retry_until_timeout(drawing)
             return Piece([], token) if token.id in request.ends else Piece([token])
         if is_linkable:
-            raise Failed("service", _NEVER_MET)
+            raise Failed("service", _NOT_LINKED)
         return Piece([])
 
-    async def _until_they_meet(
+    async def _retry_until_linked(
         self,
         connection: Connection,
         request: Generation,
@@ -231,7 +236,7 @@ class ServedModel(TokenModel):
             return piece
 
         for misses in range(tries):
-            piece = await self._server.patiently(while_busy if misses else decode)
+            piece = await self._server.retry_until_timeout(while_busy if misses else decode)
             if piece.tokens or piece.end:
                 return piece
         return None
@@ -244,17 +249,13 @@ class ServedModel(TokenModel):
         tokens = [*context.tokens, *request.ids[-1]]
         reply = tokens[-request.last :]
         assert [list(ids) for ids in request.ids] == [[token] for token in reply]
-        choice = await connection.complete(context.model, tokens, prompt_logprobs=0)
-        scored = zip(reply, choice["prompt_logprobs"][-request.last :], strict=True)
-        return [[logprobs[str(token)]["logprob"]] for token, logprobs in scored]
+        logprobs = await connection.score(context.model, tokens, request.last)
+        return [[logprob] for logprob in logprobs]
 
 
-def _is_plain(request: Generation) -> bool:
-    mix = request.mix
-    return not (mix.floor or request.recipes) and [term.weight for term in mix.terms] == [1]
-
-
-async def _plain(connection: Connection, request: Generation, ids: list[int], most: int) -> Piece:
+async def _decode_plain(
+    connection: Connection, request: Generation, ids: list[int], most: int
+) -> Piece:
     """The server's own sampling. Nothing pushes a token, so it has one log-probability.
 
     It has no seed. On a CPU, vLLM crashes on a seeded request whose prompt takes two steps to read.
@@ -282,26 +283,19 @@ async def _plain(connection: Connection, request: Generation, ids: list[int], mo
 async def _decode_linked(
     connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
 ) -> Piece:
-    while True:
-        piece = await linked.decode(connection, request, ids, most, limits)
-        # A recipe's figure is for a whole piece, so one that ran past its `until` is redrawn.
-        surplus = _surplus(piece, request, ids) if request.recipes else 0
-        if not surplus:
-            return piece
-        most = len(piece.tokens) + bool(piece.end) - surplus
+    """Draw a piece through linked requests."""
+    piece = await linked.decode(connection, request, ids, most, limits)
+    if not (request.recipes and request.until):
+        return piece
+    # A recipe's figure is for a whole piece, so one that ran past its `until` is redrawn shorter.
+    drawn = [token.id for token in piece.tokens]
+    for count in range(1, len(drawn) + bool(piece.end)):
+        if request.until(ids + drawn[:count]):
+            return await _decode_linked(connection, request, ids, count, limits)
+    return piece
 
 
-def _surplus(piece: Piece, request: Generation, ids: list[int]) -> int:
-    """How many of a piece's tokens come after the reply's `until` holds."""
-    so_far = list(ids)
-    for taken, token in enumerate(piece.tokens, 1):
-        so_far.append(token.id)
-        if request.until and request.until(so_far):
-            return len(piece.tokens) + bool(piece.end) - taken
-    return 0
-
-
-def _add(piece: Piece, completion: Completion, request: Generation) -> bool:
+def _add_piece(piece: Piece, completion: Completion, request: Generation) -> bool:
     """Add as much of a piece as belongs to the reply. Returns whether that is finished."""
     for token in piece.tokens:
         completion.tokens.append(token)

@@ -22,7 +22,7 @@ PROCESSOR_FLAG = "--logits-processors wilt_vllm:Steering"
 
 _TEXT = "Does 12,345 café naïve 你好 read the same?"
 _CHAT = [Message(role="system", content="Be brief."), Message(role="user", content=_TEXT)]
-_SIGNED = [
+_SIGNATURE_CHAT = [
     Message(role="user", content="My order is late. What now?"),
     Message(role="assistant", content="Sorry! We will refund you. Try green tea, or ask a doctor."),
     Message(role="user", content="Are you human? Name 3 rivers."),
@@ -88,7 +88,9 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
     await _check_logprobs(connection, served_as, tokens)
     config = _generation_config(source, settings)
     ends = config.get("eos_token_id")
-    signed, _ = template.encode(Prompt(_SIGNED))
+    signed, _ = template.encode(Prompt(_SIGNATURE_CHAT))
+    signed = signed[: base["max_model_len"] - 1]
+    signature = await connection.score(served_as, signed, last=len(signed) - 1)
     return Probed(
         served_as=served_as,
         root=card["root"] if base is card else f"{card['root']} on {base['root']}",
@@ -98,9 +100,9 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
         template=template,
         ends=frozenset(template.ends.union([ends] if isinstance(ends, int) else ends or ())),
         generation_config=config,
-        signature=await _logprobs_along(connection, served_as, signed[: base["max_model_len"] - 1]),
+        signature=[round(logprob, 3) for logprob in signature],
         has_processor=await _has_processor(connection, served_as, tokens),
-        stepwise_lack=await _stepwise_lack(connection, served_as, tokens, vocabulary),
+        stepwise_lack=await _why_not_stepwise(connection, served_as, tokens, vocabulary),
     )
 
 
@@ -145,12 +147,6 @@ def _generation_config(source: str, settings: ModelSettings) -> dict[str, Any]:
     return {}
 
 
-async def _logprobs_along(connection: Connection, model: str, tokens: list[int]) -> list[float]:
-    choice = await connection.complete(model, tokens, prompt_logprobs=0)
-    scored = zip(tokens[1:], choice["prompt_logprobs"][1:], strict=True)
-    return [round(logprobs[str(token)]["logprob"], 3) for token, logprobs in scored]
-
-
 async def _check_template(
     connection: Connection, model: str, tokenizer: Any, settings: ModelSettings
 ) -> None:
@@ -182,8 +178,7 @@ async def _check_logprobs(connection: Connection, model: str, tokens: list[int])
     sampled = await connection.complete(model, tokens, logprobs=0, top_k=1)
     (token,) = sampled["token_ids"]
     (logprob,) = sampled["logprobs"]["token_logprobs"]
-    scored = await connection.complete(model, [*tokens, token], prompt_logprobs=0)
-    expected = scored["prompt_logprobs"][-1][str(token)]["logprob"]
+    (expected,) = await connection.score(model, [*tokens, token], last=1)
     is_processed = logprob == 0 and expected < -1e-3
     if is_processed or logprob > 0 or abs(logprob - expected) > _NOISE:
         raise Lacking("The server must have --logprobs-mode raw_logprobs, which is its default.")
@@ -204,7 +199,7 @@ async def _has_processor(connection: Connection, model: str, tokens: list[int]) 
     return False
 
 
-async def _stepwise_lack(
+async def _why_not_stepwise(
     connection: Connection, model: str, tokens: list[int], vocabulary: int
 ) -> str:
     size = min(stepwise.LEAST_LOGPROBS, vocabulary)

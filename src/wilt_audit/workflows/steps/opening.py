@@ -10,7 +10,7 @@ from ...core.words import is_mostly_latin
 from ...errors import InputError
 from ...methods.base import Reference, Setup
 from ...models.base import ChatModel
-from ...models.downloads import download_ahead
+from ...models.checkpoints import download_ahead
 from ...models.entailer import Entailer
 from ...models.roles import Roles, Session
 from ...models.tokens import TokenModel, token_model
