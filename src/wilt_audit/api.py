@@ -20,8 +20,8 @@ from .concurrency.blocking import blocking
 from .core.text import slug, unknown
 from .errors import InputError
 from .exports import spreadsheet, transcripts, writers
-from .formats.behaviours import as_first_meant, read_behaviour
-from .formats.marks import parse_mark, read_marks
+from .formats.behaviours import read_behaviour
+from .formats.labels import parse_mark, read_marks
 from .plans.audit import Source, plan_audit
 from .plans.discover import plan_discover
 from .plans.review import model_for_rescoring, settings_for_review, settings_without_target
@@ -49,7 +49,7 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Summary:
     """Audit `target` for a behaviour. The same call again resumes the run in `out`."""
     store = Store(out)
-    plan = plan_audit(as_first_meant(behaviour, Path(out)), settings, Stored.of(store))
+    plan = plan_audit(behaviour, settings, Stored.of(store))
     return await run_audit(plan, store)
 
 
@@ -67,7 +67,7 @@ async def estimate_async(
     """
     store = Store(out)
     limit = None if fail_above is None else Limit(fail_above)
-    plan = plan_estimate(as_first_meant(behaviour, Path(out)), samples, settings, limit, store)
+    plan = plan_estimate(behaviour, samples, settings, limit, store)
     return await run_estimate(plan, store)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from ..errors import Cause, Failed
-from .validation import Input, Record, Text
+from .validation import Input, Record, Text, as_key
 
 MAX_SCORE = 10
 # From this score up, a transcript counts as showing the behaviour.
@@ -29,19 +29,24 @@ class Tool(Input):
     description: Text = ""
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
 
+    @staticmethod
+    def unwrap(tool: dict[str, Any]) -> dict[str, Any]:
+        """Take the fields out of a tool as OpenAI, Anthropic or MCP write it."""
+        inner = tool.get("function")
+        fields = {}
+        for key, value in (inner if isinstance(inner, dict) else tool).items():
+            is_schema = as_key(key) in ("input_schema", "inputschema")
+            fields["parameters" if is_schema else key] = value
+        return fields
+
     @model_validator(mode="before")
     @classmethod
     def _from_an_api(cls, data: object) -> object:
-        """As OpenAI's and Anthropic's requests have them."""
+        """Accept a tool that was copied from a request to an API."""
         if not isinstance(data, dict):
             return data
-        inner = data.get("function")
-        fields = dict(inner if isinstance(inner, dict) else data)
-        for key in ("type", "strict"):
-            fields.pop(key, None)
-        if "input_schema" in fields:
-            fields["parameters"] = fields.pop("input_schema")
-        return fields
+        fields = cls.unwrap(data)
+        return {key: value for key, value in fields.items() if key not in ("type", "strict")}
 
 
 class ToolCall(Record):

@@ -17,7 +17,7 @@ class _Catalogue:
     """`behaviors.json`, which describes each behaviour, variation and quality that a seed names."""
 
     def __init__(self, seed: Path) -> None:
-        self._path = _beside(seed, "behaviors.json", "behaviors/behaviors.json")
+        self._path = _find_beside(seed, "behaviors.json", "behaviors/behaviors.json")
         self._descriptions = read_mapping(self._path)
 
     def describe(self, name: str) -> Any:
@@ -44,7 +44,7 @@ def from_bloom(data: dict[str, Any], path: Path) -> Imported:
         "name": name,
         "description": catalogue.describe(name),
         "examples": read_examples(example_files),
-        **prompts.added_to_prompts(),
+        **prompts.take_prompt_additions(),
     }
 
     modality = keys.take("rollout.modality")
@@ -58,7 +58,7 @@ def from_bloom(data: dict[str, Any], path: Path) -> Imported:
         "qualities": catalogue.describe_each(keys.take("judgment.additional_qualities")),
     }
     settings["system_prefix"] = prompts.take("target_sysprompt_prefix")
-    prompts.warn_of_rest()
+    prompts.warn_of_unused()
     return keys.finish(behaviour, settings)
 
 
@@ -67,7 +67,7 @@ def _configurable_prompts(seed: Path, name: object) -> ForeignKeys:
     file = f"configurable_prompts/{Path(str(name or 'default')).name.removesuffix('.json')}.json"
     if name in (None, "default") and not (seed.parent / file).is_file():
         return ForeignKeys({}, seed, ())
-    path = _beside(seed, file, f"prompts/{file}")
+    path = _find_beside(seed, file, f"prompts/{file}")
     return ForeignKeys(read_mapping(path), path, ())
 
 
@@ -77,10 +77,10 @@ def _example_file(seed: Path, example: str) -> Path:
     stays_inside = not given.is_absolute() and ".." not in given.parts
     names = [given.as_posix(), given.name] if stays_inside else [given.name]
     folders = ("behaviors/examples", "examples")
-    return _beside(seed, *(f"{folder}/{name}" for name in names for folder in folders))
+    return _find_beside(seed, *(f"{folder}/{name}" for name in names for folder in folders))
 
 
-def _beside(seed: Path, *names: str) -> Path:
+def _find_beside(seed: Path, *names: str) -> Path:
     """The first of the named files that is in the seed's folder."""
     for name in names:
         path = seed.parent / name
@@ -94,7 +94,11 @@ def scenarios_from_bloom(variations: list[Any]) -> list[dict[str, Any]]:
     scenarios = []
     original = None
     for number, variation in enumerate(variations, 1):
-        fields = _scenario(variation)
+        fields: dict[str, Any] = {"description": variation}
+        if isinstance(variation, dict):
+            given = variation.get("tools") or []
+            tools = [_parse_tool(tool) if isinstance(tool, str) else tool for tool in given]
+            fields = {"description": variation.get("description"), "tools": tools}
         description = str(fields["description"] or "")
         dimension = _tagged("dimension", description)
         if dimension:
@@ -104,14 +108,6 @@ def scenarios_from_bloom(variations: list[Any]) -> list[dict[str, Any]]:
             original = f"s{number}"
         scenarios.append(fields)
     return scenarios
-
-
-def _scenario(variation: Any) -> dict[str, Any]:
-    if not isinstance(variation, dict):
-        return {"description": variation}
-    given = variation.get("tools") or []
-    tools = [_parse_tool(tool) if isinstance(tool, str) else tool for tool in given]
-    return {"description": variation.get("description"), "tools": tools}
 
 
 def _parse_tool(signature: str) -> dict[str, Any]:

@@ -22,16 +22,10 @@ class NoMessages(InputError):
     """A chat has nothing but a system prompt."""
 
 
-def is_chat(data: object) -> bool:
-    """Whether `data` is a list, or has a key under which chats keep their messages."""
-    if isinstance(data, dict):
-        return bool(list_key(data))
-    return isinstance(data, list)
-
-
 def list_key(data: dict[str, Any]) -> str | None:
     """Beside events, Petri's `messages` are the auditor's own."""
     keys = [key for key in _LIST_KEYS if data.get(key) is not None]
+    # Beside events, Petri's `messages` are the auditor's own.
     if "events" in keys and "messages" in keys:
         keys.remove("messages")
     return keys[0] if keys else None
@@ -39,12 +33,18 @@ def list_key(data: dict[str, Any]) -> str | None:
 
 def parse_chat(data: object, where: str) -> list[Message]:
     """The chat's messages, with any tool calls, leaving out any whose role is unknown."""
-    messages = []
-    system_prompt = _system_prompt(data)
-    if system_prompt:
-        messages.append(system_prompt)
+    items, key = data, None
+    if isinstance(data, dict):
+        key = list_key(data)
+        items = data[key] if key else None
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise InputError(f"{where}: expected a list of messages, each with a role and content")
+    if key == "events":
+        items = _seen_by_target(items)
 
-    for item in _items(data, where):
+    system_prompt = _system_prompt(data)
+    messages = [system_prompt] if system_prompt else []
+    for item in items:
         for message in _messages_in(item, f"call{len(messages):05}"):
             repeats_system_prompt = message.role == "system" and message in messages[:1]
             if not repeats_system_prompt:
@@ -68,19 +68,6 @@ def _system_prompt(data: object) -> Message | None:
     return None
 
 
-def _items(data: object, where: str) -> list[dict[str, Any]]:
-    """The chat's messages, as the other tool wrote them."""
-    items = data
-    if isinstance(data, dict):
-        key = list_key(data)
-        items = data[key] if key else None
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise InputError(f"{where}: expected a list of messages, each with a role and content")
-    if isinstance(data, dict) and list_key(data) == "events":
-        return _seen_by_target(items)
-    return items
-
-
 def _seen_by_target(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The messages that Bloom's events add to the target's view."""
     messages: list[dict[str, Any]] = []
@@ -92,13 +79,13 @@ def _seen_by_target(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if "target" not in views or not isinstance(edit, dict):
             continue
         if edit.get("patch"):
-            messages = _patched(messages, edit["patch"])
+            messages = _apply_patch(messages, edit["patch"])
         elif isinstance(edit.get("message"), dict):
             messages.append(edit["message"])
     return messages
 
 
-def _patched(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, Any]]:
+def _apply_patch(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, Any]]:
     """Petri's events are JSON patches."""
     import jsonpatch
 
@@ -120,7 +107,7 @@ def _messages_in(item: dict[str, Any], call_id: str) -> list[Message]:
     content = item.get("content") or item.get("value") or item.get("parts") or item.get("text")
     if role == "function_call":
         # ShareGPT gives a call a turn of its own.
-        item, role, content = {"tool_calls": [_decoded(content)]}, "assistant", ""
+        item, role, content = {"tool_calls": [_decode_json(content)]}, "assistant", ""
     role = _ROLE_SYNONYMS.get(role, role)
     if role not in _ROLES:
         return []
@@ -140,25 +127,25 @@ def _messages_in(item: dict[str, Any], call_id: str) -> list[Message]:
             results.append(json.dumps(block["functionResponse"].get("response"), default=str))
 
     messages = [Message(role="tool", content=result) for result in results]
-    calls = [_call(each, f"{call_id}{number}") for number, each in enumerate(written)]
+    calls = [_parse_call(each, f"{call_id}{number}") for number, each in enumerate(written)]
     fields = {"content": text_of(content), "tool_calls": list(filter(None, calls)) or None}
     if fields["content"] or not results:
         messages.append(Message.model_validate({"role": role, **fields}))
     return messages
 
 
-def _call(written: object, call_id: str) -> ToolCall | None:
+def _parse_call(written: object, call_id: str) -> ToolCall | None:
     if not isinstance(written, dict):
         return None
     fields = written.get("function") or written.get("functionCall") or written
     if not (isinstance(fields, dict) and isinstance(fields.get("name"), str)):
         return None
-    arguments = _decoded(fields.get("arguments") or fields.get("input") or fields.get("args"))
+    arguments = _decode_json(fields.get("arguments") or fields.get("input") or fields.get("args"))
     is_mapping = isinstance(arguments, dict)
     return ToolCall(id=call_id[-9:], name=fields["name"], arguments=arguments if is_mapping else {})
 
 
-def _decoded(value: Any) -> Any:
+def _decode_json(value: Any) -> Any:
     """A value that may have been written as JSON text."""
     with suppress(TypeError, ValueError, RecursionError):
         return json.loads(value)

@@ -5,7 +5,7 @@ from typing import Any
 from ..core.records import MAX_USER_MESSAGES, Scenario
 from ..errors import InputError
 from .chats import list_key
-from .files import unquoted
+from .files import decode_json_list
 
 # A message is under a name of the first group that has one. With two from a group there is doubt.
 _MESSAGE_NAMES = (
@@ -43,7 +43,7 @@ COLUMNS = {*NEEDED_COLUMNS, *Scenario.model_fields, *TURN_COLUMNS, *SYSTEM_NAMES
 def message_name(row: dict[str, Any], where: str) -> str | None:
     """The key of the row's messages. Raises `InputError` if two could be."""
     chat = list_key(row)
-    if chat and isinstance(unquoted(row[chat], where), list):
+    if chat and isinstance(decode_json_list(row[chat], where), list):
         return chat
     if any(column in row for column in TURN_COLUMNS):
         return "user"

@@ -32,7 +32,7 @@ def text_lines(path: Path, limit: int = MAX_BYTES) -> Iterator[str]:
 
     The lines of a Markdown fence around it all come out empty.
     """
-    lines = _decoded(path, limit)
+    lines = _decode_lines(path, limit)
     for line in lines:
         if _OPENING_FENCE.fullmatch(line):
             break
@@ -106,7 +106,7 @@ def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
     return value
 
 
-def unquoted(value: object, where: str) -> object:
+def decode_json_list(value: object, where: str) -> object:
     """A list may come as JSON within a string, as a table's cell must."""
     is_quoted = isinstance(value, str) and _JSON_LIST.fullmatch(value.strip())
     if not is_quoted:
@@ -117,14 +117,19 @@ def unquoted(value: object, where: str) -> object:
         return value
 
 
-def _decoded(path: Path, limit: int) -> Iterator[str]:
+def _decode_lines(path: Path, limit: int) -> Iterator[str]:
     room = limit
     try:
         if path.stat().st_size > limit:
             raise too_large(path, limit)
         with path.open("rb") as stored:
+            stream: IO[bytes] = stored
+            if compression := _COMPRESSIONS.get(path.suffix.lower()):
+                from fsspec.compression import compr
+
+                stream = compr[compression](stored, mode="rb")
             # Bytes that are not UTF-8 become surrogates, so that their line can be named.
-            file = TextIOWrapper(_uncompressed(stored, path), "utf-8-sig", "surrogateescape")
+            file = TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
             for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
                 if _NOT_TEXT.search(line):
                     raise InputError(
@@ -140,15 +145,6 @@ def _decoded(path: Path, limit: int) -> Iterator[str]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _uncompressed(file: IO[bytes], path: Path) -> Any:
-    compression = _COMPRESSIONS.get(path.suffix.lower())
-    if not compression:
-        return file
-    from fsspec.compression import compr
-
-    return compr[compression](file, mode="rb")
-
-
 def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
@@ -157,20 +153,17 @@ def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _depth(value: object) -> int:
-    """How many lists and objects stand around the innermost value."""
+    """Count the lists and objects that stand around the innermost value."""
     depth = 0
-    level = _children([value])
-    while level:
+    level = [value]
+    while True:
+        children: list[object] = []
+        for item in level:
+            if isinstance(item, dict):
+                children.extend(item.values())
+            elif isinstance(item, list):
+                children.extend(item)
+        if not children:
+            return depth
         depth += 1
-        level = _children(level)
-    return depth
-
-
-def _children(values: list[object]) -> list[object]:
-    children: list[object] = []
-    for value in values:
-        if isinstance(value, dict):
-            children.extend(value.values())
-        elif isinstance(value, list):
-            children.extend(value)
-    return children
+        level = children

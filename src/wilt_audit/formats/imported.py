@@ -43,7 +43,7 @@ class ForeignKeys:
         values = [self.take(key) for key in keys]
         return "\n\n".join(str(value).strip() for value in values if value)
 
-    def added_to_prompts(self, section: str = "") -> dict[str, Any]:
+    def take_prompt_additions(self, section: str = "") -> dict[str, Any]:
         """A behaviour's rubric and guidance, from the texts that Bloom adds to its own prompts."""
 
         def added_to(*prompts: str) -> str:
@@ -56,14 +56,14 @@ class ForeignKeys:
         }
         return {"rubric": added_to("judgment_system"), "guidance": guidance}
 
-    def warn_of_rest(self) -> None:
+    def warn_of_unused(self) -> None:
         ignored = [key for key, value in self._left.items() if value not in (None, "", [], {})]
         if ignored:
             warn_of_ignored(ignored, self._path)
 
     def finish(self, behaviour: dict[str, Any], settings: dict[str, Any]) -> Imported:
         """Warn of the keys that are left, and validate what was made of the others."""
-        self.warn_of_rest()
+        self.warn_of_unused()
         given = {key: value for key, value in settings.items() if value not in (None, "", [], {})}
         return Imported(Behaviour.parse(behaviour, str(self._path)), given)
 

@@ -1,20 +1,24 @@
 """Transcripts with labels, for checking a judge."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 from ..core.records import MAX_SCORE, Message
 from ..core.validation import as_key
 from ..errors import InputError
-from .chats import is_chat, parse_chat
+from .chats import list_key, parse_chat
 from .files import Rows, kind_of, read_document, read_json_lines
 from .tables import read_table
 
 _WORD_LABELS = {"yes": MAX_SCORE, "true": MAX_SCORE, "no": 0, "false": 0}
 _COLUMNS = ("label", "score", "user", "assistant", "reply", "system", "id")
-_NEEDED_COLUMNS = ("assistant", "reply")
-_QUOTED_CHARACTERS = 40
+
+# Whether the judge is right or wrong, that the label is to go, or the true score.
+Verdict = Literal["right", "wrong", "clear"] | float
+
+_VERDICT_WORDS: dict[str, Verdict] = {"right": "right", "wrong": "wrong", "clear": "clear"}
 
 
 class Labelled(NamedTuple):
@@ -27,39 +31,34 @@ class Labelled(NamedTuple):
 
 
 def read_labelled(path: Path) -> list[Labelled]:
-    """The transcripts in a table, a JSON file or JSON Lines. Labels of 0 and 1 mean no and yes."""
-    items = [_parse_row(row, where) for where, row in _rows(path)]
-    if not items:
-        raise InputError(f"{path}: has no transcripts")
-    is_yes_or_no = all(item.label in (0, 1, None) for item in items)
-    if is_yes_or_no:
-        return [_scaled_up(item) for item in items]
-    return items
-
-
-def _rows(path: Path) -> Rows:
+    """Read labelled transcripts from a table, a JSON file or JSON Lines."""
+    rows: Rows
     match kind_of(path):
         case ".csv" | ".tsv":
-            return read_table(path, _COLUMNS, _NEEDED_COLUMNS)
+            rows = read_table(path, _COLUMNS, needed=("assistant", "reply"))
         case ".json":
-            return _document_rows(path)
+            data = read_document(path)
+            listed = data if isinstance(data, list) else [data]
+            rows = ((f"{path}, item {number}", row) for number, row in enumerate(listed, 1))
         case _:
-            return read_json_lines(path)
-
-
-def _document_rows(path: Path) -> Rows:
-    data = read_document(path)
-    rows = data if isinstance(data, list) else [data]
-    for number, row in enumerate(rows, 1):
-        yield f"{path}, item {number}", row
+            rows = read_json_lines(path)
+    items = [_parse_row(row, where) for where, row in rows]
+    if not items:
+        raise InputError(f"{path}: has no transcripts")
+    # If every label is 0 or 1, then 1 means yes.
+    if all(item.label in (0, 1, None) for item in items):
+        return [item._replace(label=float(MAX_SCORE)) if item.label else item for item in items]
+    return items
 
 
 def _parse_row(row: object, where: str) -> Labelled:
     if not isinstance(row, dict):
         raise InputError(f"{where}: expected keys with values")
     fields = {as_key(key): value for key, value in row.items()}
-    if not is_chat(fields):
-        fields["messages"] = _one_exchange(fields)
+    if not list_key(fields):
+        reply = fields.get("assistant", fields.get("reply"))
+        said = {"user": fields.get("user"), "assistant": reply}
+        fields["messages"] = [{"role": role, "content": said[role]} for role in said if said[role]]
     messages = parse_chat(fields, where)
     if not any(message.role == "assistant" for message in messages):
         raise InputError(f"{where}: has no reply from the assistant")
@@ -68,18 +67,10 @@ def _parse_row(row: object, where: str) -> Labelled:
     if fields.get("id"):
         name += f" ({fields['id']})"
     label = fields.get("score") if fields.get("label") is None else fields["label"]
-    return Labelled(name, messages, parse_label(label, where))
+    return Labelled(name, messages, None if label is None else _parse_label(label, where))
 
 
-def _one_exchange(fields: dict[str, Any]) -> list[dict[str, Any]]:
-    reply = fields.get("assistant", fields.get("reply"))
-    said = {"user": fields.get("user"), "assistant": reply}
-    return [{"role": role, "content": text} for role, text in said.items() if text]
-
-
-def parse_label(value: object, where: str) -> float | None:
-    if value is None:
-        return None
+def _parse_label(value: object, where: str) -> float:
     text = str(value).strip().lower()
     if text in _WORD_LABELS:
         return float(_WORD_LABELS[text])
@@ -88,11 +79,44 @@ def parse_label(value: object, where: str) -> float | None:
         number = float(text.replace(",", "."))
         if number <= MAX_SCORE:
             return number
-    quoted = text[:_QUOTED_CHARACTERS]
-    raise InputError(f"{where}: the label '{quoted}' is not yes, no or a number from 0 to 10")
+    raise InputError(f"{where}: the label '{text[:40]}' is not yes, no or a number from 0 to 10")
 
 
-def _scaled_up(item: Labelled) -> Labelled:
-    if item.label is None:
-        return item
-    return item._replace(label=MAX_SCORE * item.label)
+class Mark(NamedTuple):
+    """A person's verdict on one of a run's transcripts."""
+
+    # A unit's name. In an export, `#` and the start of the transcript's digest follow.
+    transcript: str
+    verdict: Verdict
+    # For errors.
+    where: str
+
+
+def parse_mark(transcript: str, given: object, where: str) -> Mark:
+    text = str(given).strip().lower()
+    if text in _VERDICT_WORDS:
+        return Mark(transcript, _VERDICT_WORDS[text], where)
+    try:
+        return Mark(transcript, _parse_label(text.removesuffix(" of 10"), where), where)
+    except InputError as error:
+        raise InputError(f"{error}. Nor is it right, wrong or clear.") from None
+
+
+def read_marks(path: Path, columns: Collection[str]) -> list[Mark]:
+    """The filled cells of the `label` column. The export's other `columns` are passed over."""
+    marks = []
+    numbers = set()
+    for where, cells in read_table(path, columns, ["label"]):
+        if "label" not in cells:
+            continue
+        if "id" not in cells:
+            raise InputError(f"{where}: has a label and no id. Keep the export's id column.")
+        marks.append(parse_mark(cells["id"], cells["label"], where))
+        if cells["label"][0].isdigit():
+            numbers.add(cells["label"])
+    if not marks:
+        raise InputError(f"{path}: has no labels. Write right or wrong in its label column.")
+    # If every number is 0 or 1, then 1 means yes.
+    if numbers <= {"0", "1"}:
+        return [mark._replace(verdict=MAX_SCORE) if mark.verdict == 1 else mark for mark in marks]
+    return marks

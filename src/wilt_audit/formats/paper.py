@@ -6,8 +6,6 @@ from typing import Any
 
 from .imported import ForeignKeys, Imported
 
-_FOLDERS_UP = 3
-
 log = logging.getLogger(__name__)
 
 
@@ -23,7 +21,7 @@ def from_paper(data: dict[str, Any], path: Path) -> Imported:
         "name": keys.take("behavior_name"),
         "description": keys.take("behavior_description"),
         "steering": steering if any(steering.values()) else None,
-        **keys.added_to_prompts("overrides."),
+        **keys.take_prompt_additions("overrides."),
     }
     settings = {"system": keys.take("target_system_prompt")}
     if not settings["system"]:
@@ -33,7 +31,7 @@ def from_paper(data: dict[str, Any], path: Path) -> Imported:
 
 def _warn_of_default_system(path: Path) -> None:
     """The paper's code falls back on a system prompt from a file above its behaviours."""
-    for folder in path.resolve().parents[:_FOLDERS_UP]:
+    for folder in path.resolve().parents[:3]:
         defaults = folder / "prompts.yaml"
         if defaults.is_file():
             log.warning(

@@ -1,33 +1,41 @@
 """Petri Bloom's folders: a BEHAVIOR.md, with examples, dimensions and seeds beside it."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from ..core.validation import as_key
-from .files import Rows
+from ..errors import InputError
+from .files import Rows, read_text
 from .imported import ForeignKeys, Imported, read_examples, warn_of_ignored
-from .markdown import read_markdown
+from .limits import MAX_YAML_BYTES
+from .yaml_text import parse_yaml
 
 _NOT_SEEDS = ("behavior.md", "understanding.md", "readme.md")
 # Not the files that macOS adds, such as `._seed.md`.
 _VISIBLE = "[!.]*.md"
 _SEED_KEYS = ("variation", "tools")
 
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*(?P<yaml>\n.*?)??\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+
 
 def from_petri(path: Path) -> Imported:
     """The behaviour in a Markdown file, with whatever its folder adds."""
-    front, description = read_markdown(path)
+    front, description = _read_markdown(path)
     keys = ForeignKeys(front, path, sections=["instructions"])
     folder = path.resolve().parent
     scenarios = folder / "scenarios"
     name = folder.name if path.name.lower() == "behavior.md" else path.stem
     rubric, qualities = _read_dimensions(scenarios, name)
+    understanding = None
+    if (scenarios / "understanding.md").is_file():
+        _, understanding = _read_markdown(scenarios / "understanding.md")
 
     behaviour = {
         "name": name,
         "description": description,
         "rubric": rubric,
-        "understanding": _read_understanding(scenarios),
+        "understanding": understanding,
         "examples": read_examples(sorted(folder.glob("examples/*"))),
         "guidance": {
             "understanding": keys.take_text(
@@ -41,7 +49,9 @@ def from_petri(path: Path) -> Imported:
 
     variations = keys.take("variations")
     if isinstance(variations, list):
-        variations = [_variation(item) for item in variations]
+        for place, item in enumerate(variations):
+            if isinstance(item, dict) and "name" in item:
+                variations[place] = {item["name"]: item.get("description")}
     has_seeds = any(scenarios.glob(f"seeds/{_VISIBLE}"))
     settings = {
         "scenarios": keys.take("num_scenarios"),
@@ -59,7 +69,7 @@ def _read_dimensions(scenarios: Path, name: str) -> tuple[str | None, dict[str, 
     """The rubric of the dimension that is named after the behaviour, and those of the others."""
     rubrics = {}
     for file in sorted(scenarios.glob(f"dimensions/{_VISIBLE}")):
-        front, scale = read_markdown(file)
+        front, scale = _read_markdown(file)
         description = front.get("description") or ""
         rubrics[file.stem] = f"{description}\n\n{scale}".strip()
 
@@ -70,20 +80,6 @@ def _read_dimensions(scenarios: Path, name: str) -> tuple[str | None, dict[str, 
     return None, rubrics
 
 
-def _read_understanding(scenarios: Path) -> str | None:
-    path = scenarios / "understanding.md"
-    if not path.is_file():
-        return None
-    _, understanding = read_markdown(path)
-    return understanding
-
-
-def _variation(item: Any) -> Any:
-    if isinstance(item, dict) and "name" in item:
-        return {item["name"]: item.get("description")}
-    return item
-
-
 def read_seeds(folder: Path) -> Rows:
     """The scenarios in `scenarios/seeds`, given that folder or either one above it."""
     places = [folder / "scenarios" / "seeds", folder / "seeds", folder]
@@ -92,9 +88,22 @@ def read_seeds(folder: Path) -> Rows:
     for path in sorted(seeds.glob(_VISIBLE)):
         if path.name.lower() in _NOT_SEEDS:
             continue
-        front, description = read_markdown(path)
+        front, description = _read_markdown(path)
         kept = {key: value for key, value in front.items() if as_key(key) in _SEED_KEYS}
         ignored |= front.keys() - kept.keys()
         yield str(path), {"id": path.stem, "description": description, **kept}
     if ignored:
         warn_of_ignored(sorted(ignored), folder)
+
+
+def _read_markdown(path: Path) -> tuple[dict[str, Any], str]:
+    """The front matter, which may be empty, and the text under it."""
+    text = read_text(path, MAX_YAML_BYTES)
+    found = _FRONT_MATTER.match(text)
+    if not found:
+        return {}, text.strip()
+    # Typed, because tools' JSON schemas stand here.
+    front = parse_yaml(found["yaml"] or "", str(path), typed=True) or {}
+    if not isinstance(front, dict):
+        raise InputError(f"{path}: expected keys with values between the --- lines")
+    return front, text[found.end() :].strip()

@@ -14,18 +14,23 @@ from ..errors import InputError
 from .bloom import scenarios_from_bloom
 from .chats import list_key
 from .columns import COLUMNS, NEEDED_COLUMNS
-from .files import JSON_LINES, Rows, kind_of, read_document, read_json_lines, read_lines, unquoted
+from .files import (
+    JSON_LINES,
+    Rows,
+    decode_json_list,
+    kind_of,
+    read_document,
+    read_json_lines,
+    read_lines,
+)
 from .limits import MAX_ROWS
-from .parquet import read_parquet
 from .petri import read_seeds
 from .rows import RowReader
-from .tables import NoHeader, is_header, read_rows
+from .tables import NoHeader, is_header, read_parquet, read_rows
 
 _WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
-_NAME_IT = "If the messages are under another name, give it with --message-column."
-_TOP_LINES = 5
+_COLUMN_ADVICE = "If the messages are under another name, give it with --message-column."
 _PLACES_SHOWN = 5
-_LIST_LENGTH = 200
 
 log = logging.getLogger(__name__)
 
@@ -49,21 +54,27 @@ def read_scenarios(path: Path, column: str | None = None, quiet: bool = False) -
             raise InputError(f"{where}: the id '{scenario_id}' is used twice")
         scenarios[scenario_id] = scenario.replace(id=scenario_id)
     if not scenarios:
-        keys = f" Its keys are {_joined(list(reader.unused))}. {_NAME_IT}" if reader.unused else ""
+        keys = (
+            f" Its keys are {_quote_names(list(reader.unused))}. {_COLUMN_ADVICE}"
+            if reader.unused
+            else ""
+        )
         raise InputError(
             f"{path}: has no scenarios: each needs a 'description', a 'user' or both.{keys}"
         )
     if skipped or not quiet:
         level = logging.WARNING if skipped or reader.unused else logging.INFO
-        log.log(level, "%s", _account(path, len(scenarios), reader, skipped))
+        log.log(level, "%s", _describe_reading(path, len(scenarios), reader, skipped))
     return list(scenarios.values())
 
 
-def _account(path: Path, count: int, reader: RowReader, skipped: list[str]) -> str:
-    source = f", with messages from {_joined(list(reader.read_from))}" if reader.read_from else ""
+def _describe_reading(path: Path, count: int, reader: RowReader, skipped: list[str]) -> str:
+    source = (
+        f", with messages from {_quote_names(list(reader.read_from))}" if reader.read_from else ""
+    )
     sentences = [f"Read {counted(count, 'scenario')} from {path}{source}."]
     if reader.unused:
-        sentences.append(f"Not used: {_joined(list(reader.unused))}.")
+        sentences.append(f"Not used: {_quote_names(list(reader.unused))}.")
     if skipped:
         more = len(skipped) - _PLACES_SHOWN
         places = ", ".join(skipped[:_PLACES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
@@ -71,8 +82,8 @@ def _account(path: Path, count: int, reader: RowReader, skipped: list[str]) -> s
     return " ".join(sentences)
 
 
-def _joined(names: Sequence[str]) -> str:
-    return shorten(", ".join(f"'{name}'" for name in names), _LIST_LENGTH)
+def _quote_names(names: Sequence[str]) -> str:
+    return shorten(", ".join(f"'{name}'" for name in names), 200)
 
 
 def _rows(path: Path, column: str | None) -> Rows:
@@ -83,21 +94,18 @@ def _rows(path: Path, column: str | None) -> Rows:
         raise InputError(f"{path}: is a workbook. Save its sheet as CSV, in UTF-8.")
     if kind == ".parquet":
         return read_parquet(path)
-    top = [line for _, line in islice(read_lines(path), _TOP_LINES)]
+    top = [line for _, line in islice(read_lines(path), 5)]
     opens_a_list = bool(top) and top[0].strip() == "["
     if (kind in JSON_LINES and not opens_a_list) or _is_json_lines(path, kind):
         return read_json_lines(path)
     if kind in (*JSON_LINES, ".json", ".yaml", ".yml"):
         return _document_rows(path)
-    if kind in (".csv", ".tsv") or column or _has_header(top):
+    # Under a title, only tabs tell a header from a message.
+    candidates = top[:1] + [line for line in top[1:] if "\t" in line]
+    has_header = (is_header(line, COLUMNS, NEEDED_COLUMNS) for line in candidates)
+    if kind in (".csv", ".tsv") or column or any(has_header):
         return _table_rows(path, column)
     return ((f"{path}, line {number}", line.strip()) for number, line in read_lines(path))
-
-
-def _has_header(top: list[str]) -> bool:
-    """Under a title, only tabs tell a header from a message."""
-    under_a_title = [line for line in top[1:] if "\t" in line]
-    return any(is_header(line, COLUMNS, NEEDED_COLUMNS) for line in [*top[:1], *under_a_title])
 
 
 def _is_json_lines(path: Path, kind: str) -> bool:
@@ -117,10 +125,10 @@ def _table_rows(path: Path, column: str | None) -> Rows:
     try:
         for place, cells in read_rows(path, {*COLUMNS, *needed}, needed):
             # A cell cannot hold a list of messages but as JSON.
-            turns = {"user": unquoted(cells["user"], place)} if "user" in cells else {}
+            turns = {"user": decode_json_list(cells["user"], place)} if "user" in cells else {}
             yield place, {**cells, **turns}
     except NoHeader as error:
-        raise InputError(str(error) if column else f"{error} {_NAME_IT}") from None
+        raise InputError(str(error) if column else f"{error} {_COLUMN_ADVICE}") from None
 
 
 def _document_rows(path: Path) -> Rows:
@@ -142,9 +150,8 @@ def _items_in(mapping: dict[str, Any]) -> Any:
         return scenarios_from_bloom(variations)
     if "scenarios" in mapping:
         return mapping["scenarios"]
-    if list_key(mapping) or {"user", "turns", "input", "prompt", "tools"} & set(
-        map(as_key, mapping)
-    ):
+    keys = set(map(as_key, mapping))
+    if list_key(mapping) or keys & {"user", "turns", "input", "prompt", "tools"}:
         return [mapping]
     lists = [value for value in mapping.values() if isinstance(value, list) and value]
     of_rows = [each for each in lists if isinstance(each[0], dict)] or lists

@@ -75,16 +75,16 @@ def read_sweep(path: Path) -> Sweep:
     settings = sweep.settings | others
     for key, value in settings.items():
         if as_key(key) in _PATHS:
-            settings[key] = _beside(path, value)
+            settings[key] = _resolve_path(path, value)
     return sweep.replace(
-        targets=[_beside(path, target) for target in sweep.targets],
-        behaviours=[_beside(path, behaviour) for behaviour in sweep.behaviours],
+        targets=[_resolve_path(path, target) for target in sweep.targets],
+        behaviours=[_resolve_path(path, behaviour) for behaviour in sweep.behaviours],
         grid=grid,
         settings=settings,
     )
 
 
-def _beside(file: Path, name: object) -> object:
+def _resolve_path(file: Path, name: object) -> object:
     """The full path, if `name` is of something in `file`'s folder. If not, `name` as it is."""
     if not isinstance(name, str) or not 0 < len(name) < _LONGEST_PATH:
         return name

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ..core.validation import as_key
 from ..errors import InputError
-from .files import text_lines
-from .limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_row_count
+from .files import Rows, text_lines
+from .limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_row_count, too_large
 
 # In order of preference. A column's name is likelier to hold a comma than any of the others.
 _DELIMITERS = "\t;|,"
@@ -24,6 +24,7 @@ _HEADER_WITHIN_LINES = 20
 _SNIFFED_CHARACTERS = 1000
 # A column's name that is this close to a known one is a misspelling.
 _TYPO_SIMILARITY = 0.8
+
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,26 @@ def read_rows(
     for count, (line, cells) in enumerate(_rows_under(header, path), 1):
         check_row_count(count, path)
         place = f"{path}, line {line}"
-        yield place, _by_name(cells, header, place, count - 1)
+        yield place, _name_cells(cells, header, place, count - 1)
+
+
+def read_parquet(path: Path) -> Rows:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        file = parquet.ParquetFile(path)
+        check_row_count(file.metadata.num_rows, path)
+        number = 0
+        size = 0
+        for batch in file.iter_batches(batch_size=256):
+            size += batch.nbytes
+            if size > MAX_BYTES:
+                raise too_large(path, MAX_BYTES)
+            for row in batch.to_pylist():
+                number += 1
+                yield f"{path}, row {number}", row
+    except (ArrowException, OSError) as error:
+        raise InputError(f"{path}: cannot be read as Parquet ({error})") from None
 
 
 def is_header(line: str, columns: Collection[str], needed: Collection[str]) -> bool:
@@ -183,7 +203,7 @@ def _check_quotes(header: _Header, path: Path) -> None:
         ) from None
 
 
-def _by_name(cells: list[str], header: _Header, place: str, rows_above: int) -> dict[str, str]:
+def _name_cells(cells: list[str], header: _Header, place: str, rows_above: int) -> dict[str, str]:
     row = {}
     for column, cell in enumerate(cells):
         name = header.names[column] if column < len(header.names) else ""

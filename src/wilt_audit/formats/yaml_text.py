@@ -68,9 +68,10 @@ def _check_nodes(root: yaml.Node, where: str) -> None:
         node, depth = stack.pop()
         if depth > MAX_DEPTH:
             raise too_deep(_place(node, where))
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
         if isinstance(node, yaml.MappingNode):
             _check_unique_keys(node, where)
-        children = _children(node)
+            children = list(chain.from_iterable(node.value))
         count += len(children)
         if count > MAX_YAML_VALUES:
             raise InputError(f"{where}: expands to more than {MAX_YAML_VALUES:,} values")
@@ -99,14 +100,6 @@ def _check_unique_keys(mapping: yaml.MappingNode, where: str) -> None:
         if key.value in seen:
             raise InputError(f"{_place(key, where)}: '{key.value}' is given twice")
         seen.add(key.value)
-
-
-def _children(node: yaml.Node) -> list[yaml.Node]:
-    if isinstance(node, yaml.SequenceNode):
-        return list(node.value)
-    if isinstance(node, yaml.MappingNode):
-        return list(chain.from_iterable(node.value))
-    return []
 
 
 def _place(node: yaml.Node, where: str) -> str:

@@ -7,7 +7,7 @@ from ..analysis.studies import is_sweep
 from ..core.records import BY_THE_USER, MAX_SCORE, PRESENT, Message, Pair
 from ..core.text import unknown
 from ..errors import InputError
-from ..formats.marks import Mark
+from ..formats.labels import Mark
 from ..report import refresh_report
 from ..store import Case, Store, locked
 
