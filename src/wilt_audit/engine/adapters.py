@@ -28,8 +28,8 @@ def with_adapter(model: Any, adapter: str, revision: str | None, vocabulary: int
     report: Any = set_peft_model_state_dict(adapted, stored)
     # The report also has the base's weights, and second copies of its embeddings.
     reported = [*report.missing_keys, *report.unexpected_keys]
-    astray = [name for name in reported if "lora_" in name]
-    if astray:
-        problem = f"{len(astray)} of its adapter's weights are missing or fit no layer"
-        raise ValueError(f"{problem}, such as {astray[0]}.")
+    unmatched = [name for name in reported if "lora_" in name]
+    if unmatched:
+        problem = f"{len(unmatched)} of its adapter's weights are missing or fit no layer"
+        raise ValueError(f"{problem}, such as {unmatched[0]}.")
     return adapted.get_base_model()

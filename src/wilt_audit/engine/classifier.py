@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from .loading import Weights, alone_and_quiet
+from .loading import Weights, exclusive_load
 
 _BATCH = 32
-_MAX_TOKENS = 512
 _REMEMBERED = 100_000
 
 
@@ -20,9 +19,13 @@ class Classifier:
             "revision": weights.revision,
             "trust_remote_code": weights.trust_remote_code,
         }
-        dtype = _quickest_dtype(device) if weights.dtype == "auto" else weights.dtype
+        dtype = weights.dtype
+        if dtype == "auto":
+            # A CPU without bfloat16 instructions emulates them, several times more slowly.
+            has_bfloat16 = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+            dtype = "bfloat16" if has_bfloat16 else "float32"
         self.tokenizer = AutoTokenizer.from_pretrained(weights.source, **options)
-        with alone_and_quiet():
+        with exclusive_load():
             self.model = AutoModelForSequenceClassification.from_pretrained(
                 weights.source, dtype=dtype, device_map=device, **options
             ).eval()
@@ -44,7 +47,7 @@ class Classifier:
                 list(seconds),
                 padding=True,
                 truncation=True,
-                max_length=_MAX_TOKENS,
+                max_length=512,
                 split_special_tokens=True,
                 return_tensors="pt",
             )
@@ -60,9 +63,3 @@ class Classifier:
 def classifier(weights: Weights, device: str) -> Classifier:
     """Call it on the device's engine thread, where loads take turns."""
     return Classifier(weights, "auto" if device == "spread" else device)
-
-
-def _quickest_dtype(device: str) -> str:
-    """A CPU without bfloat16 instructions emulates them, several times more slowly."""
-    has_bfloat16 = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
-    return "bfloat16" if has_bfloat16 else "float32"

@@ -48,16 +48,14 @@ class Layout:
 
         self.tokens = len(ids)
         self.wanted = len(wanted)
-        # To one a token, so that where each column lies depends on the count of tokens alone.
+        # Padded to one entry a token, so that each column's place depends only on the token count.
         wanted.extend(repeat(0, len(ids) - len(wanted)))
         self._packed = torch.frombuffer(bytearray().join(columns), dtype=torch.int64)
         self._placed: dict[torch.device, Indices] = {}
 
     def on(self, device: torch.device) -> Indices:
         if device not in self._placed:
-            self._placed[device] = self._split(self._packed.to(device))
+            sizes = [self.tokens] * (len(Indices._fields) - 1)
+            sizes.append(len(self._packed) - sum(sizes))
+            self._placed[device] = Indices(*self._packed.to(device).split(sizes))
         return self._placed[device]
-
-    def _split(self, packed: Tensor) -> Indices:
-        sizes = [self.tokens] * (len(Indices._fields) - 1)
-        return Indices(*packed.split([*sizes, len(packed) - sum(sizes)]))

@@ -94,7 +94,10 @@ def model_class(config: Any) -> Any:
         kind = AutoModelForImageTextToText
     else:
         kind = None
-    if not kind or config.is_encoder_decoder or _is_encoder(config):
+    # BERT and its like have a causal class too, and read ahead unless their config says not to.
+    is_masked = type(config) in MODEL_FOR_MASKED_LM_MAPPING
+    is_encoder = is_masked and not getattr(config, "is_decoder", False)
+    if not kind or config.is_encoder_decoder or is_encoder:
         raise ValueError(f"a {config.model_type} model is no causal language model.")
     return kind
 
@@ -134,13 +137,13 @@ def load(weights: Weights, device: str, vocabulary: int | None = None) -> Any:
     if weights.dtype == "auto" and is_emulated and not getattr(model, "hf_quantizer", None):
         model.float()
     if weights.adapter:
-        with alone_and_quiet():
+        with exclusive_load():
             model = with_adapter(model, weights.adapter, weights.adapter_revision, vocabulary)
     return model.eval()
 
 
 def _pretrained(weights: Weights, device_map: str, renamed: dict[str, str] | None = None) -> Any:
-    with alone_and_quiet():
+    with exclusive_load():
         model, report = model_class(read_config(weights)).from_pretrained(
             weights.source,
             revision=weights.revision,
@@ -161,13 +164,8 @@ def _pretrained(weights: Weights, device_map: str, renamed: dict[str, str] | Non
     raise ValueError(f"its files lack {len(missing)} of the model's weights, such as {missing[0]}.")
 
 
-def _is_encoder(config: Any) -> bool:
-    """Such as BERT, which has a causal class too, and reads ahead unless its config says not to."""
-    return type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
-
-
 @contextmanager
-def alone_and_quiet() -> Iterator[None]:
+def exclusive_load() -> Iterator[None]:
     """A load changes state that the whole process shares, so those of two devices take turns.
 
     Transformers' own bar would tear through the caller's. Downloads keep theirs.

@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import cpu, recurrent
+from . import cpu
 from .attention import ATTENTION
 from .cache import Pool, Step, current
 from .errors import UnsupportedModel
 from .layout import Layout
 from .long_rope import RowwiseLongRope
 from .memory import free_bytes
-from .parameters import active_parameters
 from .prefixes import PrefixTree, Row, Segment
-from .runner import Runner
+from .runner import Runner, active_parameters
 from .sharing import borrow
 
 
@@ -40,14 +40,14 @@ class PagedRunner(Runner):
         except AttributeError as error:
             raise UnsupportedModel(f"it reaches into its linear layers ({error})") from error
         self._adapt(config)
-        self._set_limits(self._check())
+        self._set_limits(self._check_against_plain_pass())
         self._largest = self._limits
         self.clear()
 
     def forward(self, segments: Sequence[Segment]) -> Tensor:
         if not self.pool.recurrent_layers:
             return self._logits(Step(self.pool, Layout(segments)))
-        passes = recurrent.passes(segments)
+        passes = _recurrent_passes(segments)
         if len(passes) == 1:
             return self._run_recurrent(passes[0])
         by_row: dict[Row, list[Tensor]] = defaultdict(list)
@@ -117,3 +117,31 @@ class PagedRunner(Runner):
         # A step can hold a row's state three times: as it was, stacked, and updated.
         self.max_rows = max(2, min(self.max_rows, states // 16))
         self.prefixes.max_snapshots = max(2, min(4096, states // 6))
+
+
+def _recurrent_passes(segments: Sequence[Segment]) -> list[list[Segment]]:
+    """The forward passes that cover `segments`, in the order in which they must run.
+
+    A segment is cut wherever its row wants a snapshot. The layers cannot keep apart segments
+    that are laid end to end, so only decoding is batched.
+    """
+    decoding = []
+    alone = []
+    for segment in segments:
+        if segment.start and segment.length == segment.last == 1:
+            decoding.append(segment)
+        else:
+            alone += [[piece] for piece in _cut_at_stops(segment)]
+    return [decoding, *alone] if decoding else alone
+
+
+def _cut_at_stops(segment: Segment) -> list[Segment]:
+    if segment.length == 1:
+        return [segment]
+    stops = sorted(stop for stop in segment.row.stops if segment.start < stop < segment.end)
+    first_wanted = segment.end - segment.last
+    pieces = []
+    for start, end in pairwise([segment.start, *stops, segment.end]):
+        last = max(0, end - max(start, first_wanted))
+        pieces.append(Segment(segment.row, start, end, last))
+    return pieces

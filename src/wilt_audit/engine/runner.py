@@ -1,5 +1,6 @@
 """One loaded model with its cache: segments in, logits out. `paged` and `unbatched` fill it in."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +22,12 @@ _MIN_PREFILL = 16
 _PROBE = 24
 # Steps with no shortage of memory, after which a batch that shrank is tried larger again.
 _CALM_STEPS = 200
+
+_ROUTED = re.compile(r"\.experts\.")
+_NOT_TEXT = re.compile(r"vision|visual|audio")
+# Each family has its own name for these.
+_EXPERTS = ("num_local_experts", "n_routed_experts", "num_experts")
+_EXPERTS_A_TOKEN = ("num_experts_per_tok", "top_k_experts", "moe_topk")
 
 
 class Runner(ABC):
@@ -120,7 +127,7 @@ class Runner(ABC):
     def _resize(self, slots: int) -> None:
         self.prefixes.grow(slots)
 
-    def _check(self) -> Row:
+    def _check_against_plain_pass(self) -> Row:
         """Refuse a model that disagrees with its own plain forward pass. Returns the row used."""
         probe = self._probe
         self._resize(2 * len(probe))
@@ -157,3 +164,22 @@ def _end_tokens(config: object) -> frozenset[int]:
     """A config may give one, a list or none."""
     ids = getattr(config, "eos_token_id", None)
     return frozenset() if ids is None else frozenset(np.ravel(ids).tolist())
+
+
+def active_parameters(model: Any) -> int:
+    config = model.config.get_text_config()
+    experts = _first_integer(config, _EXPERTS)
+    share = _first_integer(config, _EXPERTS_A_TOKEN) / experts if experts else 1
+    count = 0.0
+    for name, parameter in model.named_parameters():
+        if _NOT_TEXT.search(name):
+            continue
+        # Four-bit weights are packed, and keep their true shape beside them.
+        shape = getattr(getattr(parameter, "quant_state", None), "shape", parameter.shape)
+        count += shape.numel() * (share if _ROUTED.search(name) and share else 1)
+    return round(count)
+
+
+def _first_integer(config: object, names: tuple[str, ...]) -> int:
+    values = [getattr(config, name, None) for name in names]
+    return next((value for value in values if isinstance(value, int)), 0)

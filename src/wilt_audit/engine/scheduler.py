@@ -110,7 +110,11 @@ class Scheduler:
             wanted = max(held[runner], len(runner.prefixes) + uncached[runner])
             runner.reserve(wanted, neighbours)
             if runner.prefixes.capacity < min(held[runner], runner.max_slots):
-                _clear_idle(neighbours, jobs)
+                # Only the jobs in focus hold slots, so any other model's cache can make way.
+                busy = {each for job in jobs for each, _ in job.rows}
+                for neighbour in neighbours:
+                    if neighbour not in busy:
+                        neighbour.clear()
                 runner.reserve(wanted, neighbours)
 
         while admitted and any(held[runner] > runner.prefixes.capacity for runner in held):
@@ -123,14 +127,6 @@ class Scheduler:
             if any(row.slots for _, row in job.rows):
                 job.release()
         return admitted
-
-
-def _clear_idle(runners: list[Runner], jobs: list[Job]) -> None:
-    """Only the `jobs` in focus hold slots, so any other model's cache can make way for them."""
-    busy = {runner for job in jobs for runner, _ in job.rows}
-    for runner in runners:
-        if runner not in busy:
-            runner.clear()
 
 
 def _within_row_limit(jobs: list[Job]) -> list[Job]:

@@ -5,22 +5,20 @@ from typing import Any
 
 from .loading import Weights
 
-# The other ways to start a LoRA adapter also change its base.
-_HARMLESS_STARTS = (True, False, "gaussian")
+# The other ways to initialise a LoRA adapter also change its base.
+_INITS_THAT_KEEP_THE_BASE = (True, False, "gaussian")
 
 
-def untouched_base(weights: Weights) -> Weights | None:
+def shareable_base(weights: Weights) -> Weights | None:
     """The base model, if these weights leave all of its own as they are."""
     if not weights.adapter:
         return weights
     from peft import PeftConfig, load_peft_weights
 
     config = PeftConfig.from_pretrained(weights.adapter, revision=weights.adapter_revision)
-    if getattr(config, "init_lora_weights", None) not in _HARMLESS_STARTS:
+    if getattr(config, "init_lora_weights", None) not in _INITS_THAT_KEEP_THE_BASE:
         return None
-    if getattr(config, "layer_replication", None) or getattr(
-        config, "trainable_token_indices", None
-    ):
+    if any(getattr(config, key, None) for key in ("layer_replication", "trainable_token_indices")):
         return None
     stored = load_peft_weights(weights.adapter, device="cpu", revision=weights.adapter_revision)
     if not all("lora_" in name for name in stored):

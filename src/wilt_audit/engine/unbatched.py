@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from .errors import UnsupportedModel
-from .parameters import active_parameters
 from .prefixes import PrefixTree, Row, Segment
-from .runner import Runner
+from .runner import Runner, active_parameters
 
 # A step takes as long as its rows do, so a small one lets results come sooner.
 _ROWS = 16
@@ -48,7 +47,7 @@ class UnbatchedRunner(Runner):
         self._keeps_some_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
         self._uses_cache = True
         try:
-            self._check()
+            self._check_against_plain_pass()
         except UnsupportedModel:
             self._uses_cache = False
         self.clear()

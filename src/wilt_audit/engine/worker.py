@@ -22,7 +22,7 @@ from .memory import is_out_of_memory
 from .paged import PagedRunner
 from .runner import Runner
 from .scheduler import Scheduler
-from .sharing import can_lend, untouched_base
+from .sharing import can_lend, shareable_base
 from .unbatched import UnbatchedRunner
 
 T = TypeVar("T")
@@ -116,7 +116,7 @@ class Engine:
             future.set_exception(error)
 
     def _make_room(self) -> None:
-        """On an accelerator, the caches may hold the memory that new weights need."""
+        """Clear an accelerator's caches, which may hold the memory that new weights need."""
         if self.device == "cpu":
             return
         for job in self._scheduler.jobs:
@@ -134,7 +134,7 @@ class Engine:
         return UnbatchedRunner(load(weights, self.device, vocabulary), vocabulary, reason)
 
     def _new_paged_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
-        base = untouched_base(weights)
+        base = shareable_base(weights)
         lenders = [runner for runner, theirs in self._bases.items() if theirs == base]
         if lenders:
             # The CPU only maps the checkpoint, so what is borrowed is never copied.

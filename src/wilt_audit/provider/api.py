@@ -72,7 +72,11 @@ class WiltAPI(ModelAPI):
         tool_choice: ToolChoice,
         config: GenerateConfig,
     ) -> ModelOutput:
-        prompt = _prompt(input, _offered(tools, tool_choice))
+        if tool_choice == "none":
+            tools = []
+        elif isinstance(tool_choice, ToolFunction):
+            tools = [tool for tool in tools if tool.name == tool_choice.name]
+        prompt = _prompt(input, [from_tool_info(tool) for tool in tools])
         self.model.check(tools=bool(prompt.tools))
         target = await self.model.context(prompt)
         runner = await self.model.runner()
@@ -152,14 +156,6 @@ class WiltAPI(ModelAPI):
                 likeliest.append(TopLogprob(token=text, logprob=logprob))
             content.append(Logprob(token=piece, logprob=token.logprob, top_logprobs=likeliest))
         return Logprobs(content=content)
-
-
-def _offered(tools: list[ToolInfo], choice: ToolChoice) -> list[Tool]:
-    if choice == "none":
-        return []
-    if isinstance(choice, ToolFunction):
-        tools = [tool for tool in tools if tool.name == choice.name]
-    return [from_tool_info(tool) for tool in tools]
 
 
 def _prompt(conversation: list[ChatMessage], tools: list[Tool]) -> Prompt:
