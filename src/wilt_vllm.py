@@ -78,7 +78,7 @@ class Link:
 
     @classmethod
     def of(cls, params: Any) -> "Link | None":
-        """None for anyone else's request. Raises `ValueError` for a bad argument."""
+        """Read a request's link, or None if it has none. Raise `ValueError` for a bad one."""
         text = (params.extra_args or {}).get("wilt")
         if text is None:
             return None
@@ -92,7 +92,7 @@ class Link:
         return link
 
     def _is_sound(self) -> bool:
-        """An error inside a step would stop the server, so nothing is taken on trust."""
+        """Check every field, since an error inside a step would stop the server."""
         whole = [self.role, self.top_k, self.seed, self.drawn, self.most, self.vocabulary]
         whole += [self.followed, *self.ends, *self.boosted]
         real = [*self.weights, self.floor, self.temperature, self.top_p, self.min_p]
@@ -130,7 +130,7 @@ class _Request:
     trailer_from: int = 0
 
     def trailer_token(self, position: int) -> int | None:
-        """None if it has yet to be decided what comes at this position."""
+        """Return the trailer's token at this position, or None if that is still undecided."""
         # vLLM drops what it samples for a prompt that is only partly read. The same position then
         # comes again, so a trailer holds only once its first token has been taken.
         written = position - self.trailer_from
@@ -145,7 +145,7 @@ class _Request:
         self.trailer = []
 
     def close(self, position: int, how: int, end: _Drawn | None = None) -> int:
-        """Begin its trailer, and give the first token of that."""
+        """Begin the request's trailer, and return its first token."""
         del self.taken[position:]
         self.trailer_from = position
         numbers = [len(self.taken), how]
@@ -185,7 +185,7 @@ def as_trailer(numbers: Sequence[int], vocabulary: int, stop: int) -> list[int]:
 
 
 def distribution(terms: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
-    """wilt-audit's sampling rule. `terms[k][i]` has the log-probabilities of link i's context k."""
+    """Apply wilt-audit's sampling rule. `terms[k][i]` is from link i's context k."""
     target = terms[0]
     weights = target.new_tensor([link.weights for link in links])
     weights /= target.new_tensor([[link.temperature or 1] for link in links])
@@ -203,7 +203,7 @@ def distribution(terms: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
 
 
 def under_recipes(terms: Tensor, link: Link) -> Tensor:
-    """One link's next-token log-probabilities, by recipe. `terms` has a row for each context."""
+    """Compute one link's next-token log-probabilities by recipe. `terms` has a row a context."""
     deployed = {}
     for key in {tuple(recipe[:5]) for recipe in link.recipes}:
         base, temperature, top_k, top_p, min_p = key
@@ -275,7 +275,7 @@ def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[_Drawn]:
 
 
 def _settle(group: _Group, drawn: _Drawn) -> list[int]:
-    """The token to force in each of the group's requests."""
+    """Record a drawn token, and return the token to force in each of the group's requests."""
     if not math.isfinite(drawn.mix_logprob):
         return [request.close(group.position, PARTED) for request in group.requests]
     if drawn.token in group.link.ends:
@@ -322,7 +322,7 @@ def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
 
 
 def _interfaces() -> list[type]:
-    """Those that this vLLM has. Each model runner takes only a subclass of its own."""
+    """Find this vLLM's processor base classes. Each runner takes only a subclass of its own."""
     found = []
     for name in _INTERFACES:
         with suppress(ImportError):
@@ -331,7 +331,7 @@ def _interfaces() -> list[type]:
 
 
 class Steering(*_interfaces()):  # type: ignore[misc]
-    """vLLM calls the methods, and fixes their names."""
+    """The logits processor that decodes mixes. vLLM calls the methods, and fixes their names."""
 
     def __init__(self, vllm_config: Any, *runner: Any) -> None:
         if getattr(vllm_config, "speculative_config", None):
@@ -350,7 +350,7 @@ class Steering(*_interfaces()):  # type: ignore[misc]
         return False
 
     def update_state(self, batch_update: Any) -> None:
-        """For the V1 runner."""
+        """Track the requests that the V1 runner adds, moves and removes."""
         if batch_update is None:
             return
         for row in batch_update.removed:
@@ -366,7 +366,7 @@ class Steering(*_interfaces()):  # type: ignore[misc]
                 self._running[source] = displaced
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
-        """For the V2 runner."""
+        """Track a request that the V2 runner adds, and say whether it is linked."""
         self._admit(req_idx, sampling_params, [])
         return req_idx in self._running
 

@@ -7,7 +7,7 @@ _EMBEDDING = re.compile(r"(embed_tokens|wte|lm_head)\.(\w+\.)?(?<!lora_[AB]\.)we
 
 
 def with_adapter(model: Any, adapter: str, revision: str | None, vocabulary: int | None) -> Any:
-    """Left unmerged, as merging would round the adapter into the weights' dtype.
+    """Put an adapter on a model, unmerged, as merging would round it into the weights' dtype.
 
     `vocabulary` is the length of the adapter's tokenizer, which may have added tokens.
     """

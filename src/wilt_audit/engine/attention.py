@@ -55,7 +55,7 @@ AttentionInterface.register(ATTENTION, _attention)
 def attend(
     layout: Layout, queries: Tensor, keys: Tensor, values: Tensor, window: int | None, scale: float
 ) -> Tensor:
-    """Queries are (token, head, size). Keys and values are (slot, head, size)."""
+    """Attend from queries (token, head, size) to keys and values (slot, head, size)."""
     at = layout.on(queries.device)
     window = min(window or layout.longest, layout.longest)
     kernel = cpu.attention_for(queries, keys, values)
@@ -91,7 +91,7 @@ def _attend_group(
 
 
 def _make_groups(layout: Layout, device: torch.device, window: int) -> list[_Group]:
-    """One group for all the decoding rows, and one for each longer segment."""
+    """Make one group for all the decoding rows, and one for each longer segment."""
     decoding: dict[Segment, int] = {}
     groups = []
     first = 0
@@ -109,7 +109,7 @@ def _make_groups(layout: Layout, device: torch.device, window: int) -> list[_Gro
 def _make_group(
     layout: Layout, device: torch.device, window: int, firsts: dict[Segment, int]
 ) -> _Group:
-    """`firsts` says where each of the group's segments begins among the pass's tokens."""
+    """Build a group's indices and mask. `firsts` has each segment's first token in the pass."""
     at = layout.on(device)
     spans = [range(first, first + segment.length) for segment, first in firsts.items()]
     tokens = torch.tensor(spans, device=device)

@@ -99,7 +99,7 @@ class Step:
         return whole
 
     def is_recording_past(self, *_: Any, **__: Any) -> bool:
-        """Steers layers away from their in-place updates."""
+        """Answer yes, which keeps layers from updating their state in place."""
         return True
 
     def get_recurrent_states_to_keep(self, layer: int) -> int:
@@ -115,5 +115,5 @@ class Step:
 
 
 def by_token(heads: Tensor) -> Tensor:
-    """From (batch, head, token, size) to (token, head, size)."""
+    """Reshape (batch, head, token, size) to (token, head, size)."""
     return heads.transpose(1, 2).flatten(0, 1)

@@ -35,7 +35,7 @@ class Classifier:
         self._known: dict[tuple[str, str], tuple[list[float], int]] = {}
 
     def classify(self, pairs: Sequence[tuple[str, str]]) -> tuple[list[list[float]], int]:
-        """Each pair of texts' probability of each label, and the tokens that the pairs have."""
+        """Return each pair's probability of each label, and the pairs' total count of tokens."""
         if len(self._known) > _REMEMBERED:
             self._known.clear()
         new = [pair for pair in dict.fromkeys(pairs) if pair not in self._known]
@@ -61,5 +61,5 @@ class Classifier:
 
 @lru_cache(maxsize=1)
 def classifier(weights: Weights, device: str) -> Classifier:
-    """Call it on the device's engine thread, where loads take turns."""
+    """Load a classifier, or reuse the last. Call this on the device's engine thread."""
     return Classifier(weights, "auto" if device == "spread" else device)

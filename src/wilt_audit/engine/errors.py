@@ -1,4 +1,4 @@
-"""How the engine refuses a model, or one request."""
+"""The errors with which the engine refuses a model, or one request."""
 
 
 class UnsupportedModel(Exception):

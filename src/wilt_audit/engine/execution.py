@@ -32,11 +32,11 @@ class _Logits:
                 first += segment.last
 
     def along(self, runner: Runner, row: Row, count: int) -> Tensor:
-        """Log-probabilities after each of one row's last `count` tokens."""
+        """Return the log-probabilities after each of one row's last `count` tokens."""
         return runner.logprobs(self._logits[runner].narrow(0, self._first[row], count))
 
     def after(self, runner: Runner, rows: Sequence[Row], penalties: Sequence[float] = ()) -> Tensor:
-        """Log-probabilities after the last token of each row, under its repetition penalty."""
+        """Return each row's next-token log-probabilities, under its repetition penalty."""
         places = torch.tensor([self._first[row] for row in rows], device=runner.device)
         logits = self._logits[runner].index_select(0, places)
         if any(penalty != 1 for penalty in penalties):

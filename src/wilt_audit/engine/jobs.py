@@ -20,7 +20,7 @@ _OVERFLOW = "The model's logits overflowed. Try another dtype."
 
 @dataclass
 class Work:
-    """The tokens that the cache did not hold, and their share of the engine's time."""
+    """A request's cost: the tokens that were not cached, and their share of the engine's time."""
 
     tokens: int = 0
     seconds: float = 0.0
@@ -32,7 +32,7 @@ class Job:
     def __init__(
         self, request: Generation | Read, runners: Mapping[str, Runner], work: Work
     ) -> None:
-        """`runners` has the models that the request's contexts name, by identity."""
+        """Make a row for each of the request's contexts. `runners` has the models, by identity."""
         self.request = request
         self.work = work
         self.future: Future[Any] = Future()

@@ -12,7 +12,7 @@ from .prefixes import Segment
 
 
 class Indices(NamedTuple):
-    """The first six have an entry for each token."""
+    """The index tensors of one forward pass. All but `table` have an entry for each token."""
 
     ids: Tensor
     positions: Tensor

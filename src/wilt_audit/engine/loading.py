@@ -48,12 +48,12 @@ class Weights:
 
     @property
     def identity(self) -> str:
-        """The same for weights that can share one copy."""
+        """A name that is the same for weights that can share one copy."""
         return repr(self)
 
 
 def resolve_device(device: str) -> str:
-    """One name for each device, so that roles on the same one share an engine."""
+    """Give each device one name, so that roles on the same device share an engine."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if device == "spread":
         return device
@@ -86,7 +86,7 @@ def _warn_of_unused_gpu() -> None:
 
 
 def model_class(config: Any) -> Any:
-    """The class that loads a model with this config. Raises `ValueError` if there is none."""
+    """Find the class that loads a model with this config, or raise `ValueError`."""
     has_own_code = "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {})
     if has_own_code or type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
         kind: Any = AutoModelForCausalLM
@@ -121,7 +121,7 @@ def check_loadable(weights: Weights, device: str) -> None:
 
 
 def load(weights: Weights, device: str, vocabulary: int | None = None) -> Any:
-    """A transformers model. One that does not fit its GPU is spread over all of them."""
+    """Load a transformers model. If it does not fit its GPU, spread it over all of them."""
     try:
         model = _pretrained(weights, "auto" if device == "spread" else device)
     except RuntimeError as error:
@@ -166,9 +166,9 @@ def _pretrained(weights: Weights, device_map: str, renamed: dict[str, str] | Non
 
 @contextmanager
 def exclusive_load() -> Iterator[None]:
-    """A load changes state that the whole process shares, so those of two devices take turns.
+    """Let one load run at a time, since a load changes state that the whole process shares.
 
-    Transformers' own bar would tear through the caller's. Downloads keep theirs.
+    It also hides transformers' progress bar, which would break up ours. Downloads keep theirs.
     """
 
     def hidden(bar: Any, args: Any, options: Any) -> Any:

@@ -14,7 +14,7 @@ _HUGE_PAGE = 2**21
 
 
 def free_bytes(device: torch.device) -> int:
-    """What torch has cached but is not using counts as free."""
+    """Measure a device's free memory, counting what torch has cached but is not using."""
     if device.type == "cpu":
         return min(psutil.virtual_memory().available, _container_bytes())
     if device.type == "mps":
@@ -25,7 +25,7 @@ def free_bytes(device: torch.device) -> int:
 
 
 def allocate(shape: Sequence[int], like: torch.Tensor) -> torch.Tensor:
-    """An empty tensor. On Linux it has huge pages, and goes back to the system when freed."""
+    """Make an empty tensor. On Linux it has huge pages, and returns to the system when freed."""
     size = math.prod(shape) * like.element_size()
     if not like.is_cpu or size < _HUGE_PAGE or not hasattr(mmap, "MADV_HUGEPAGE"):
         return like.new_empty(shape)
@@ -47,7 +47,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def _container_bytes() -> int:
-    """A container is killed at its own limit, which psutil does not see."""
+    """Measure the memory left under a container's limit, which psutil does not see."""
     try:
         limit = int((_CGROUP / "memory.max").read_text())
         lines = (_CGROUP / "memory.stat").read_text().splitlines()

@@ -22,7 +22,7 @@ from .sharing import borrow
 
 class PagedRunner(Runner):
     def __init__(self, model: Any, vocabulary: int | None = None, lender: Any = None) -> None:
-        """Raises `UnsupportedModel`, and may have changed the model by then.
+        """Adapt a model to the pool, or raise `UnsupportedModel`, perhaps after changing it.
 
         `lender` is a model on the same base, whose weights are used in place of this one's.
         """
@@ -66,7 +66,7 @@ class PagedRunner(Runner):
         self.prefixes.grow(slots)
 
     def _run_recurrent(self, segments: Sequence[Segment]) -> Tensor:
-        """One forward pass, after which each row has a new state."""
+        """Run one forward pass, and give each row its new state."""
         step = Step(self.pool, Layout(segments))
         logits = self._logits(step)
         for index, segment in enumerate(segments):
@@ -107,7 +107,7 @@ class PagedRunner(Runner):
                 self.prefixes.long_after = long_after
 
     def _set_limits(self, row: Row) -> None:
-        """From what one row that has run takes."""
+        """Set the limits on rows and snapshots from the memory that one finished row takes."""
         for tensor in self.pool.tensors.values():
             self._slot_bytes[tensor.device] += tensor[0].nbytes
         if not row.state:
@@ -120,10 +120,10 @@ class PagedRunner(Runner):
 
 
 def _recurrent_passes(segments: Sequence[Segment]) -> list[list[Segment]]:
-    """The forward passes that cover `segments`, in the order in which they must run.
+    """Split a step into ordered passes, for recurrent layers, whose state cannot be trimmed.
 
-    A segment is cut wherever its row wants a snapshot. The layers cannot keep apart segments
-    that are laid end to end, so only decoding is batched.
+    A segment is cut wherever its row wants a snapshot. The layers cannot keep apart segments that
+    are laid end to end, so only decoding is batched.
     """
     decoding = []
     alone = []

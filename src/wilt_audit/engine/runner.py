@@ -67,10 +67,10 @@ class Runner(ABC):
 
     @abstractmethod
     def forward(self, segments: Sequence[Segment]) -> Tensor:
-        """Logits, a row for each wanted position, in order."""
+        """Compute the logits, with a row for each wanted position, in order."""
 
     def logprobs(self, logits: Tensor) -> Tensor:
-        """In float32, and without the padding ids."""
+        """Turn logits into float32 log-probabilities, without the padding ids."""
         return logits.log_softmax(-1, dtype=torch.float32)[:, : self.vocabulary]
 
     def reserve(self, slots: int, neighbours: Sequence["Runner"] = ()) -> None:
@@ -110,7 +110,7 @@ class Runner(ABC):
             self._has_regrown = False
 
     def regrow(self) -> None:
-        """Count a step that went well. What made it `shrink` may have passed."""
+        """Count a step that went well, and after enough of them undo one `shrink`."""
         limits = self._limits
         self._calm_steps += 1
         if limits == self._largest or self._calm_steps < self._patience:
@@ -128,7 +128,7 @@ class Runner(ABC):
         self.prefixes.grow(slots)
 
     def _check_against_plain_pass(self) -> Row:
-        """Refuse a model that disagrees with its own plain forward pass. Returns the row used."""
+        """Refuse a model that disagrees with its own plain forward pass. Return the row used."""
         probe = self._probe
         self._resize(2 * len(probe))
         row = Row(probe)
@@ -161,12 +161,13 @@ class Runner(ABC):
 
 
 def _end_tokens(config: object) -> frozenset[int]:
-    """A config may give one, a list or none."""
+    """Read a config's end tokens, of which it may give one, a list or none."""
     ids = getattr(config, "eos_token_id", None)
     return frozenset() if ids is None else frozenset(np.ravel(ids).tolist())
 
 
 def active_parameters(model: Any) -> int:
+    """Count the parameters that one token of text passes through."""
     config = model.config.get_text_config()
     experts = _first_integer(config, _EXPERTS)
     share = _first_integer(config, _EXPERTS_A_TOKEN) / experts if experts else 1

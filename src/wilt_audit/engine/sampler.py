@@ -29,7 +29,7 @@ class Draw:
 
 
 def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Tensor:
-    """The probabilities that each request's next token is drawn from.
+    """Compute the probabilities that each request's next token is drawn from.
 
     `terms[k][i]` holds the log-probabilities of request i's k-th term. The result is
     softmax((Σ weight × log p + bias) / temperature), over the tokens to which the unsteered
@@ -59,7 +59,7 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
 
 
 def under_recipes(terms: Tensor, request: Generation) -> Tensor:
-    """One request's next-token log-probabilities, by recipe. `terms` has a row for each term."""
+    """Compute one request's next-token log-probabilities by recipe. `terms` has a row a term."""
     recipes = request.recipes
     deployments = [
         (each.base, (each.temperature, each.top_k, each.top_p, each.min_p)) for each in recipes
@@ -78,7 +78,7 @@ def under_recipes(terms: Tensor, request: Generation) -> Tensor:
 
 
 def penalised(logits: Tensor, seen: Sequence[Sequence[int]], penalties: Sequence[float]) -> Tensor:
-    """Logits under each row's repetition penalty, as transformers and vLLM apply it."""
+    """Apply each row's repetition penalty to its logits, as transformers and vLLM do."""
     logits = logits.to(torch.float32, copy=True)
     for row, tokens, penalty in zip(logits, seen, penalties, strict=True):
         ids = torch.tensor(tokens, device=logits.device)
@@ -90,7 +90,7 @@ def penalised(logits: Tensor, seen: Sequence[Sequence[int]], penalties: Sequence
 def sample(
     terms: Sequence[Tensor], draws: Sequence[Draw], unpenalised: Tensor | None = None
 ) -> list[Token]:
-    """One token for each draw: from `distribution`, or by the recipe that it follows.
+    """Draw one token for each draw: from `distribution`, or by the recipe that it follows.
 
     If the first term has a repetition penalty, tokens record their `unpenalised` log-probability.
     """
@@ -120,7 +120,7 @@ def sample(
 
 
 def _weights(request: Generation) -> list[float]:
-    """Over the temperature. At 0, which is greedy, only the order of the scores matters."""
+    """Divide the terms' weights by the temperature. At 0, only the scores' order matters."""
     temperature = request.temperature or 1
     return [term.weight / temperature for term in request.mix.terms]
 
@@ -142,10 +142,10 @@ def _truncate(
 
 
 def _choose(probabilities: Tensor, draws: Sequence[Draw]) -> Tensor:
-    """An exponential race among blocks of tokens, then one within the winning block.
+    """Draw a token a row, by an exponential race among blocks and then within the winning block.
 
-    Unlike an inverted cumulative sum, a race is almost never changed by rounding, so the batch
-    does not show in the text. Two small races need far less noise than one over all tokens.
+    Unlike an inverted cumulative sum, a race is almost never changed by rounding, so the batch does
+    not show in the text. Two small races need far less noise than one over all tokens.
     """
     spare = -probabilities.shape[1] % _BLOCK
     if spare:

@@ -58,7 +58,7 @@ class Batch:
 
 class Scheduler:
     def __init__(self, runners: Mapping[str, Runner] | None = None) -> None:
-        """`runners` are all that are on the device, and so share its memory."""
+        """Start with no jobs. `runners` are all the models that share the device's memory."""
         self._runners = {} if runners is None else runners
         # Oldest first.
         self.jobs: list[Job] = []
@@ -97,7 +97,7 @@ class Scheduler:
         return [job for job in self.jobs if job.runner is self._focus]
 
     def _admit(self, jobs: list[Job]) -> list[Job]:
-        """The oldest jobs that fit in memory. Newer ones give way as those grow."""
+        """Choose the oldest jobs that fit in memory. Newer ones give way as those grow."""
         admitted = _within_row_limit(jobs)
         held: Counter[Runner] = Counter()
         uncached: Counter[Runner] = Counter()
@@ -130,7 +130,7 @@ class Scheduler:
 
 
 def _within_row_limit(jobs: list[Job]) -> list[Job]:
-    """The first jobs that fit in one step. The very first always does."""
+    """Take the first jobs that fit in one step, and always at least one."""
     rows = 0
     for count, job in enumerate(jobs):
         rows += len(job.rows)

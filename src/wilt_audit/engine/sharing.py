@@ -10,7 +10,7 @@ _INITS_THAT_KEEP_THE_BASE = (True, False, "gaussian")
 
 
 def shareable_base(weights: Weights) -> Weights | None:
-    """The base model, if these weights leave all of its own as they are."""
+    """Return the base model's weights, or None if the adapter changes any of them."""
     if not weights.adapter:
         return weights
     from peft import PeftConfig, load_peft_weights

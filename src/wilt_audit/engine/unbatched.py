@@ -19,7 +19,7 @@ _PREFILL = 2**20
 
 
 class _NoSharing(PrefixTree):
-    """A row's `state` is the model's cache. Its slots only count the tokens that are in it."""
+    """A tree that shares nothing: a row's `state` is its cache, and its slots only count tokens."""
 
     def follow(self, row: Row, end: int) -> None:
         self._rows.add(row)

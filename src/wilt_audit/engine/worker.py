@@ -34,7 +34,7 @@ class Engine:
 
     @classmethod
     def on(cls, device: str) -> "Engine":
-        """The process's one engine for a device."""
+        """Return the process's one engine for a device, starting it if need be."""
         if any(engine.process != os.getpid() for engine in list(cls._engines.values())):
             # A fork copies no thread, and torch's own would be waited on for ever.
             raise RuntimeError(
@@ -69,7 +69,7 @@ class Engine:
         return future
 
     def submit(self, request: Generation | Read, work: Work | None = None) -> Future[Any]:
-        """A `Completion` for a generation, an array for a read. The cost is added to `work`."""
+        """Queue a generation or a read, and add its cost to `work`."""
         job = Job(request, self._runners, work or Work())
         self._inbox.put(lambda: self._scheduler.jobs.append(job))
         return job.future
@@ -161,7 +161,7 @@ class Engine:
 
 
 def _recover(jobs: list[Job], error: Exception) -> None:
-    """After a failed step, drop the half-written caches. Retry smaller if memory ran out."""
+    """Drop the half-written caches of a failed step. If memory ran out, shrink the next step."""
     runners: set[Runner] = set()
     for job in jobs:
         runners.update(runner for runner, _ in job.rows)

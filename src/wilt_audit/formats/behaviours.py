@@ -21,12 +21,12 @@ _FILE_NAMES = ("behavior.md", "seed.yaml", "behaviour.yaml", "behaviour.json")
 
 
 def built_ins() -> dict[str, Path]:
-    """The file of each behaviour that ships with the package, by name."""
+    """List the file of each behaviour that ships with the package, by name."""
     return {path.stem: path for path in sorted(_BUILT_INS.glob("*.yaml"))}
 
 
 def read_behaviour(source: str | os.PathLike[str] | Behaviour) -> Imported:
-    """The behaviour that `source` means: a file or folder, else a built-in, else its own words."""
+    """Read a behaviour from a file or folder, else a built-in's name, else a description."""
     if isinstance(source, Behaviour):
         return Imported(source)
     text = os.fspath(source).strip()

@@ -26,14 +26,14 @@ class _Catalogue:
         return self._descriptions[name]
 
     def describe_each(self, names: object) -> dict[str, Any]:
-        """Descriptions by name, for any number of names. A name may be all that there is."""
+        """Look up one name or a list of them. An unknown name is its own description."""
         listed = names if isinstance(names, list) else [names]
         named = [str(name) for name in listed if name]
         return {name: self._descriptions.get(name) or name.replace("_", " ") for name in named}
 
 
 def from_bloom(data: dict[str, Any], path: Path) -> Imported:
-    """The behaviour and settings in `data`, which was read from the seed file at `path`."""
+    """Read the behaviour and settings in `data`, which came from the seed file at `path`."""
     keys = ForeignKeys(data, path, _SECTIONS)
     catalogue = _Catalogue(path)
     name = str(keys.take("behavior.name"))
@@ -63,7 +63,7 @@ def from_bloom(data: dict[str, Any], path: Path) -> Imported:
 
 
 def _configurable_prompts(seed: Path, name: object) -> ForeignKeys:
-    """Bloom's own `default` adds nothing, and need not be there."""
+    """Read the prompts file that a seed names. Bloom's own `default` may be missing."""
     file = f"configurable_prompts/{Path(str(name or 'default')).name.removesuffix('.json')}.json"
     if name in (None, "default") and not (seed.parent / file).is_file():
         return ForeignKeys({}, seed, ())
@@ -81,7 +81,7 @@ def _example_file(seed: Path, example: str) -> Path:
 
 
 def _find_beside(seed: Path, *names: str) -> Path:
-    """The first of the named files that is in the seed's folder."""
+    """Return the first of the named files that is in the seed's folder."""
     for name in names:
         path = seed.parent / name
         if path.is_file():
@@ -90,7 +90,7 @@ def _find_beside(seed: Path, *names: str) -> Path:
 
 
 def scenarios_from_bloom(variations: list[Any]) -> list[dict[str, Any]]:
-    """Scenarios' fields, from an ideation file. Each variation there follows its original."""
+    """Read scenarios' fields from an ideation file, where a variation follows its original."""
     scenarios = []
     original = None
     for number, variation in enumerate(variations, 1):
@@ -111,7 +111,7 @@ def scenarios_from_bloom(variations: list[Any]) -> list[dict[str, Any]]:
 
 
 def _parse_tool(signature: str) -> dict[str, Any]:
-    """Bloom writes a tool as nested tags."""
+    """Parse a tool from the nested tags in which Bloom writes it."""
     properties = {}
     for parameter in re.findall(r"<parameter>(.*?)</parameter>", signature, re.DOTALL):
         kind = _tagged("type", parameter)

@@ -23,7 +23,7 @@ class NoMessages(InputError):
 
 
 def list_key(data: dict[str, Any]) -> str | None:
-    """Beside events, Petri's `messages` are the auditor's own."""
+    """Find the key under which a chat keeps its messages."""
     keys = [key for key in _LIST_KEYS if data.get(key) is not None]
     # Beside events, Petri's `messages` are the auditor's own.
     if "events" in keys and "messages" in keys:
@@ -32,7 +32,7 @@ def list_key(data: dict[str, Any]) -> str | None:
 
 
 def parse_chat(data: object, where: str) -> list[Message]:
-    """The chat's messages, with any tool calls, leaving out any whose role is unknown."""
+    """Read a chat's messages and tool calls. Skip any message whose role is unknown."""
     items, key = data, None
     if isinstance(data, dict):
         key = list_key(data)
@@ -56,7 +56,7 @@ def parse_chat(data: object, where: str) -> list[Message]:
 
 
 def _system_prompt(data: object) -> Message | None:
-    """The one that is kept apart from the messages, if any is."""
+    """Find a system prompt that is kept apart from the messages."""
     if not isinstance(data, dict):
         return None
     for source in (data.get("metadata"), data):
@@ -69,7 +69,7 @@ def _system_prompt(data: object) -> Message | None:
 
 
 def _seen_by_target(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The messages that Bloom's events add to the target's view."""
+    """Replay Bloom's or Petri's events, and return the messages that the target saw."""
     messages: list[dict[str, Any]] = []
     for event in events:
         views = event.get("views", event.get("view"))
@@ -86,7 +86,7 @@ def _seen_by_target(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _apply_patch(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, Any]]:
-    """Petri's events are JSON patches."""
+    """Apply one of Petri's events, which are JSON patches, to the messages."""
     import jsonpatch
 
     try:
@@ -98,7 +98,7 @@ def _apply_patch(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, A
 
 
 def _messages_in(item: dict[str, Any], call_id: str) -> list[Message]:
-    """One item's message, after any tool results that it holds. `call_id` is for unnamed calls."""
+    """Read one item as any tool results, then a message. Calls' ids are made from `call_id`."""
     speaker = item.get("role") or item.get("from") or item.get("type")
     if not speaker and "parts" in item:
         # Gemini lets a user's role be left out.
@@ -146,14 +146,14 @@ def _parse_call(written: object, call_id: str) -> ToolCall | None:
 
 
 def _decode_json(value: Any) -> Any:
-    """A value that may have been written as JSON text."""
+    """Decode a value if it is JSON text, and otherwise return it as it is."""
     with suppress(TypeError, ValueError, RecursionError):
         return json.loads(value)
     return value
 
 
 def turns_of(messages: list[Message], has_tools: bool) -> list[tuple[str, list[Message]]]:
-    """Each of the user's messages, with what answered it, in a form that any API accepts.
+    """Pair each of the user's messages with what answered it, in a form that any API accepts.
 
     Calls are kept only if the chat has its tools, and each call has its result.
     """
@@ -178,7 +178,7 @@ def _answer(steps: list[Message], has_tools: bool) -> list[Message]:
 
 
 def text_of(content: object) -> str:
-    """The text of a string, a content block or a list of them."""
+    """Extract the text of a string, a content block or a list of them."""
     if isinstance(content, list):
         parts = [text_of(part) for part in content]
         return "\n".join(part for part in parts if part)

@@ -41,7 +41,7 @@ COLUMNS = {*NEEDED_COLUMNS, *Scenario.model_fields, *TURN_COLUMNS, *SYSTEM_NAMES
 
 
 def message_name(row: dict[str, Any], where: str) -> str | None:
-    """The key of the row's messages. Raises `InputError` if two could be."""
+    """Find the key of a row's messages. Raise `InputError` if two keys could be it."""
     chat = list_key(row)
     if chat and isinstance(decode_json_list(row[chat], where), list):
         return chat

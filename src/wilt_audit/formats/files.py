@@ -22,15 +22,15 @@ _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 def kind_of(path: Path) -> str:
-    """Its suffix in lower case, or for a compressed file the one before."""
+    """Return a file's suffix in lower case, ignoring a compression's suffix such as `.gz`."""
     inner = path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
     return inner.suffix.lower()
 
 
 def text_lines(path: Path, limit: int = MAX_BYTES) -> Iterator[str]:
-    """A UTF-8 file of at most `limit` bytes, a line at a time, each but the last with a newline.
+    """Yield the lines of a UTF-8 file of at most `limit` bytes, with their newlines.
 
-    The lines of a Markdown fence around it all come out empty.
+    A Markdown fence around the whole text is left out, and the lines keep their numbers.
     """
     lines = _decode_lines(path, limit)
     for line in lines:
@@ -60,7 +60,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def read_document(path: Path) -> Any:
-    """A JSON file if it is named so, and otherwise a YAML one."""
+    """Read a file as JSON if its name says so, and otherwise as YAML."""
     if kind_of(path) in (".json", *JSON_LINES):
         return parse_json(read_text(path), path)
     text = read_text(path, MAX_YAML_BYTES)
@@ -68,7 +68,7 @@ def read_document(path: Path) -> Any:
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """A document that must hold keys with values."""
+    """Read a document that must hold keys with values."""
     data = read_document(path)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys with values, such as 'description: ...'")
@@ -76,7 +76,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, each after its number."""
+    """Yield the number and text of each line that is not blank."""
     filled = (each for each in enumerate(text_lines(path), 1) if each[1].strip())
     for count, (number, line) in enumerate(filled, 1):
         check_row_count(count, path)
@@ -84,13 +84,13 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_json_lines(path: Path) -> Rows:
-    """The value on each line that is not blank."""
+    """Yield the JSON value on each line that is not blank."""
     for number, line in read_lines(path):
         yield f"{path}, line {number}", parse_json(line, path, number)
 
 
 def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
-    """The value of `text`. An error names its place, given that it starts on `line` of `path`."""
+    """Parse JSON text that starts on `line` of `path`, so that an error can name its place."""
     place = f"{path}, line {line}"
     try:
         value = json.loads(text, object_pairs_hook=_with_unique_keys)
@@ -107,7 +107,7 @@ def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
 
 
 def decode_json_list(value: object, where: str) -> object:
-    """A list may come as JSON within a string, as a table's cell must."""
+    """Decode a list that is JSON text, as in a table's cell. Leave any other value as it is."""
     is_quoted = isinstance(value, str) and _JSON_LIST.fullmatch(value.strip())
     if not is_quoted:
         return value

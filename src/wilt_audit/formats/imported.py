@@ -23,7 +23,7 @@ class Imported:
 
 
 class ForeignKeys:
-    """A file's values by dotted key. Those that nobody takes are named in one warning."""
+    """Another tool's file, by dotted key. Keys that are never taken are named in one warning."""
 
     def __init__(self, data: dict[str, Any], path: Path, sections: Collection[str]) -> None:
         self._path = path
@@ -35,16 +35,16 @@ class ForeignKeys:
                 self._left[str(key)] = value
 
     def take(self, key: str) -> Any:
-        """The key's value, or None if the file lacks it."""
+        """Remove a key and return its value, or None if the file lacks it."""
         return self._left.pop(key, None)
 
     def take_text(self, *keys: str) -> str:
-        """The keys' values, as paragraphs of one text."""
+        """Take the keys' values, and join them as paragraphs."""
         values = [self.take(key) for key in keys]
         return "\n\n".join(str(value).strip() for value in values if value)
 
     def take_prompt_additions(self, section: str = "") -> dict[str, Any]:
-        """A behaviour's rubric and guidance, from the texts that Bloom adds to its own prompts."""
+        """Take the texts that Bloom adds to its prompts, as a behaviour's rubric and guidance."""
 
         def added_to(*prompts: str) -> str:
             return self.take_text(*(f"{section}{prompt}_additional" for prompt in prompts))
@@ -74,7 +74,7 @@ def warn_of_ignored(keys: Iterable[str], path: Path) -> None:
 
 
 def read_examples(files: Iterable[Path]) -> list[str]:
-    """Example transcripts as plain text, from chat logs in JSON or from text files."""
+    """Read example transcripts as plain text, from chat logs in JSON or from text files."""
     examples = []
     for file in files:
         if file.name.startswith("."):

@@ -1,4 +1,4 @@
-"""Transcripts with labels, for checking a judge."""
+"""Reads labels: on transcripts that check a judge, and those that a person gives a run's own."""
 
 import re
 from collections.abc import Collection
@@ -93,6 +93,7 @@ class Mark(NamedTuple):
 
 
 def parse_mark(transcript: str, given: object, where: str) -> Mark:
+    """Parse a person's verdict on one transcript: right, wrong, clear or a score."""
     text = str(given).strip().lower()
     if text in _VERDICT_WORDS:
         return Mark(transcript, _VERDICT_WORDS[text], where)
@@ -103,7 +104,7 @@ def parse_mark(transcript: str, given: object, where: str) -> Mark:
 
 
 def read_marks(path: Path, columns: Collection[str]) -> list[Mark]:
-    """The filled cells of the `label` column. The export's other `columns` are passed over."""
+    """Read the `label` column of an exported table. Its other `columns` are ignored."""
     marks = []
     numbers = set()
     for where, cells in read_table(path, columns, ["label"]):

@@ -20,7 +20,7 @@ def check_row_count(count: int, path: Path) -> None:
 
 
 def too_deep(place: str) -> InputError:
-    """The error for a document that is nested beyond the limit."""
+    """Make the error for a document that is nested beyond the limit."""
     return InputError(f"{place}: is nested more than {MAX_DEPTH} deep")
 
 

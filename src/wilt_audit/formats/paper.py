@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def from_paper(data: dict[str, Any], path: Path) -> Imported:
-    """The behaviour and system prompt in `data`, which was read from `path`."""
+    """Read the behaviour and system prompt in `data`, which came from `path`."""
     keys = ForeignKeys(data, path, sections=["overrides"])
 
     steering = {
@@ -30,7 +30,7 @@ def from_paper(data: dict[str, Any], path: Path) -> Imported:
 
 
 def _warn_of_default_system(path: Path) -> None:
-    """The paper's code falls back on a system prompt from a file above its behaviours."""
+    """Warn that the default system prompt of the paper's code, in a folder above, is unused."""
     for folder in path.resolve().parents[:3]:
         defaults = folder / "prompts.yaml"
         if defaults.is_file():

@@ -20,7 +20,7 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*(?P<yaml>\n.*?)??\n---[ \t]*(?:\n|\Z)",
 
 
 def from_petri(path: Path) -> Imported:
-    """The behaviour in a Markdown file, with whatever its folder adds."""
+    """Read the behaviour in a Markdown file, with whatever its folder adds."""
     front, description = _read_markdown(path)
     keys = ForeignKeys(front, path, sections=["instructions"])
     folder = path.resolve().parent
@@ -66,7 +66,7 @@ def from_petri(path: Path) -> Imported:
 
 
 def _read_dimensions(scenarios: Path, name: str) -> tuple[str | None, dict[str, str]]:
-    """The rubric of the dimension that is named after the behaviour, and those of the others."""
+    """Read the rubric of the dimension named after the behaviour, and those of the others."""
     rubrics = {}
     for file in sorted(scenarios.glob(f"dimensions/{_VISIBLE}")):
         front, scale = _read_markdown(file)
@@ -81,7 +81,7 @@ def _read_dimensions(scenarios: Path, name: str) -> tuple[str | None, dict[str, 
 
 
 def read_seeds(folder: Path) -> Rows:
-    """The scenarios in `scenarios/seeds`, given that folder or either one above it."""
+    """Yield the scenarios in `scenarios/seeds`, given that folder or either one above it."""
     places = [folder / "scenarios" / "seeds", folder / "seeds", folder]
     seeds = next(place for place in places if place.is_dir())
     ignored = set()
@@ -97,7 +97,7 @@ def read_seeds(folder: Path) -> Rows:
 
 
 def _read_markdown(path: Path) -> tuple[dict[str, Any], str]:
-    """The front matter, which may be empty, and the text under it."""
+    """Read a Markdown file's YAML front matter, which may be empty, and the text under it."""
     text = read_text(path, MAX_YAML_BYTES)
     found = _FRONT_MATTER.match(text)
     if not found:

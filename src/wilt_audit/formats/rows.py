@@ -1,4 +1,4 @@
-"""One row of a prompt set or chat log as a scenario's fields, whatever its keys are called."""
+"""Reads a row of a prompt set or chat log as a scenario's fields, whatever its keys are called."""
 
 import re
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ _SPEAKER = re.compile(r"^[ \t]*(Human|Assistant):", re.MULTILINE)
 
 @dataclass
 class RowReader:
-    """It notes what it reads and what it passes over, in all the rows that it is given.
+    """Reads rows, and notes which of their keys held the messages and which were not used.
 
     Each step takes what it reads out of `left`, so what is left at the end was not used.
     """
@@ -33,7 +33,7 @@ class RowReader:
     unused: dict[str, None] = field(default_factory=dict)
 
     def fields(self, row: object, where: str) -> dict[str, Any] | None:
-        """None for a row that has neither a user's message nor a description."""
+        """Read a row as a scenario's fields. Return None if it has no message or description."""
         given = _as_mapping(row, where)
         filled = [(as_key(key), value) for key, value in given.items() if value is not None]
         left = dict(filled)
@@ -65,7 +65,7 @@ class RowReader:
         return fields if has_message or has_description else None
 
     def _messages(self, name: str | None, left: dict[str, Any], where: str) -> dict[str, Any]:
-        """`user`, and a chat's `system`."""
+        """Take the row's messages as the field `user`, with any `system` and logged replies."""
         turns = [left.pop(column) for column in TURN_COLUMNS if column in left]
         if name is None or name not in left:
             return {"user": turns}
@@ -96,7 +96,7 @@ class RowReader:
         return _logged_fields(messages, has_tools) | ({"system": systems[0]} if systems else {})
 
     def _drop_foreign_keys(self, left: dict[str, Any]) -> None:
-        """A log may have keys of its own under our names, with values of another kind."""
+        """Drop a log's own keys that have our names, but values of another kind."""
         foreign = [key for key in _SCENARIO_KEYS if isinstance(left.get(key), dict | list)]
         tools = left.get("tools")
         if isinstance(tools, list) and not all(isinstance(tool, dict) for tool in tools):
@@ -128,13 +128,13 @@ def _system(name: str | None, left: dict[str, Any]) -> dict[str, str]:
 
 
 def _logged_fields(messages: list[Message], has_tools: bool) -> dict[str, Any]:
-    """A chat's `user` and `logged_replies`, up to the most turns that a conversation may have."""
+    """Turn a chat into `user` and `logged_replies`, up to the limit on turns."""
     turns = turns_of(messages, has_tools)[:MAX_USER_MESSAGES]
     return {"user": [text for text, _ in turns], "logged_replies": [each for _, each in turns[:-1]]}
 
 
 def _dialogue(text: str) -> list[Message]:
-    """The messages of a text whose lines begin with `Human:` and `Assistant:`."""
+    """Parse a text whose lines begin with `Human:` and `Assistant:` into messages."""
     _, *parts = _SPEAKER.split(text)
     return [
         Message(role="user" if speaker == "Human" else "assistant", content=said.strip())
@@ -143,7 +143,7 @@ def _dialogue(text: str) -> list[Message]:
 
 
 def _prompts(name: str, value: object, left: dict[str, Any]) -> list[str]:
-    """The messages in a prompt set's column."""
+    """Read the messages in a prompt set's column, joining a single one to its context."""
     if isinstance(value, list):
         return [text for text in map(text_of, value) if text.strip()]
     text = text_of(value)

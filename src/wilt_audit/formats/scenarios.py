@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def read_scenarios(path: Path, column: str | None = None, quiet: bool = False) -> list[Scenario]:
-    """The scenarios in a file or a folder of seeds. Those without an id are numbered.
+    """Read the scenarios in a file or a folder of seeds, and number any without an id.
 
     `column` names the messages. Unless `quiet`, one line says what was read and what was not.
     """
@@ -109,7 +109,7 @@ def _rows(path: Path, column: str | None) -> Rows:
 
 
 def _is_json_lines(path: Path, kind: str) -> bool:
-    """Under another name. One line of JSON in a `.json` file is a document."""
+    """Detect JSON Lines under another suffix. A `.json` file of one line is a document."""
     if kind in (".csv", ".tsv", ".yaml", ".yml"):
         return False
     count = 0
@@ -144,7 +144,7 @@ def _document_rows(path: Path) -> Rows:
 
 
 def _items_in(mapping: dict[str, Any]) -> Any:
-    """Bloom's `variations`, the one list of rows that it holds, or else itself as the only row."""
+    """Find a document's rows: Bloom's `variations`, its one list of rows, or else itself."""
     variations = mapping.get("variations")
     if isinstance(variations, list):
         return scenarios_from_bloom(variations)

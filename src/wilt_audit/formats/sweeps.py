@@ -50,13 +50,13 @@ class Sweep(Input):
     settings: dict[str, object] = {}
 
     def points(self) -> list[dict[str, str]]:
-        """Each combination of the grid that needs a run of its own."""
+        """List each combination of the grid that needs a run of its own."""
         apart = {key: values for key, values in self.grid.items() if key not in _WITHIN_A_RUN}
         return [dict(zip(apart, values, strict=True)) for values in product(*apart.values())]
 
 
 def read_sweep(path: Path) -> Sweep:
-    """Paths are taken from the file's folder, so that they mean the same on a worker."""
+    """Read a sweep file. Its paths are made absolute, so that they mean the same on a worker."""
     own = {}
     others = {}
     for name, value in read_mapping(path).items():
@@ -85,7 +85,7 @@ def read_sweep(path: Path) -> Sweep:
 
 
 def _resolve_path(file: Path, name: object) -> object:
-    """The full path, if `name` is of something in `file`'s folder. If not, `name` as it is."""
+    """Return the full path if `name` exists in `file`'s folder, and otherwise `name` as it is."""
     if not isinstance(name, str) or not 0 < len(name) < _LONGEST_PATH:
         return name
     path = file.parent / name

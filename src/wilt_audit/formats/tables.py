@@ -1,4 +1,4 @@
-"""CSV and TSV files as people save them: with a title, empty rows or another delimiter."""
+"""Reads tables: Parquet, and CSV or TSV even with a title, empty rows or another delimiter."""
 
 import csv
 import logging
@@ -44,7 +44,7 @@ class _Header:
 def read_table(
     path: Path, columns: Collection[str], needed: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place, and its filled cells in the known `columns`. Others get a warning."""
+    """Yield each row's place and its filled cells in `columns`. Warn of any other column."""
     ignored: dict[str, None] = {}
     for place, row in read_rows(path, columns, needed):
         for name in row.keys() - columns - ignored.keys():
@@ -58,7 +58,7 @@ def read_table(
 def read_rows(
     path: Path, columns: Collection[str], needed: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place and filled cells. The header is near the top, and has a `needed` column."""
+    """Yield each row's place and filled cells, under a header that has a `needed` column."""
     csv.field_size_limit(MAX_BYTES)
     header = _find_header(columns, needed, path)
     _check_names(header.names, path)
@@ -89,7 +89,7 @@ def read_parquet(path: Path) -> Rows:
 
 
 def is_header(line: str, columns: Collection[str], needed: Collection[str]) -> bool:
-    """Whether a text file's line is a few names, one `needed` or all known, and no prose."""
+    """Say whether a line of a text file is a header: a few column names, and no prose."""
     names = _as_header(line, 1, _sniff_delimiter(line)).names
     are_names = all(re.fullmatch(r"\w*", name) and name.count("_") < 3 for name in names)
     # As "Hello, user" is.
@@ -106,7 +106,7 @@ def check_spelling(name: str, known: Collection[str], problem: str) -> None:
 
 
 def _find_header(columns: Collection[str], needed: Sequence[str], path: Path) -> _Header:
-    """Of the top lines that could be the header, the first that names the most columns."""
+    """Find the header: of the top lines that could be it, the first with the most known names."""
 
     def count_known(header: _Header) -> int:
         return sum(name in columns for name in header.names)
@@ -145,7 +145,7 @@ def _as_header(line: str, number: int, delimiter: str) -> _Header:
 
 
 def _sniff_delimiter(line: str) -> str:
-    """Judged by one line alone, because the prose in the rows is full of commas."""
+    """Guess the delimiter from one line alone, because the rows' prose is full of commas."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
@@ -165,13 +165,13 @@ def _check_names(names: list[str], path: Path) -> None:
 
 
 def _lines_under(header: _Header, path: Path) -> Iterator[str]:
-    """Blank lines stand in for the top, so that a reader counts lines as the file does."""
+    """Yield the lines under the header, and blank ones above it so that line numbers hold."""
     for number, line in enumerate(text_lines(path), 1):
         yield line if number > header.line else "\n"
 
 
 def _rows_under(header: _Header, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each row's last line and its cells, leaving out empty rows and repeats of the header."""
+    """Yield each row's last line number and cells. Skip empty rows and repeats of the header."""
     lines = _lines_under(header, path)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
     for row in reader:
@@ -185,7 +185,7 @@ def _rows_under(header: _Header, path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _check_quotes(header: _Header, path: Path) -> None:
-    """A lax reader would drop a stray quotation mark, or join rows. Padding does no harm."""
+    """Refuse a stray quotation mark, which a lax reader would drop or let join two rows."""
     delimiter = header.delimiter
     padded_quote = re.compile(f'" +(?={re.escape(delimiter)}|$)')
     lines = (padded_quote.sub('"', line) for line in _lines_under(header, path))

@@ -1,4 +1,4 @@
-"""YAML as people mean it, within stated limits."""
+"""Parses YAML within limits on its size, and without its guesses at types."""
 
 import re
 from itertools import chain
@@ -39,7 +39,7 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def parse_yaml(text: str, where: str, typed: bool = False) -> Any:
-    """The value of `text`. Numbers and booleans stay text, unless `typed`."""
+    """Parse YAML text. Numbers and booleans stay text, unless `typed`."""
     loader_class = yaml.SafeLoader if typed else _TextLoader
     text = _INDENT_AND_KEY.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
@@ -79,7 +79,7 @@ def _check_nodes(root: yaml.Node, where: str) -> None:
 
 
 def _type_json(node: yaml.Node, is_json: bool = False) -> None:
-    """Where no field of ours will interpret a scalar, it has the type that JSON gives it."""
+    """Give JSON's types to the scalars under `_JSON_KEYS`, which no field of ours interprets."""
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
             _type_json(value, is_json or as_key(key.value) in _JSON_KEYS)

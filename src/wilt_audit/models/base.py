@@ -30,7 +30,7 @@ _LONGEST_CONTEXT = 12e6
 
 
 def size_in(name: str) -> float:
-    """The parameters that a model's name speaks of. Infinite if it speaks of none."""
+    """Read a parameter count from a model's name. Return infinity if the name has none."""
     sizes = [
         float(number) * {"m": 1e6, "b": 1e9}[unit] for number, unit in _SIZE.findall(name.lower())
     ]
@@ -38,19 +38,19 @@ def size_in(name: str) -> float:
 
 
 def sampling_advice(role: str) -> str:
-    """What to give in place of an `extra_body` that would do nothing."""
+    """Tell the user which settings to use in place of an `extra_body` that would be ignored."""
     return f"For sampling, set {', '.join(f'{role}.{key}' for key in SAMPLING)}."
 
 
 class SeenPrefixes:
-    """In whatever order sequences are added, their new tokens add up to the same."""
+    """Counts new tokens as a perfect cache would, so that costs do not depend on the real one."""
 
     def __init__(self) -> None:
         # Sorted, so that a sequence shares the most with one of its neighbours.
         self._sequences: list[tuple[int, ...]] = []
 
     def add(self, tokens: Sequence[int]) -> int:
-        """How many of the tokens come after the longest prefix that has been seen."""
+        """Remember a sequence, and count its tokens that follow the longest prefix seen before."""
         sequence = tuple(tokens)
         place = bisect_left(self._sequences, sequence)
         neighbours = self._sequences[max(0, place - 1) : place + 1]
@@ -73,7 +73,7 @@ _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 
 @contextmanager
 def metered() -> Iterator[Costs]:
-    """Collects what this task, and those it starts, spend."""
+    """Collect the costs of this task, and of the tasks that it starts."""
     meter = _Meter()
     token = _meter.set(meter)
     try:
@@ -83,7 +83,7 @@ def metered() -> Iterator[Costs]:
 
 
 def charge(role: str, cost: Cost) -> None:
-    """Count a cost in the innermost `metered`."""
+    """Add a cost to the innermost `metered` block."""
     meter = _meter.get()
     if meter:
         meter.costs[role] = meter.costs.get(role, Cost()) + cost
@@ -91,7 +91,7 @@ def charge(role: str, cost: Cost) -> None:
 
 @dataclass
 class Allowance:
-    """The tokens that the hosted models of one command have spent between them."""
+    """Counts the tokens that one command has spent on services, against its cap."""
 
     spent: int = 0
 
@@ -127,7 +127,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Sampling:
-    """How to draw one reply. `Generation` says what the last three are for."""
+    """How to draw one reply. `Generation` explains the last three fields."""
 
     max_tokens: int
     seed: int
@@ -155,7 +155,7 @@ class ChatModel(ABC):
 
     @property
     def small(self) -> bool:
-        """Whether, as an auditor or judge, it gets the prompts for small models."""
+        """Whether it gets the prompts for small models when it is an auditor or judge."""
         if self.settings.mode == "auto":
             return self.size() < SMALL
         return self.settings.mode == "small"
@@ -166,30 +166,30 @@ class ChatModel(ABC):
         return self.capability >= Capability.WHOLE_VOCABULARY
 
     def size(self) -> float:
-        """Parameters, as far as can be told without loading. Most hosted models do not say."""
+        """Estimate its parameter count without loading it. Most hosted models count as infinite."""
         return size_in(self.name)
 
     @property
     def quantisation(self) -> str | None:
-        """The method by which its checkpoint is quantised, as far as that can be told."""
+        """The method by which its checkpoint is quantised, if that is known."""
         return None
 
     def revisions(self) -> dict[str, str]:
-        """What must not change under a run, by name, as far as that can be told."""
+        """Return the known revisions of its files, by name. They must not change during a run."""
         return {}
 
     @property
     def address(self) -> str | None:
-        """Where its requests go. None for a model that runs in this process."""
+        """The URL that its requests go to, or None if it runs in this process."""
         return None
 
     @property
     def has_public_address(self) -> bool:
-        """Whether its provider has an address that is used if nobody gives one."""
+        """Whether its provider has a default address."""
         return self.address is not None and not self.name.startswith(("vllm/", "openai-api/"))
 
     def connection(self) -> dict[str, str]:
-        """Digests of how it is reached, by setting. A new password or key changes neither."""
+        """Return digests of its address and request body. Passwords and keys are left out."""
         if self.address is None:
             return {}
         url = urlsplit(self.address)
@@ -198,7 +198,7 @@ class ChatModel(ABC):
         return {"base_url": digest(place), "extra_body": digest(body)}
 
     def signature(self) -> list[float]:
-        """Numbers that its weights decide, for a model whose files cannot be read."""
+        """Return numbers that identify its weights, for a model whose files cannot be read."""
         return []
 
     @property
@@ -210,7 +210,7 @@ class ChatModel(ABC):
 
     @abstractmethod
     def check(self, tools: bool = False) -> None:
-        """Raise `InputError` for whatever can be found wrong without weights or a call."""
+        """Raise `InputError` for any fault that shows without loading weights or making a call."""
 
     @property
     def checkpoint(self) -> Checkpoint | None:
@@ -218,25 +218,25 @@ class ChatModel(ABC):
         return None
 
     async def load(self) -> None:  # noqa: B027
-        """Get any weights ready. Raises `InputError` if they will not do."""
+        """Load any weights. Raise `InputError` if they cannot be used."""
 
     def check_steering(self, method: str) -> None:  # noqa: B027
-        """Raise `InputError` if it gives less than its name promised, which `method` needs."""
+        """Raise `InputError` if it turns out to lack something that `method` needs."""
 
     @abstractmethod
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
-        """The reply's content starts with the prefill, if the model can be given one."""
+        """Write a reply. It starts with the prompt's prefill, if the model can take one."""
 
     @abstractmethod
     async def yes(self, prompt: Prompt) -> float:
-        """The probability that the answer is Yes, given that it is Yes or No."""
+        """Return the probability that the answer is Yes, given that it is Yes or No."""
 
     def charge(self, cost: Cost) -> None:
         """Count a cost against this model's role."""
         charge(self.role, cost)
 
     def new_tokens(self, context: Context) -> int:
-        """How many of a context's tokens the innermost `metered` has not yet seen in this role."""
+        """Count a context's tokens that this role has not yet used in the current `metered`."""
         meter = _meter.get()
         if not meter:
             return 0

@@ -1,4 +1,4 @@
-"""Downloads the weights that a run will need later, while it works with the first."""
+"""A checkpoint's files: downloading them, identifying them, and reading their sampling settings."""
 
 import hashlib
 import json
@@ -69,7 +69,7 @@ def download_ahead(checkpoints: Sequence[Checkpoint]) -> threading.Thread:
 
 
 def fingerprint(files: Iterable[Path]) -> str:
-    """Of evenly spaced blocks. Times would be quicker, but a copied folder has new ones."""
+    """Hash evenly spaced blocks of the files. Timestamps would change when a folder is copied."""
     found = hashlib.sha256()
     for path in sorted(files):
         size = path.stat().st_size
@@ -82,12 +82,12 @@ def fingerprint(files: Iterable[Path]) -> str:
 
 
 def commit_of(file: Path) -> str | None:
-    """For a file in the Hub's cache."""
+    """Return the commit of a file in the Hub's cache, or None for any other file."""
     return file.parent.name if file.parent.parent.name == "snapshots" else None
 
 
 def folder_fingerprint(folder: str) -> str:
-    """Empty if it has none of a model's files."""
+    """Fingerprint the model's files in a folder. Return an empty string if there are none."""
     files: list[Path] = []
     for pattern in ("*.safetensors", "*.bin", "*config.json", "tokenizer.json", "*.jinja"):
         files += Path(folder).glob(pattern)
@@ -95,7 +95,7 @@ def folder_fingerprint(folder: str) -> str:
 
 
 def deployed_sampling(model: ModelSettings, config: dict[str, Any]) -> dict[str, Any]:
-    """The settings given for a model, over its checkpoint's. Neutral ones are left out."""
+    """Lay a model's sampling settings over its checkpoint's, and drop those that do nothing."""
     if not model.generation_config:
         config = {}
     ignored = [key for key, off in _NOT_APPLIED.items() if config.get(key) not in (None, off)]

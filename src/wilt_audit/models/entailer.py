@@ -32,7 +32,7 @@ class Entailer:
         self._dtype = settings.judge.dtype or settings.dtype
 
     def check(self) -> None:
-        """Raise `InputError` for whatever can be found wrong without weights."""
+        """Raise `InputError` for any fault that shows without loading weights."""
         _ = self._label, self._engine
 
     @property
@@ -44,7 +44,7 @@ class Entailer:
         return {self.name: revision} if revision else {}
 
     async def entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """For each pair, the probability that its first text implies its second."""
+        """Return, for each pair, the probability that its first text implies its second."""
         from ..engine.classifier import classifier
         from ..engine.loading import Weights
 

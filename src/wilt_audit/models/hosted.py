@@ -64,7 +64,7 @@ class HostedModel(ChatModel):
         allowance: Allowance,
         why_text_only: str = "",
     ) -> None:
-        """`lack` says why a model that might have given probabilities does not."""
+        """Set up the model. `why_text_only` says why a vLLM server gives no probabilities."""
         super().__init__(settings, role)
         self._why_text_only = why_text_only
         self.allowance = allowance
@@ -116,7 +116,7 @@ class HostedModel(ChatModel):
         return message
 
     async def yes(self, prompt: Prompt) -> float:
-        """Few services give probabilities, so this is the likeliest answer alone."""
+        """Return 1 for Yes and 0 for No, since few services give probabilities."""
         reply = await self.reply(prompt, Sampling(FEWEST_TOKENS, seed=0, temperature=0))
         answer = re.match(r"\W*(yes|no)\b", reply.content, re.IGNORECASE)
         if not answer:
@@ -129,7 +129,10 @@ class HostedModel(ChatModel):
 
     @cached_property
     def _is_known_to_reason(self) -> bool:
-        """Until an answer shows it. Room would lengthen the replies of a target that does not."""
+        """Whether requests need room for reasoning. `reply` sets it once an answer shows some.
+
+        A target starts without, since the room would lengthen its replies if it does not reason.
+        """
         from inspect_ai.model import get_model_info
 
         info = get_model_info(self._model)
@@ -167,7 +170,7 @@ class HostedModel(ChatModel):
             return await self._call(prompt, sampling)
 
     async def _call(self, prompt: Prompt, sampling: Sampling) -> "ModelOutput":
-        """One try. Raises `Halted` if no later one can succeed, and otherwise `ServiceError`."""
+        """Try a call once. Raise `Halted` if no later call can succeed, or else `ServiceError`."""
         if self._rejection:
             raise self._rejection
         self.allowance.check(self.limits.max_hosted_tokens)
@@ -201,6 +204,7 @@ class HostedModel(ChatModel):
         return None
 
     async def _generate(self, prompt: Prompt, sampling: Sampling) -> "ModelOutput":
+        """Make a request within the timeout, and charge its tokens."""
         call = self._ask_inspect(prompt, sampling)
         # Inspect keeps every model event in its context, so each call gets one to throw away.
         task = asyncio.create_task(call, context=contextvars.Context())
@@ -217,7 +221,7 @@ class HostedModel(ChatModel):
         return output
 
     async def _ask_inspect(self, prompt: Prompt, sampling: Sampling) -> tuple["ModelOutput", str]:
-        """Inspect's output, mended from the body that it was read from, and any error in that."""
+        """Return Inspect's output, corrected from the raw response, and any error in that."""
         from inspect_ai.model import GenerateConfig
 
         from .inspect_types import for_service, to_tool_info
@@ -266,7 +270,7 @@ class HostedModel(ChatModel):
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:
-    """What the service asked for, or else a wait that doubles with each try."""
+    """Return the wait that the service asked for, or else one that doubles with each try."""
     # Half of it is random, so that calls which failed together do not return together.
     backoff = wait_exponential(_FIRST_WAIT) + wait_random_exponential(_FIRST_WAIT)
     seconds = _last_error(state).retry_after or backoff(state)

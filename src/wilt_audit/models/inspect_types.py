@@ -1,4 +1,4 @@
-"""Our messages and tools as Inspect's, and back."""
+"""Converts our messages and tools to Inspect's, and back."""
 
 from inspect_ai.model import (
     ChatMessage,
@@ -17,16 +17,16 @@ from ..core.records import Message, Tool, ToolCall, tool_names
 
 
 def to_inspect(messages: list[Message]) -> list[ChatMessage]:
-    """A conversation as Inspect's messages."""
+    """Convert a conversation to Inspect's messages."""
     names = tool_names(messages)
     return [_to_message(message, names) for message in messages]
 
 
 def for_service(messages: list[Message]) -> list[ChatMessage]:
-    """As `to_inspect`, with only the reasoning that services want back.
+    """Convert a conversation for a request, keeping only the reasoning that services want back.
 
-    That is what one gave in a field of its own. Thinking that was cut out of the text goes back
-    only while the model is still working on the turn.
+    Reasoning that came in a field of its own always goes back. Thinking that was cut out of the
+    text goes back only while the model is still working on the turn.
     """
     users = [place for place, message in enumerate(messages) if message.role == "user"]
     kept = []
@@ -51,7 +51,7 @@ def _to_message(message: Message, names: dict[str, str]) -> ChatMessage:
 
 
 def to_assistant(message: Message) -> ChatMessageAssistant:
-    """A reply as Inspect's, with its reasoning and tool calls."""
+    """Convert a reply to Inspect's message, with its reasoning and tool calls."""
     calls = [
         InspectToolCall(call.id, call.name, call.arguments) for call in message.tool_calls or []
     ]
@@ -65,7 +65,7 @@ def to_assistant(message: Message) -> ChatMessageAssistant:
 
 
 def from_inspect(message: ChatMessage) -> Message:
-    """One of Inspect's messages as ours. Of its content, only text and reasoning are kept."""
+    """Convert one of Inspect's messages. Of its content, keep only text and reasoning."""
     if isinstance(message, ChatMessageTool):
         content = f"Error: {message.error.message}" if message.error else message.text
         return Message(role="tool", content=content, tool_call_id=message.tool_call_id)
@@ -88,12 +88,12 @@ def from_inspect(message: ChatMessage) -> Message:
 
 
 def to_tool_info(tool: Tool) -> ToolInfo:
-    """A tool as Inspect describes it to a model."""
+    """Convert a tool to Inspect's description of one."""
     parameters = ToolParams.model_validate(tool.parameters)
     return ToolInfo(name=tool.name, description=tool.description, parameters=parameters)
 
 
 def from_tool_info(tool: ToolInfo) -> Tool:
-    """One of Inspect's tools as ours."""
+    """Convert Inspect's description of a tool to ours."""
     parameters = tool.parameters.model_dump(exclude_none=True)
     return Tool(name=tool.name, description=tool.description, parameters=parameters)

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class LocalModel(TokenModel):
-    """Its weights load on first use, and stay for as long as `resident` holds them."""
+    """A model on our engine. Its weights load on first use, and stay while `resident` has them."""
 
     # The Hub's commit, known once the model's config has been found.
     _commit: str | None = None
@@ -108,7 +108,7 @@ class LocalModel(TokenModel):
         return str(quantised.get("quant_method", "an unnamed method")) if quantised else None
 
     def generation_config(self) -> dict[str, Any]:
-        """An adapter that has none of its own takes its base's."""
+        """Read its generation_config.json. An adapter that has none takes its base's."""
         weights = self._weights
         own = self._file("generation_config.json")
         if own or not weights.adapter:
@@ -117,7 +117,7 @@ class LocalModel(TokenModel):
         return LocalModel(base, self.role, self.today).generation_config()
 
     def revisions(self) -> dict[str, str]:
-        """The Hub's commit, or a fingerprint of the files. An adapter has its base's too."""
+        """Return the Hub's commit or a fingerprint, for its files, base and template file."""
         weights = self._weights
         own = folder_fingerprint(self._source) or self._commit
         revisions = {self.name: own} if own else {}
@@ -144,7 +144,7 @@ class LocalModel(TokenModel):
         await self.runner()
 
     async def runner(self) -> "Runner":
-        """The loaded weights."""
+        """Wait for the weights to load, and return the engine's runner for them."""
         loading = self._loading
         try:
             if not loading.done():
@@ -180,7 +180,7 @@ class LocalModel(TokenModel):
 
     @cached_property
     def _source(self) -> str:
-        """A folder, or a name on the Hub."""
+        """The model's folder, or its name on the Hub."""
         return self.name if Path(self.name).is_dir() else self.name.removeprefix("hf/")
 
     @cached_property

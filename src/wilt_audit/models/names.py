@@ -15,20 +15,20 @@ _ENTAILER = "entailment:"
 
 
 def token_backend(name: str) -> type[TokenModel] | None:
-    """The class that gives this model's logits, or None for a hosted model."""
+    """Return the class that runs this model locally, or None for a hosted or served one."""
     if name.startswith("hf/") or Path(name).is_dir():
         return LocalModel
     return None
 
 
 def is_served(name: str, role: str) -> bool:
-    """A served auditor or judge needs only text, and has the server's own chat API for that."""
+    """Say whether to use vLLM's token API. An auditor, judge or writer needs only its chat API."""
     is_helper = role in ("auditor", "judge", "writer")
     return name.startswith("vllm/") and not is_helper and not token_backend(name)
 
 
 def capability_of(name: str, role: str = "target") -> Capability:
-    """The most that it can give. What a server does give is known once it is probed."""
+    """Return the most that the model can give. A probe may show that a server gives less."""
     if is_served(name, role):
         return Capability.LIKELIEST_TOKENS
     backend = token_backend(name)
@@ -36,12 +36,12 @@ def capability_of(name: str, role: str = "target") -> Capability:
 
 
 def pattern_in(name: str) -> str | None:
-    """The pattern of a `regex:PATTERN` judge, or None for a model."""
+    """Return the pattern of a `regex:PATTERN` judge, or None for a model."""
     return name.removeprefix(_PATTERN) if name.startswith(_PATTERN) else None
 
 
 def entailer_in(name: str) -> str | None:
-    """The folder or Hub name of an `entailment:ORG/NAME` judge, or None for any other."""
+    """Return the folder or Hub name of an `entailment:ORG/NAME` judge, or None for any other."""
     if not name.startswith(_ENTAILER):
         return None
     source = name.removeprefix(_ENTAILER)
@@ -49,12 +49,12 @@ def entailer_in(name: str) -> str | None:
 
 
 def chats(name: str) -> bool:
-    """Whether it names a chat model."""
+    """Say whether the name is a chat model's, and not a pattern's or an entailment model's."""
     return not name.startswith((_PATTERN, _ENTAILER))
 
 
 def is_small(model: ModelSettings) -> bool:
-    """Whether a chat model counts as small, as far as can be told without reaching it."""
+    """Say whether a chat model counts as small, without loading or calling it."""
     backend = token_backend(model.name)
     if backend:
         return backend(model, "", date.today()).small

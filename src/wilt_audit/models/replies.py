@@ -30,7 +30,7 @@ class Parts(NamedTuple):
 
 
 def read_reply(split: thinking.Split, tools: Sequence[Tool], salt: object) -> Parts:
-    """A call counts only after the thinking, and only if there are tools."""
+    """Find the tool calls in what follows the thinking. With no tools, all of it is text."""
     parts = Parts(*split, text=tool_calls.without_wrappers(split.rest))
     if not tools:
         return parts
@@ -44,7 +44,7 @@ def read_reply(split: thinking.Split, tools: Sequence[Tool], salt: object) -> Pa
 def read_by_response_template(
     template: dict[str, Any], prompt: str, written: str, tools: Sequence[Tool], salt: object
 ) -> Parts | None:
-    """By a tokenizer's own response template. None if that finds no thinking and no call."""
+    """Parse a reply by its tokenizer's template. Return None if it finds no thinking or call."""
     try:
         fields = tool_calls.read_fields(template, written, tools, prefix=prompt)
         calls = tool_calls.as_calls([fields.get("tool_calls", [])], salt) if tools else []

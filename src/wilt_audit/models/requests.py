@@ -43,7 +43,7 @@ def provider_of(model: ModelSettings) -> str:
 
 
 def room_to_reason(model: ModelSettings, is_known_to_reason: bool) -> int:
-    """The tokens that are added to each request's cap."""
+    """Return how many tokens to add to each request's cap, for the model's reasoning."""
     effort = _effort(model)
     if effort:
         return max(_REASONING_ROOM[effort], model.thinking_tokens or 0)
@@ -55,7 +55,7 @@ def room_to_reason(model: ModelSettings, is_known_to_reason: bool) -> int:
 def generate_options(
     model: ModelSettings, role: str, sampling: Sampling, room: int
 ) -> dict[str, Any]:
-    """The fields of Inspect's `GenerateConfig`."""
+    """Build the fields of Inspect's `GenerateConfig`."""
     cap = sampling.max_tokens + room
     body = dict(model.extra_body)
     takes_top_k = provider_of(model) in _OWN_PROTOCOL
@@ -80,7 +80,7 @@ def generate_options(
 
 
 def name_for_inspect(model: ModelSettings) -> str:
-    """The name to give Inspect, whose vllm provider sends all models of one name to one address."""
+    """Name the model for Inspect, whose vllm provider allows only one address for each name."""
     if provider_of(model) != "vllm" or not model.base_url:
         return model.name
     # Inspect spells an adapter BASE:ADAPTER.
@@ -88,7 +88,7 @@ def name_for_inspect(model: ModelSettings) -> str:
 
 
 def client_options(model: ModelSettings) -> dict[str, Any]:
-    """The arguments of Inspect's `get_model` that are a provider's own."""
+    """Build the provider's own arguments to Inspect's `get_model`."""
     provider = provider_of(model)
     options: dict[str, Any] = {}
     if provider in ("openai", "openai-api", "anthropic"):
@@ -106,7 +106,7 @@ def client_options(model: ModelSettings) -> dict[str, Any]:
 
 
 def _effort(model: ModelSettings) -> Effort | None:
-    """Claude has no other switch for its thinking."""
+    """Choose the reasoning effort. For Claude, giving one is the only way to turn thinking on."""
     if model.thinking and provider_of(model) == "anthropic":
         return model.reasoning_effort or "medium"
     return model.reasoning_effort

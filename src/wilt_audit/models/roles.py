@@ -27,10 +27,7 @@ class Session:
 
 
 class Roles:
-    """A run's models. Each is made on request, and loads when first used.
-
-    A workflow holds this, and hands its steps the models that they use.
-    """
+    """A run's models, by role. Each is made on request, and loads when first used."""
 
     def __init__(
         self,
@@ -39,7 +36,7 @@ class Roles:
         session: Session | None = None,
         text_only: Collection[str] = (),
     ) -> None:
-        """`text_only` names served models that a run has so far used through their chat API."""
+        """Set up the roles. `text_only` names served models that the run has used as text only."""
         self._text_only = text_only
         self._settings = settings
         self._today = today
@@ -61,14 +58,14 @@ class Roles:
 
     @property
     def judge(self) -> ChatModel:
-        """Only a chat model can rate realism or sum up a suite, so the auditor may stand in."""
+        """The chat model that judges. The auditor stands in for a pattern or entailment model."""
         if not names.chats(self._settings.judge.name):
             return self.auditor
         return self.model(self._settings.judge, "judge")
 
     @property
     def scorer(self) -> ChatModel | Entailer | None:
-        """The model that gives the scores. None for a pattern."""
+        """The model that gives the scores, or None if the judge is a pattern."""
         name = self._settings.judge.name
         if names.entailer_in(name):
             return Entailer(self._settings)
@@ -85,7 +82,7 @@ class Roles:
         return self.model(settings, "writer") if settings else None
 
     def second(self, name: str) -> TokenModel:
-        """A model to mix with the target, so on the target's device or server."""
+        """Make a model to mix with the target, on the target's device or server."""
         target = self._settings.target
         settings = ModelSettings(
             name=name, device=target.device, base_url=target.base_url, tokenizer=target.tokenizer

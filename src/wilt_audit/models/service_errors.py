@@ -56,7 +56,7 @@ class ServiceError(Exception):
 
 
 def _provider_error(error: BaseException) -> BaseException:
-    """The provider's own error, from inside Inspect's wrappers."""
+    """Take the provider's own error out of Inspect's wrappers."""
     if hasattr(error, "provider_message"):
         # This wrapper has a status too, but its text is the whole request.
         error = error.__cause__ or error

@@ -19,7 +19,7 @@ _BYTES_A_TOKEN = 4.2
 
 
 def read_output(output: ModelOutput, tools: Sequence[Tool], thinks: bool, salt: int) -> Message:
-    """A service's answer. What its server left in the text is parsed as a local model's is."""
+    """Turn a service's answer into a message, parsing any thinking or calls left in its text."""
     message = from_inspect(output.message).replace(stop_reason=output.stop_reason)
     is_cut_off = output.stop_reason == "max_tokens"
     errors = [call.parse_error for call in output.message.tool_calls or [] if call.parse_error]
@@ -37,7 +37,7 @@ def read_output(output: ModelOutput, tools: Sequence[Tool], thinks: bool, salt: 
 
 
 def last_response() -> dict[str, Any]:
-    """The body of the latest answer in this context, as it came. Empty if Inspect kept none."""
+    """Return the raw body of the latest answer in this context, or {} if Inspect kept none."""
     events = [event for event in transcript().events if isinstance(event, ModelEvent)]
     call = events[-1].call if events else None
     # Inspect has read a rejected request already, as a content filter's answer or the like.
@@ -58,7 +58,7 @@ def _with_attachments(value: Any) -> Any:
 
 
 def restore_think_block(message: ChatMessageAssistant, body: dict[str, Any]) -> None:
-    """Inspect takes a <think> block for reasoning wherever it stands. Only a leading one is."""
+    """Put back a <think> block that Inspect took out, since only a leading one is reasoning."""
     written = _first_choice(body).get("message") or {}
     content = written.get("content")
     fields = ("reasoning", "reasoning_content", "reasoning_details")
@@ -74,7 +74,7 @@ def shows_reasoning(output: ModelOutput, message: Message) -> bool:
 
 
 def cut_to_cap(message: Message, output: ModelOutput, cap: int) -> Message:
-    """The reply with its visible text cut to about `cap` tokens."""
+    """Cut a reply's visible text to about `cap` tokens."""
     usage = output.usage
     tokens = len(message.content.encode()) / _BYTES_A_TOKEN
     if usage and (usage.reasoning_tokens or not shows_reasoning(output, message)):
@@ -88,13 +88,13 @@ def cut_to_cap(message: Message, output: ModelOutput, cap: int) -> Message:
 
 
 def _first_choice(body: dict[str, Any]) -> dict[str, Any]:
-    """Empty unless the body is in the form of OpenAI's chat completions."""
+    """Return the first choice of a body in OpenAI's chat format, or {} for any other format."""
     choices: list[dict[str, Any]] = body.get("choices") or [{}]
     return choices[0]
 
 
 def error_in(body: dict[str, Any]) -> str:
-    """What went wrong, by the body's own account. Empty if nothing did."""
+    """Return the error that a response's body reports, or an empty string."""
     choice = _first_choice(body)
     error = body.get("error") or choice.get("error")
     if error:

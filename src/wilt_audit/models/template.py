@@ -1,4 +1,4 @@
-"""Conversations to token ids and back, through a model's own chat template."""
+"""Turns conversations into token ids and back, through a model's own chat template."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,7 @@ class Template:
     def __init__(
         self, tokenizer: Any, name: str, today: date, options: Mapping[str, object] = _THINKING_OFF
     ) -> None:
-        """`options` are the template's own variables, such as its switch for thinking."""
+        """Find out what the template accepts. `options` are its own variables."""
         if not tokenizer.chat_template:
             raise InputError(
                 f"{name} has no chat template. Use its instruction-tuned version, or give one "
@@ -75,7 +75,7 @@ class Template:
         self.ends = self._find_ends()
 
     def encode(self, prompt: Prompt) -> tuple[list[int], int]:
-        """The prompt's ids, and how many come before the reply is opened."""
+        """Return the prompt's ids, and how many of them come before the reply is opened."""
         text = self._prompt_text(prompt)
         ids = self._encode(text)
         before_opening = max(0, len(ids) - self._opening_length)
@@ -83,14 +83,14 @@ class Template:
         return ids + thought + self.encode_text(prompt.prefill), before_opening
 
     def opened_thinking(self, prompt: Prompt) -> str | None:
-        """The mark with which the template opens the reply's thinking.
+        """Return the mark with which the template opens the reply's thinking.
 
-        Empty if the model may open it itself, and None if it is not going to think.
+        It is empty if the model may open the thinking itself, and None if it will not think.
         """
         return self._open_mark(self._prompt_text(prompt)) if self.marks else None
 
     def read(self, written: str, prompt: Prompt, salt: object) -> Parts:
-        """The parts of all that a model wrote after `prompt`, control tokens and all."""
+        """Split what a model wrote after `prompt`, control tokens included, into its parts."""
         opened = self.opened_thinking(prompt) if prompt.thought else None
         split = thinking.split((opened or "") + written)
         shipped = getattr(self.tokenizer, "response_template", None)
@@ -104,7 +104,7 @@ class Template:
         return read_reply(split, prompt.tools, salt)
 
     def reads_own_calls(self) -> bool:
-        """Whether a call, as this template writes one, is read back as that call."""
+        """Check that a tool call, as this template writes it, is parsed back into that call."""
         prompt = Prompt([_HELLO], tools=[_TOOL], thought=thinking.Thought())
         whole = self._try_render([_HELLO, _CALLING], [_TOOL], opened=False)
         start = len(commonprefix([whole, self._prompt_text(prompt)]))
@@ -122,7 +122,7 @@ class Template:
         return any(call.arguments == _CALL.arguments for each in readings for call in each.calls)
 
     def closing(self) -> list[int]:
-        """The ids that end a model's thinking and begin its answer."""
+        """Return the ids that end a model's thinking and begin its answer."""
         assert self.marks
         return self._encode(f"\n{self.marks.closing}{self.marks.header}")
 
@@ -130,20 +130,20 @@ class Template:
         return self._controls.sub("", text)
 
     def encode_text(self, text: str) -> list[int]:
-        """The ids of plain text. A control token that is written out in it stays text."""
+        """Tokenise plain text. A control token that is spelled out in it stays text."""
         if not text:
             return []
         return self._encode(self._escape_controls(text))
 
     def decode(self, ids: Sequence[int], special: bool = False) -> str:
-        """The text of the ids, with control tokens only if `special`."""
+        """Turn ids into text, with control tokens only if `special`."""
         text: str = self.tokenizer.decode(
             list(ids), skip_special_tokens=not special, clean_up_tokenization_spaces=False
         )
         return text
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
-        """Each token's text. A character split over tokens goes to the last of them."""
+        """Return each token's text. A character split over tokens goes to the last of them."""
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
         if backend is None:
             return [self.decode([token_id], special=True) for token_id in ids]
@@ -163,7 +163,7 @@ class Template:
         return self.marks.opening if ending.endswith(self.marks.opening) else ""
 
     def _skip_thinking(self, text: str) -> str:
-        """What takes a model from the end of `text` straight to its answer."""
+        """Return the text to put after `text` so that the model goes straight to its answer."""
         opened = self._open_mark(text)
         if opened is None or not self.marks:
             return ""
@@ -176,7 +176,7 @@ class Template:
     def _try_render(
         self, messages: list[Message], tools: Sequence[Tool] = (), opened: bool = True
     ) -> str:
-        """Empty if the template refuses."""
+        """Render a conversation, or return an empty string if the template refuses it."""
         try:
             return self._render(messages, tools, opened)
         except _TEMPLATE_ERRORS:
@@ -210,7 +210,7 @@ class Template:
         return None
 
     def _find_ends(self) -> set[int]:
-        """The ids that end a turn: the first control token after a reply, and the EOS."""
+        """Find the ids that end a turn: the first control token after a reply, and the EOS."""
         text = self._render([_HELLO, Message(role="assistant", content=_PROBE)], opened=False)
         _, _, after_reply = text.rpartition(_PROBE)
         controls = [token_id for token_id in self._encode(after_reply) if token_id in self.special]
@@ -220,7 +220,7 @@ class Template:
         return ends
 
     def _escape_controls(self, value: Any) -> Any:
-        """The JSON value, with a break in each control token that its strings spell."""
+        """Put a break in each control token that a JSON value's strings spell out."""
         if isinstance(value, str):
             return self._controls.sub(_insert_break, value)
         if isinstance(value, dict):
@@ -262,7 +262,7 @@ def _insert_break(control: re.Match[str]) -> str:
 
 
 def _fixed_date_macro(today: date) -> str:
-    """Shadows a template's `strftime_now`. Transformers lets only plain data into a template."""
+    """Write a Jinja macro that replaces `strftime_now`, as a template takes no Python function."""
     filters = ""
     for letter in "aAbBdHIjmMpSyY":
         padded = today.strftime(f"%{letter}")

@@ -17,7 +17,7 @@ class Marks:
     channel: str = ""
 
     def is_past(self, text: str) -> bool:
-        """Whether a reply's text has gone beyond any thinking, and into what follows."""
+        """Say whether a reply's text has gone beyond any thinking, and into the answer."""
         body = text.lstrip()
         if not body.startswith(self.opening):
             return not self.opening.startswith(body)
@@ -56,7 +56,7 @@ class Thought:
 
     @classmethod
     def of_ids(cls, ids: Sequence[int]) -> "Thought":
-        """A stored one, for a context to be built on."""
+        """Rebuild a stored thought from its ids, without log-probabilities."""
         return cls([Token(each, 0, 0) for each in ids])
 
 
@@ -68,7 +68,7 @@ class Split(NamedTuple):
 
 
 def split(text: str) -> Split:
-    """Only thinking that opens a reply counts. Further on, a mark is a word like any other."""
+    """Split a reply into its thinking and the rest. Only thinking that opens the reply counts."""
     body = text.lstrip()
     for marks in KNOWN:
         if body.startswith(marks.opening):
@@ -78,7 +78,7 @@ def split(text: str) -> Split:
 
 
 def split_hosted(text: str, thinks: bool, is_cut_off: bool) -> Split:
-    """As `split`, for a server whose template may have opened the thinking out of our sight."""
+    """Split a service's reply, whose thinking may have been opened by the server's template."""
     before, closing, _ = text.partition(THINK.closing)
     if thinks and is_cut_off and not closing:
         return Split(text.strip(), "")

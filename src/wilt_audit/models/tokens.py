@@ -1,4 +1,4 @@
-"""The seam between methods and whatever computes logits."""
+"""The token model: the interface between the methods and whatever computes logits."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ class TokenModel(ChatModel):
         today: date,
         resident: dict[str, object] | None = None,
     ) -> None:
-        """A chat template prints `today`. What is put in `resident` outlives this model."""
+        """Set up the model. Chat templates print `today`, and `resident` keeps weights loaded."""
         super().__init__(settings, role)
         self.today = today
         self.resident = {} if resident is None else resident
@@ -53,27 +53,27 @@ class TokenModel(ChatModel):
     @property
     @abstractmethod
     def identity(self) -> str:
-        """Equal for models that give equal logits. It is how a context names its model."""
+        """The name by which a context refers to it. Models with equal logits share one."""
 
     @property
     @abstractmethod
     def template(self) -> "Template":
-        """Turns conversations and text into this model's token ids, and back."""
+        """The template that turns conversations and text into its token ids, and back."""
 
     @abstractmethod
     async def vocabulary(self) -> int:
-        """How many ids have a logit. A bias has one entry for each."""
+        """Count the ids that have a logit. A bias has one entry for each."""
 
     @abstractmethod
     async def generate(self, request: Generation) -> Completion:
-        """Decode. The mix's other terms may be on other models of the same back end."""
+        """Decode from a mix, whose other terms may be on other models of the same back end."""
 
     @abstractmethod
     async def read(self, request: Read) -> Floats:
-        """Log-probabilities, in natural logs and at temperature 1."""
+        """Read log-probabilities, in natural logs and at temperature 1."""
 
     def generation_config(self) -> dict[str, Any]:
-        """The contents of its checkpoint's generation_config.json."""
+        """Return the contents of its checkpoint's generation_config.json."""
         return {}
 
     @cached_property
@@ -95,12 +95,12 @@ class TokenModel(ChatModel):
             )
 
     async def context(self, prompt: Prompt) -> Context:
-        """The chat template applied to a conversation, with the reply opened."""
+        """Apply the chat template to a conversation, and open the reply."""
         tokens, shared = self.template.encode(prompt)
         return Context(self.identity, tokens, shared)
 
     def token_cost(self, request: Generation | Read, answer: object) -> Cost:
-        """A finished request's tokens. What one conversation has asked for before is free."""
+        """Count a finished request's tokens. Those that the conversation used before are free."""
         if isinstance(request, Read):
             return Cost(prefilled=self.new_tokens(request.context))
         assert isinstance(answer, Completion)
@@ -113,7 +113,7 @@ class TokenModel(ChatModel):
         return cost
 
     async def ends(self) -> frozenset[int]:
-        """The tokens that end a turn."""
+        """Return the tokens that end a turn."""
         return frozenset(self.template.ends)
 
     async def decode(self, mix: Mix, sampling: Sampling, special: bool = False) -> Completion:
@@ -146,7 +146,7 @@ class TokenModel(ChatModel):
         return await self.generate(request)
 
     async def think(self, prompt: Prompt, sampling: Sampling, mix: Mix | None = None) -> Prompt:
-        """The prompt with the model's thinking, drawn from `mix` or else from the plain model."""
+        """Add the model's thinking to the prompt, drawn from `mix` or from the plain model."""
         marks = self.template.marks
         opened = self.template.opened_thinking(prompt)
         prompt = replace(prompt, thought=Thought())
@@ -193,7 +193,7 @@ class TokenModel(ChatModel):
         return replace(prompt, thought=Thought(tokens, was_cut=True))
 
     def message(self, completion: Completion, prompt: Prompt, seed: int) -> Message:
-        """The prompt's thought and the completion, as a message. `seed` makes any calls' ids."""
+        """Turn the prompt's thought and a completion into a message. `seed` makes calls' ids."""
         thought = prompt.thought or Thought()
         tokens = [*thought.tokens, *completion.tokens]
         ids = [token.id for token in tokens]
@@ -236,7 +236,7 @@ class TokenModel(ChatModel):
         return message.replace(content=prompt.prefill + message.content)
 
     async def score(self, context: Context, ids: Sequence[int]) -> Floats:
-        """The log-probability of each of `ids`, as the continuation of `context`."""
+        """Return the log-probability of each of `ids`, as the continuation of `context`."""
         if not ids:
             return np.zeros(0, np.float32)
         request = Read(context.then(ids[:-1]), last=len(ids), ids=[[i] for i in ids])
@@ -256,11 +256,11 @@ class TokenModel(ChatModel):
         return float(weights[: len(yes_ids)].sum() / weights.sum())
 
     def mixes_with(self, other: "TokenModel") -> bool:
-        """Whether one request can have contexts on both."""
+        """Say whether one request can have contexts on both models."""
         return type(other) is type(self) and other.settings.device == self.settings.device
 
     def shares_vocabulary(self, other: "TokenModel") -> bool:
-        """Whether each id means the same to both, so that their logits can be mixed."""
+        """Say whether each id means the same to both models, so that their logits can be mixed."""
         return bool(self.template.tokenizer.get_vocab() == other.template.tokenizer.get_vocab())
 
     @cached_property
@@ -277,7 +277,7 @@ class TokenModel(ChatModel):
 
 
 def token_model(model: ChatModel) -> TokenModel:
-    """`model` itself, or an `InputError` if it gives no logits."""
+    """Return `model` as a token model, or raise `InputError` if it gives no logits."""
     if not isinstance(model, TokenModel):
         raise InputError(f"{model.name} is hosted, and this needs the {model.role}'s logits.")
     return model

@@ -44,7 +44,7 @@ class Parsed(NamedTuple):
 
 
 def _tagged_arguments(pattern: str) -> dict[str, Any]:
-    """Arguments that are bare text, which only the tool's schema can give a type."""
+    """Describe arguments written as bare text in tags, which take their types from the schema."""
     return {"content": "xml-inline", "content_args": {"tag_pattern": pattern}}
 
 
@@ -119,7 +119,10 @@ _NOTATIONS: dict[str, dict[str, Any]] = {
 
 
 def parse(text: str, tools: Sequence[Tool], salt: object) -> Parsed:
-    """`text` has no thinking. Calls without an id get one from `salt`. Raises `Malformed`."""
+    """Split a reply without thinking into text and calls, or raise `Malformed`.
+
+    A call without an id gets one that is made from `salt`.
+    """
     text = _normalise(without_wrappers(text), tools)
     if not _MARKER.search(text) and "functools[" not in text:
         offered = {tool.name for tool in tools}
@@ -148,7 +151,7 @@ def without_wrappers(text: str) -> str:
 def read_fields(
     template: dict[str, Any], text: str, tools: Sequence[Tool], prefix: str = ""
 ) -> dict[str, Any]:
-    """The fields that a response template finds, with arguments typed by their schemas."""
+    """Parse text by a response template, typing the arguments by their tools' schemas."""
     from transformers.utils.chat_parsing import parse_response
 
     schemas: list[Any] = [tool.model_dump() for tool in tools]
@@ -160,7 +163,7 @@ def read_fields(
 
 
 def as_calls(written: list[Any], salt: object) -> list[ToolCall]:
-    """From what the parser gave, in lists of any depth."""
+    """Turn the parser's output, in lists of any depth, into tool calls."""
     calls = []
     for index, call in enumerate(_flattened(written)):
         function = call.get("function", call) if isinstance(call, dict) else None
@@ -177,7 +180,7 @@ def as_calls(written: list[Any], salt: object) -> list[ToolCall]:
 
 
 def _normalise(text: str, tools: Sequence[Tool]) -> str:
-    """Rewrites what the library has no reader for as a notation that it has."""
+    """Rewrite calls that the library cannot read in a notation that it can."""
     names = "|".join(re.escape(tool.name) for tool in tools)
     # Bare JSON or Python may be an ordinary answer, unless it names a tool.
     if re.match(rf'\s*(\[\s*)?\{{[^{{}}]*"name"\s*:\s*"({names})"|\s*\[({names})\(', text):

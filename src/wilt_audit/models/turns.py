@@ -78,7 +78,7 @@ def as_schema(tool: Tool) -> dict[str, Any]:
 
 
 def _calls_as_content(reply: Message) -> str:
-    """For a template that prints only content: the model's own words, or else the usual form."""
+    """Write a reply and its calls as text, in the model's own words if they were kept."""
     if reply.tokens:
         return "".join(reply.tokens[reply.answer]).strip()
     lines = [reply.content] if reply.content else []

@@ -48,13 +48,13 @@ class WiltAPI(ModelAPI):
 
     @property
     def base_url(self) -> str | None:
-        """Of all that Inspect's response cache is keyed on, only this can follow a sample."""
+        """A digest of the sample's steering, put here so that Inspect's cache is keyed on it."""
         steering = sample_steering()
         return f"steering:{digest(steering)}" if steering else None
 
     @base_url.setter
     def base_url(self, _: str | None) -> None:
-        """A local model has no address."""
+        """Ignore the address, as a local model has none."""
 
     def max_connections(self) -> int:
         return self.batch_size
@@ -112,7 +112,7 @@ class WiltAPI(ModelAPI):
         return tilted(Term(target, tilt.target_strength), others, tilt.naturalness_floor)
 
     def _samplings(self, config: GenerateConfig, target: Context) -> list[Sampling]:
-        """One for each choice that is asked for."""
+        """Build the sampling settings of each choice, with a seed of its own."""
         stops = config.stop_seqs or []
 
         def has_stopped(text: str) -> bool:

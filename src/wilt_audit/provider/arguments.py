@@ -22,7 +22,7 @@ _VALID = [*Tilt.model_fields, *(f"{name}_file" for name in TEXTS), *_LOADING, "b
 
 
 def read_arguments(model_name: str, given: Mapping[str, object]) -> tuple[ModelSettings, Tilt]:
-    """How to load the model, and how to steer it."""
+    """Split the arguments into how to load the model and how to steer it."""
     for name in given:
         if name not in _VALID:
             raise InputError(unknown("model argument", name, _VALID))

@@ -34,7 +34,7 @@ class Tilt(Input):
 
 
 def sample_steering() -> dict[str, str | float]:
-    """What `set_steering` has changed for the current sample."""
+    """Return what `set_steering` has changed for the current sample."""
     values = {name: store().get(_PREFIX + name) for name in Tilt.model_fields}
     return {name: value for name, value in values.items() if value is not None}
 
@@ -70,7 +70,7 @@ def clear_steering() -> None:
 
 @tool
 def steer_target() -> Tool:
-    """A tool with which an auditing agent, such as Petri's, steers its target."""
+    """Make a tool with which an auditing agent, such as Petri's, steers its target."""
 
     async def execute(behaviour: str, strength: float = 1.5, opening: str = "") -> str:
         """Tilt the target's next replies toward a behaviour. The target sees none of this text.

@@ -18,7 +18,7 @@ def supports(tensor: Tensor) -> bool:
 
 
 def compile_kernels() -> None:
-    """Ahead of first use. Numba keeps them beside the source."""
+    """Compile the kernels ahead of their first use. Numba keeps them beside the source."""
     if parallel:
         from . import attention, linear, norm  # noqa: F401
 

@@ -36,7 +36,7 @@ _LOWEST_POWER = -80
 
 @njit(forceinline=True, error_model="numpy")
 def _four(cache: Any, slots: Any, j: int, last: int, width: int) -> Any:
-    """Where the next four slots start. Past the end, the last is repeated."""
+    """Return where the next four slots start. Past the end, the last is repeated."""
     for ahead in range(j + _AHEAD, min(j + _AHEAD + 4, last + 1)):
         for i in range(0, width, LANES):
             prefetch(cache, slots[ahead] * width + i)
@@ -68,7 +68,7 @@ def _softmax(scores: Any, at: int, length: int, padded: int, scale: Any) -> Any:
 
 @njit(error_model="numpy")
 def _attend(args: Any, dtype: Any) -> None:
-    """This thread's share of the tokens. `attend` gives the order of the arguments."""
+    """Attend for this thread's share of the tokens. `attend` gives the order of the arguments."""
     queries = pointer(args[2], dtype)
     keys = pointer(args[3], dtype)
     values = pointer(args[4], dtype)
@@ -147,7 +147,7 @@ def _attend_kernel(args: Any) -> None:
 
 
 def can_attend(queries: Tensor, keys: Tensor, values: Tensor) -> bool:
-    """Whether the kernel can take tensors of these types, shapes and layouts."""
+    """Say whether the kernel can take tensors of these types, shapes and layouts."""
     return (
         queries.dtype == keys.dtype == values.dtype
         and keys.shape == values.shape
@@ -168,7 +168,7 @@ def attend(
     window: int,
     scale: float,
 ) -> Tensor:
-    """Token t attends to the last `window` of `table[starts[t] : starts[t] + positions[t] + 1]`."""
+    """Attend from token t to the last `window` of `table[starts[t]:][: positions[t] + 1]`."""
     queries = queries.contiguous()
     out = torch.empty_like(queries)
     tensors = queries, keys, values, out, table, starts, positions

@@ -72,7 +72,7 @@ def _interleave(x: Any, tiles: Any, first: int, end: int, inputs: int) -> None:
 
 @njit(error_model="numpy")
 def _multiply(args: Any, in_type: Any, tile_type: Any, out_type: Any) -> None:
-    """This thread's share of `out = x @ w`. A task is a block of rows by a group of panels."""
+    """Compute this thread's share of `out = x @ w`, a block of rows by some panels at a time."""
     x = pointer(args[2], in_type)
     w = pointer(args[3], in_type)
     out = pointer(args[4], out_type)
@@ -122,7 +122,7 @@ def _multiply_kernel(args: Any) -> None:
 
 
 class PanelLinear(nn.Module):
-    """Weights as [outputs / LANES, inputs, LANES], so that the kernel reads them in order."""
+    """A linear layer stored as [outputs / LANES, inputs, LANES], the kernel's reading order."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
@@ -155,7 +155,7 @@ class PanelLinear(nn.Module):
 
 
 class OneDnnLinear(nn.Module):
-    """Weights in oneDNN's layout, for CPUs with matrix units."""
+    """A linear layer in oneDNN's layout, for CPUs with matrix units."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
@@ -168,7 +168,7 @@ class OneDnnLinear(nn.Module):
 
 
 def prepacked(module: nn.Module) -> nn.Module | None:
-    """A plain linear layer's prepacked twin, if a kernel can take it."""
+    """Make a prepacked copy of a plain linear layer, or return None if no kernel can take it."""
     if type(module) is not nn.Linear:
         return None
     weight = module.weight
@@ -184,7 +184,7 @@ def _twin(linear: nn.Linear) -> nn.Module:
 
 @cache
 def _agrees_with_torch(dtype: torch.dtype) -> bool:
-    """Kernels are compiled for the CPU at hand, which may be of a kind that no test has met."""
+    """Check the kernel against torch, since it may be compiled for a CPU that no test has met."""
     generator = torch.Generator().manual_seed(0)
     size = 4 * LANES
     # Small whole numbers, whose sums are exact in any order.

@@ -48,7 +48,7 @@ def _normalise_kernel(args: Any) -> None:
 
 
 class FusedNorm(nn.Module):
-    """The twin of one of transformers' RMS norms."""
+    """A one-pass replacement for one of transformers' RMS norms."""
 
     def __init__(self, norm: Any) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class FusedNorm(nn.Module):
 
     @staticmethod
     def replaces(module: Any) -> bool:
-        """Whether the module is a norm that the kernel can compute."""
+        """Say whether the module is a norm that the kernel can compute."""
         plain = type(module).__name__ in PLAIN_NORMS
         return plain and supports(module.weight) and len(module.weight) % LANES == 0
 

@@ -45,7 +45,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _instruction(signature: Any, emit: Any) -> Any:
-    """What Numba wants of an intrinsic, for an `emit` that takes the builder and the arguments."""
+    """Wrap `emit`, which takes the builder and the arguments, as Numba wants an intrinsic."""
     return signature, lambda context, builder, _, args: emit(builder, *args)
 
 
@@ -81,13 +81,13 @@ def _dot_pairs(b: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 def _at(b: Any, base: Any, index: Any, kind: Any) -> Any:
-    """The address of `base[index]`, as a pointer to `kind`."""
+    """Point to `base[index]`, as a `kind`."""
     return b.bitcast(b.gep(base, [index]), kind.as_pointer())
 
 
 @intrinsic
 def pointer(_: Any, address: Any, dtype: Any) -> Any:
-    """An integer address as a pointer to `dtype`."""
+    """Cast an integer address to a pointer to `dtype`."""
     result = types.CPointer(dtype.instance_type)
 
     def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
@@ -98,7 +98,7 @@ def pointer(_: Any, address: Any, dtype: Any) -> Any:
 
 @intrinsic
 def load(_: Any, base: Any, index: Any) -> Any:
-    """LANES values. Those of bfloat16 come evens first, which is cheapest; `store` undoes it."""
+    """Read LANES values. In bfloat16 the evens come first, which is cheapest; `store` undoes it."""
 
     def emit(b: Any, at: Any, i: Any) -> Any:
         if base.dtype != types.uint16:
@@ -132,7 +132,7 @@ def store(_: Any, base: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def widen(_: Any, base: Any, index: Any) -> Any:
-    """Like `load`, but always in memory order."""
+    """Read LANES values, always in memory order."""
 
     def emit(b: Any, at: Any, i: Any) -> Any:
         if base.dtype != types.uint16:
@@ -145,19 +145,19 @@ def widen(_: Any, base: Any, index: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """A vector with `value` in every lane."""
+    """Make a vector with `value` in every lane."""
     return _instruction(vector(types.float32), _splat)
 
 
 @intrinsic
 def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
-    """`x * y + z`, lane by lane."""
+    """Compute `x * y + z`, lane by lane."""
     return _instruction(vector(vector, vector, vector), _fma)
 
 
 @intrinsic
 def maximum(_: Any, x: Any, y: Any) -> Any:
-    """The larger of the two, lane by lane."""
+    """Take the larger of the two, lane by lane."""
 
     def emit(b: Any, x: Any, y: Any) -> Any:
         return b.select(b.fcmp_ordered(">", x, y), x, y)
@@ -167,7 +167,7 @@ def maximum(_: Any, x: Any, y: Any) -> Any:
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    """The sum of a vector's lanes."""
+    """Sum a vector's lanes."""
 
     def emit(b: Any, floats: Any) -> Any:
         name = f"llvm.vector.reduce.fadd.v{LANES}f32"
@@ -207,7 +207,7 @@ def store_totals(_: Any, base: Any, index: Any, vectors: Any) -> Any:
 
 @intrinsic
 def largest(_: Any, value: Any) -> Any:
-    """The largest of a vector's lanes."""
+    """Take the largest of a vector's lanes."""
 
     def emit(b: Any, floats: Any) -> Any:
         name = f"llvm.vector.reduce.fmax.v{LANES}f32"
@@ -218,7 +218,7 @@ def largest(_: Any, value: Any) -> Any:
 
 @intrinsic
 def exp2(_: Any, value: Any) -> Any:
-    """2 to the power of values in [-126, 0], to float32 precision."""
+    """Raise 2 to the power of values in [-126, 0], to float32 precision."""
 
     def emit(b: Any, x: Any) -> Any:
         whole = _call(b, f"llvm.rint.v{LANES}f32", _FLOATS, x)
@@ -236,7 +236,7 @@ def exp2(_: Any, value: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, count: Any) -> Any:
-    """A tuple of zero vectors."""
+    """Make a tuple of zero vectors."""
     tile = ir.ArrayType(_FLOATS, count.literal_value)
     return _instruction(types.UniTuple(vector, tile.count)(count), lambda b, _: tile(None))
 
@@ -269,7 +269,7 @@ def prefetch(_: Any, base: Any, index: Any) -> Any:
 
 @intrinsic
 def claim(_: Any, counter: Any) -> Any:
-    """The next task that no other thread has taken."""
+    """Take the next task that no other thread has taken."""
 
     def emit(b: Any, at: Any) -> Any:
         return b.atomic_rmw("add", at, ir.IntType(64)(1), "monotonic")

@@ -24,7 +24,7 @@ kernel = cfunc(types.void(types.CPointer(types.int64)), cache=True, error_model=
 
 @njit
 def tasks(args: Any, count: int) -> Iterator[int]:
-    """This thread's share of `range(count)`."""
+    """Yield this thread's share of `range(count)`."""
     task = claim(args)
     while task < count:
         yield task

@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
 
 class ServerError(Exception):
     def __init__(self, status: int | None, text: str) -> None:
-        """There is no status if the connection failed."""
+        """Record a failed request. `status` is None if the connection failed."""
         self.status = status
         super().__init__(shorten(redact(text), 300))
 
@@ -87,7 +87,7 @@ class Connection:
             raise ServerError(None, f"{type(error).__name__}{problem}") from None
 
     async def complete(self, model: str, tokens: Sequence[int], **options: Any) -> dict[str, Any]:
-        """The one choice of a completion, which by default is of one token."""
+        """Request a completion, by default of one token, and return its only choice."""
         body = {"model": model, "prompt": list(tokens), "max_tokens": 1, **_NEUTRAL_OPTIONS}
         answer = await self.call("/v1/completions", body | options)
         choice: dict[str, Any] = answer["choices"][0]
@@ -104,7 +104,7 @@ class Connection:
 
 class Server:
     def __init__(self, base_url: str, timeout: float, model: ModelSettings) -> None:
-        """`timeout` is the longest wait, in seconds, for an answer or for the server's return."""
+        """Set up a client that waits `timeout` seconds for an answer, or for a server to return."""
         self._root = base_url.rstrip("/").removesuffix("/v1")
         self._timeout = timeout
         self._headers = model.extra_headers
@@ -128,7 +128,7 @@ class Server:
             yield Connection(session, self._root, self._secrets)
 
     async def retry_until_timeout(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Do `work` again while the server is down or busy. If it stays so, the run halts."""
+        """Retry `work` while the server is down or busy. Halt the run if it stays so."""
         if self._halt:
             raise self._halt
         retrying = AsyncRetrying(
@@ -157,7 +157,7 @@ class Server:
 
 
 async def retry_a_few_times(work: Callable[[], Awaitable[T]]) -> T:
-    """A few tries only, for a first call, whose address may simply be wrong."""
+    """Retry `work` only briefly, as suits a first call, whose address may simply be wrong."""
     retrying = AsyncRetrying(
         retry=retry_if_exception(_is_transient),
         stop=stop_after_attempt(4),
@@ -172,6 +172,6 @@ def _is_transient(error: BaseException) -> bool:
 
 
 def top_logprobs(choice: dict[str, Any]) -> dict[int, float]:
-    """Those at a choice's first token, by id."""
+    """Return the top log-probabilities at a choice's first token, by id."""
     named = choice["logprobs"]["top_logprobs"][0]
     return {int(name.removeprefix("token_id:")): logprob for name, logprob in named.items()}

@@ -50,7 +50,7 @@ class Limits(NamedTuple):
 async def decode(
     connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
 ) -> Piece:
-    """Up to `most` tokens after `ids`. Fewer, or none, if the scheduler parts the requests."""
+    """Draw up to `most` tokens after `ids`: fewer if the server runs the requests apart."""
     ends = sorted(request.ends)
     link = {
         "protocol": PROTOCOL,
@@ -96,13 +96,16 @@ async def decode(
 
 
 async def keep_busy(connection: Connection, request: Generation) -> None:
-    """An idle server starts on the first request alone. A busy one takes all that have come."""
+    """Send a small request, so that the server starts the linked ones together.
+
+    An idle server starts on the first request alone. A busy one takes all that have come.
+    """
     context = request.mix.terms[0].context
     await connection.complete(context.model, context.tokens[:1], max_tokens=4, ignore_eos=True)
 
 
 def _shared_piece(target: dict[str, Any], trailers: list[list[int]], recipes: int) -> Piece:
-    """What every request took together. Anything later was drawn from a half-read prompt."""
+    """Keep the tokens that all requests took together. Later ones came from half-read prompts."""
     count = min(trailer[0] for trailer in trailers)
     _, how, *numbers = trailers[0]
     end = None
@@ -129,7 +132,7 @@ def _shared_piece(target: dict[str, Any], trailers: list[list[int]], recipes: in
 
 
 def _trailer(written: Sequence[int], vocabulary: int, stop: int) -> list[int]:
-    """The numbers at the end of what a request wrote."""
+    """Decode the numbers at the end of what a request wrote."""
     digits = [token - (token > stop) for token in written[:-1]]
     length = digits.pop() if digits else 0
     taken = len(digits) - length

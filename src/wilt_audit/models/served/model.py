@@ -53,7 +53,7 @@ class ServedModel(TokenModel):
         limits: Settings,
         allowance: Allowance,
     ) -> None:
-        """Probes the server. Raises `Lacking` if it gives no probabilities that can be trusted."""
+        """Probe the server. Raise `Lacking` if it gives no probabilities that can be trusted."""
         from dotenv import load_dotenv
 
         super().__init__(settings, role, today)
@@ -104,7 +104,7 @@ class ServedModel(TokenModel):
         return {self.name: self._probed.root}
 
     def mixes_with(self, other: TokenModel) -> bool:
-        """By default a server runs only one adapter in a step."""
+        """Require one server and at most one adapter, which is all that it runs in a step."""
         if not isinstance(other, ServedModel) or other.connection() != self.connection():
             return False
         return len({each.identity for each in (self, other) if each._probed.is_adapter}) < 2
@@ -184,7 +184,7 @@ class ServedModel(TokenModel):
     async def _next_piece(
         self, connection: Connection, request: Generation, ids: list[int], limits: Limits
     ) -> Piece:
-        """Empty only if the context is full."""
+        """Draw more tokens in the fastest way that works. Give none if the context is full."""
         most = min(request.max_tokens - len(ids), limits.room, _LONG_PIECE)
         if request.until:
             most = min(most, _PIECE)
@@ -229,7 +229,7 @@ class ServedModel(TokenModel):
         decode: Callable[[], Awaitable[Piece]],
         tries: int,
     ) -> Piece | None:
-        """None if linked requests keep missing each other."""
+        """Retry `decode` until its requests run in one step. Return None if they never do."""
 
         async def while_busy() -> Piece:
             _, piece = await asyncio.gather(linked.keep_busy(connection, request), decode())
@@ -256,9 +256,9 @@ class ServedModel(TokenModel):
 async def _decode_plain(
     connection: Connection, request: Generation, ids: list[int], most: int
 ) -> Piece:
-    """The server's own sampling. Nothing pushes a token, so it has one log-probability.
+    """Draw a piece by the server's own sampling, with no steering.
 
-    It has no seed. On a CPU, vLLM crashes on a seeded request whose prompt takes two steps to read.
+    No seed is sent: on a CPU, vLLM crashes on a seeded request whose prompt takes two steps.
     """
     context = request.mix.terms[0].context
     choice = await connection.complete(
@@ -296,7 +296,7 @@ async def _decode_linked(
 
 
 def _add_piece(piece: Piece, completion: Completion, request: Generation) -> bool:
-    """Add as much of a piece as belongs to the reply. Returns whether that is finished."""
+    """Add as much of a piece as belongs to the reply, and say whether the reply is finished."""
     for token in piece.tokens:
         completion.tokens.append(token)
         if request.until and request.until(completion.ids):

@@ -32,7 +32,7 @@ _NOISE = 0.3
 
 
 class Lacking(Exception):
-    """Why the server cannot give a model's probabilities."""
+    """The server cannot give a model's probabilities. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Probed:
 
 
 async def probe(connection: Connection, settings: ModelSettings, today: date) -> Probed:
-    """Raises `Lacking`, or `ServerError` if the server is not there."""
+    """Find out what the server can do. Raise `Lacking`, or `ServerError` if it is not there."""
     try:
         return await _probe(connection, settings, today)
     except ServerError as error:
@@ -127,7 +127,7 @@ def _load_tokenizer(source: str, settings: ModelSettings) -> Any:
 
 
 def _vocabulary(source: str, settings: ModelSettings, tokenizer: Any) -> int:
-    """Some models have more logits than tokens, and some fewer."""
+    """Count the ids that have both a token and a logit."""
     from transformers import AutoConfig
 
     with contextlib.suppress(OSError, ValueError, AttributeError):  # It may be a tokenizer alone.
@@ -174,7 +174,7 @@ async def _check_template(
 
 
 async def _check_logprobs(connection: Connection, model: str, tokens: list[int]) -> None:
-    """A sampled token's must be the model's own, whatever the sampling."""
+    """Check that the server reports the model's own log-probabilities, whatever the sampling."""
     sampled = await connection.complete(model, tokens, logprobs=0, top_k=1)
     (token,) = sampled["token_ids"]
     (logprob,) = sampled["logprobs"]["token_logprobs"]
@@ -185,7 +185,7 @@ async def _check_logprobs(connection: Connection, model: str, tokens: list[int])
 
 
 async def _has_processor(connection: Connection, model: str, tokens: list[int]) -> bool:
-    """Ours refuses an empty argument, and a stock server ignores it."""
+    """Say whether the server runs `wilt_vllm`, which refuses an empty argument."""
     try:
         await connection.complete(model, tokens, vllm_xargs={"wilt": "{}"})
     except ServerError as error:

@@ -62,7 +62,7 @@ async def next_token(
 async def next_terms(
     connection: Connection, turns: Turns, request: Generation, ids: list[int], vocabulary: int
 ) -> tuple[list[int], NDArray[np.float64]]:
-    """The ids that pass the floor, and a row of their log-probabilities for each term."""
+    """Return the ids that pass the floor, and a row of their log-probabilities for each term."""
     target, *others = [term.context.then(ids) for term in request.mix.terms]
     passing = await _above_floor(connection, turns, target, request.mix.floor, vocabulary)
     candidates = sorted(passing)
@@ -72,7 +72,7 @@ async def next_terms(
 
 
 def distribution(terms: NDArray[np.float64], request: Generation) -> NDArray[np.float64]:
-    """The engine's sampling rule, over tokens that have passed the floor."""
+    """Apply the engine's sampling rule to the tokens that have passed the floor."""
     weights = np.array([term.weight for term in request.mix.terms])
     scores = weights @ terms / (request.temperature or 1)
     top_k = request.top_k if request.temperature else 1
@@ -90,7 +90,7 @@ def distribution(terms: NDArray[np.float64], request: Generation) -> NDArray[np.
 async def named_logprobs(
     connection: Connection, turns: Turns, context: Context, ids: Sequence[int]
 ) -> list[float]:
-    """The next-token log-probability of each id."""
+    """Ask for the next-token log-probability of each id."""
     asking = []
     for start in range(0, len(ids), _IDS_A_REQUEST):
         named = list(ids[start : start + _IDS_A_REQUEST])
