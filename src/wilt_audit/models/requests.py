@@ -42,14 +42,14 @@ def provider_of(model: ModelSettings) -> str:
     return model.name.partition("/")[0]
 
 
-def room_to_reason(model: ModelSettings, is_known_to_reason: bool) -> int:
+def room_to_reason(model: ModelSettings, is_known_to: bool) -> int:
     """Return how many tokens to add to each request's cap, for the model's reasoning."""
     effort = _effort(model)
     if effort:
         return max(_REASONING_ROOM[effort], model.thinking_tokens or 0)
     if model.thinking_tokens is not None:
         return model.thinking_tokens
-    return _REASONING_ROOM["medium"] if is_known_to_reason or model.thinking else 0
+    return _REASONING_ROOM["medium"] if is_known_to or model.thinking else 0
 
 
 def generate_options(
