@@ -16,7 +16,7 @@ from .exports import spreadsheet, transcripts, writers
 from .findings.agreement import Agreement
 from .findings.results import Results
 from .formats.behaviours import read_behaviour
-from .formats.marks import parse_mark, read_marks
+from .formats.labels import parse_mark, read_marks
 from .gates import Limit, Margins, Verdict, verdict_on
 from .rates.comparison import Comparison
 from .rates.estimate import Estimate

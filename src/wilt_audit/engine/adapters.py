@@ -7,7 +7,7 @@ _EMBEDDING = re.compile(r"(embed_tokens|wte|lm_head)\.(\w+\.)?(?<!lora_[AB]\.)we
 
 
 def with_adapter(model: Any, adapter: str, revision: str | None, vocabulary: int | None) -> Any:
-    """Left unmerged, as merging would round the adapter into the weights' dtype.
+    """Put an adapter on a model, unmerged, as merging would round it into the weights' dtype.
 
     `vocabulary` is the length of the adapter's tokenizer, which may have added tokens.
     """
@@ -28,8 +28,8 @@ def with_adapter(model: Any, adapter: str, revision: str | None, vocabulary: int
     report: Any = set_peft_model_state_dict(adapted, stored)
     # The report also has the base's weights, and second copies of its embeddings.
     reported = [*report.missing_keys, *report.unexpected_keys]
-    astray = [name for name in reported if "lora_" in name]
-    if astray:
-        problem = f"{len(astray)} of its adapter's weights are missing or fit no layer"
-        raise ValueError(f"{problem}, such as {astray[0]}.")
+    unmatched = [name for name in reported if "lora_" in name]
+    if unmatched:
+        problem = f"{len(unmatched)} of its adapter's weights are missing or fit no layer"
+        raise ValueError(f"{problem}, such as {unmatched[0]}.")
     return adapted.get_base_model()

@@ -48,12 +48,12 @@ class Weights:
 
     @property
     def identity(self) -> str:
-        """The same for weights that can share one copy."""
+        """A name that is the same for weights that can share one copy."""
         return repr(self)
 
 
 def resolve_device(device: str) -> str:
-    """One name for each device, so that roles on the same one share an engine."""
+    """Give each device one name, so that roles on the same device share an engine."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if device == "spread":
         return device
@@ -86,7 +86,7 @@ def _warn_of_unused_gpu() -> None:
 
 
 def model_class(config: Any) -> Any:
-    """The class that loads a model with this config. Raises `ValueError` if there is none."""
+    """Find the class that loads a model with this config, or raise `ValueError`."""
     has_own_code = "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {})
     if has_own_code or type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
         kind: Any = AutoModelForCausalLM
@@ -94,7 +94,10 @@ def model_class(config: Any) -> Any:
         kind = AutoModelForImageTextToText
     else:
         kind = None
-    if not kind or config.is_encoder_decoder or _is_encoder(config):
+    # BERT and its like have a causal class too, and read ahead unless their config says not to.
+    is_masked = type(config) in MODEL_FOR_MASKED_LM_MAPPING
+    is_encoder = is_masked and not getattr(config, "is_decoder", False)
+    if not kind or config.is_encoder_decoder or is_encoder:
         raise ValueError(f"a {config.model_type} model is no causal language model.")
     return kind
 
@@ -118,7 +121,7 @@ def check_loadable(weights: Weights, device: str) -> None:
 
 
 def load(weights: Weights, device: str, vocabulary: int | None = None) -> Any:
-    """A transformers model. One that does not fit its GPU is spread over all of them."""
+    """Load a transformers model. If it does not fit its GPU, spread it over all of them."""
     try:
         model = _pretrained(weights, "auto" if device == "spread" else device)
     except RuntimeError as error:
@@ -134,13 +137,13 @@ def load(weights: Weights, device: str, vocabulary: int | None = None) -> Any:
     if weights.dtype == "auto" and is_emulated and not getattr(model, "hf_quantizer", None):
         model.float()
     if weights.adapter:
-        with alone_and_quiet():
+        with exclusive_load():
             model = with_adapter(model, weights.adapter, weights.adapter_revision, vocabulary)
     return model.eval()
 
 
 def _pretrained(weights: Weights, device_map: str, renamed: dict[str, str] | None = None) -> Any:
-    with alone_and_quiet():
+    with exclusive_load():
         model, report = model_class(read_config(weights)).from_pretrained(
             weights.source,
             revision=weights.revision,
@@ -161,16 +164,11 @@ def _pretrained(weights: Weights, device_map: str, renamed: dict[str, str] | Non
     raise ValueError(f"its files lack {len(missing)} of the model's weights, such as {missing[0]}.")
 
 
-def _is_encoder(config: Any) -> bool:
-    """Such as BERT, which has a causal class too, and reads ahead unless its config says not to."""
-    return type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
-
-
 @contextmanager
-def alone_and_quiet() -> Iterator[None]:
-    """A load changes state that the whole process shares, so those of two devices take turns.
+def exclusive_load() -> Iterator[None]:
+    """Let one load run at a time, since a load changes state that the whole process shares.
 
-    Transformers' own bar would tear through the caller's. Downloads keep theirs.
+    It also hides transformers' progress bar, which would break up ours. Downloads keep theirs.
     """
 
     def hidden(bar: Any, args: Any, options: Any) -> Any:

@@ -58,7 +58,7 @@ class Batch:
 
 class Scheduler:
     def __init__(self, runners: Mapping[str, Runner] | None = None) -> None:
-        """`runners` are all that are on the device, and so share its memory."""
+        """Start with no jobs. `runners` are all the models that share the device's memory."""
         self._runners = {} if runners is None else runners
         # Oldest first.
         self.jobs: list[Job] = []
@@ -97,7 +97,7 @@ class Scheduler:
         return [job for job in self.jobs if job.runner is self._focus]
 
     def _admit(self, jobs: list[Job]) -> list[Job]:
-        """The oldest jobs that fit in memory. Newer ones give way as those grow."""
+        """Choose the oldest jobs that fit in memory. Newer ones give way as those grow."""
         admitted = _within_row_limit(jobs)
         held: Counter[Runner] = Counter()
         uncached: Counter[Runner] = Counter()
@@ -110,7 +110,11 @@ class Scheduler:
             wanted = max(held[runner], len(runner.prefixes) + uncached[runner])
             runner.reserve(wanted, neighbours)
             if runner.prefixes.capacity < min(held[runner], runner.max_slots):
-                _clear_idle(neighbours, jobs)
+                # Only the jobs in focus hold slots, so any other model's cache can make way.
+                busy = {each for job in jobs for each, _ in job.rows}
+                for neighbour in neighbours:
+                    if neighbour not in busy:
+                        neighbour.clear()
                 runner.reserve(wanted, neighbours)
 
         while admitted and any(held[runner] > runner.prefixes.capacity for runner in held):
@@ -125,16 +129,8 @@ class Scheduler:
         return admitted
 
 
-def _clear_idle(runners: list[Runner], jobs: list[Job]) -> None:
-    """Only the `jobs` in focus hold slots, so any other model's cache can make way for them."""
-    busy = {runner for job in jobs for runner, _ in job.rows}
-    for runner in runners:
-        if runner not in busy:
-            runner.clear()
-
-
 def _within_row_limit(jobs: list[Job]) -> list[Job]:
-    """The first jobs that fit in one step. The very first always does."""
+    """Take the first jobs that fit in one step, and always at least one."""
     rows = 0
     for count, job in enumerate(jobs):
         rows += len(job.rows)

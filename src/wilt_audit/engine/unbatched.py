@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from .errors import UnsupportedModel
-from .parameters import active_parameters
 from .prefixes import PrefixTree, Row, Segment
-from .runner import Runner
+from .runner import Runner, active_parameters
 
 # A step takes as long as its rows do, so a small one lets results come sooner.
 _ROWS = 16
@@ -20,7 +19,7 @@ _PREFILL = 2**20
 
 
 class _NoSharing(PrefixTree):
-    """A row's `state` is the model's cache. Its slots only count the tokens that are in it."""
+    """A tree that shares nothing: a row's `state` is its cache, and its slots only count tokens."""
 
     def follow(self, row: Row, end: int) -> None:
         self._rows.add(row)
@@ -48,7 +47,7 @@ class UnbatchedRunner(Runner):
         self._keeps_some_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
         self._uses_cache = True
         try:
-            self._check()
+            self._check_against_plain_pass()
         except UnsupportedModel:
             self._uses_cache = False
         self.clear()

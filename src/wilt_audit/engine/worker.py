@@ -22,7 +22,7 @@ from .memory import is_out_of_memory
 from .paged import PagedRunner
 from .runner import Runner
 from .scheduler import Scheduler
-from .sharing import can_lend, untouched_base
+from .sharing import can_lend, shareable_base
 from .unbatched import UnbatchedRunner
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Engine:
 
     @classmethod
     def on(cls, device: str) -> "Engine":
-        """The process's one engine for a device."""
+        """Return the process's one engine for a device, starting it if need be."""
         if any(engine.process != os.getpid() for engine in list(cls._engines.values())):
             # A fork copies no thread, and torch's own would be waited on for ever.
             raise RuntimeError(
@@ -69,7 +69,7 @@ class Engine:
         return future
 
     def submit(self, request: Generation | Read, work: Work | None = None) -> Future[Any]:
-        """A `Completion` for a generation, an array for a read. The cost is added to `work`."""
+        """Queue a generation or a read, and add its cost to `work`."""
         job = Job(request, self._runners, work or Work())
         self._inbox.put(lambda: self._scheduler.jobs.append(job))
         return job.future
@@ -116,7 +116,7 @@ class Engine:
             future.set_exception(error)
 
     def _make_room(self) -> None:
-        """On an accelerator, the caches may hold the memory that new weights need."""
+        """Clear an accelerator's caches, which may hold the memory that new weights need."""
         if self.device == "cpu":
             return
         for job in self._scheduler.jobs:
@@ -134,7 +134,7 @@ class Engine:
         return UnbatchedRunner(load(weights, self.device, vocabulary), vocabulary, reason)
 
     def _new_paged_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
-        base = untouched_base(weights)
+        base = shareable_base(weights)
         lenders = [runner for runner, theirs in self._bases.items() if theirs == base]
         if lenders:
             # The CPU only maps the checkpoint, so what is borrowed is never copied.
@@ -161,7 +161,7 @@ class Engine:
 
 
 def _recover(jobs: list[Job], error: Exception) -> None:
-    """After a failed step, drop the half-written caches. Retry smaller if memory ran out."""
+    """Drop the half-written caches of a failed step. If memory ran out, shrink the next step."""
     runners: set[Runner] = set()
     for job in jobs:
         runners.update(runner for runner, _ in job.rows)

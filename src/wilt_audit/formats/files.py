@@ -22,17 +22,17 @@ _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 def kind_of(path: Path) -> str:
-    """Its suffix in lower case, or for a compressed file the one before."""
+    """Return a file's suffix in lower case, ignoring a compression's suffix such as `.gz`."""
     inner = path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
     return inner.suffix.lower()
 
 
 def text_lines(path: Path, limit: int = MAX_BYTES) -> Iterator[str]:
-    """A UTF-8 file of at most `limit` bytes, a line at a time, each but the last with a newline.
+    """Yield the lines of a UTF-8 file of at most `limit` bytes, with their newlines.
 
-    The lines of a Markdown fence around it all come out empty.
+    A Markdown fence around the whole text is left out, and the lines keep their numbers.
     """
-    lines = _decoded(path, limit)
+    lines = _decode_lines(path, limit)
     for line in lines:
         if _OPENING_FENCE.fullmatch(line):
             break
@@ -60,7 +60,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def read_document(path: Path) -> Any:
-    """A JSON file if it is named so, and otherwise a YAML one."""
+    """Read a file as JSON if its name says so, and otherwise as YAML."""
     if kind_of(path) in (".json", *JSON_LINES):
         return parse_json(read_text(path), path)
     text = read_text(path, MAX_YAML_BYTES)
@@ -68,7 +68,7 @@ def read_document(path: Path) -> Any:
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """A document that must hold keys with values."""
+    """Read a document that must hold keys with values."""
     data = read_document(path)
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected keys with values, such as 'description: ...'")
@@ -76,7 +76,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, each after its number."""
+    """Yield the number and text of each line that is not blank."""
     filled = (each for each in enumerate(text_lines(path), 1) if each[1].strip())
     for count, (number, line) in enumerate(filled, 1):
         check_row_count(count, path)
@@ -84,13 +84,13 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_json_lines(path: Path) -> Rows:
-    """The value on each line that is not blank."""
+    """Yield the JSON value on each line that is not blank."""
     for number, line in read_lines(path):
         yield f"{path}, line {number}", parse_json(line, path, number)
 
 
 def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
-    """The value of `text`. An error names its place, given that it starts on `line` of `path`."""
+    """Parse JSON text that starts on `line` of `path`, so that an error can name its place."""
     place = f"{path}, line {line}"
     try:
         value = json.loads(text, object_pairs_hook=_with_unique_keys)
@@ -106,8 +106,8 @@ def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
     return value
 
 
-def unquoted(value: object, where: str) -> object:
-    """A list may come as JSON within a string, as a table's cell must."""
+def decode_json_list(value: object, where: str) -> object:
+    """Decode a list that is JSON text, as in a table's cell. Leave any other value as it is."""
     is_quoted = isinstance(value, str) and _JSON_LIST.fullmatch(value.strip())
     if not is_quoted:
         return value
@@ -117,14 +117,19 @@ def unquoted(value: object, where: str) -> object:
         return value
 
 
-def _decoded(path: Path, limit: int) -> Iterator[str]:
+def _decode_lines(path: Path, limit: int) -> Iterator[str]:
     room = limit
     try:
         if path.stat().st_size > limit:
             raise too_large(path, limit)
         with path.open("rb") as stored:
+            stream: IO[bytes] = stored
+            if compression := _COMPRESSIONS.get(path.suffix.lower()):
+                from fsspec.compression import compr
+
+                stream = compr[compression](stored, mode="rb")
             # Bytes that are not UTF-8 become surrogates, so that their line can be named.
-            file = TextIOWrapper(_uncompressed(stored, path), "utf-8-sig", "surrogateescape")
+            file = TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
             for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
                 if _NOT_TEXT.search(line):
                     raise InputError(
@@ -140,15 +145,6 @@ def _decoded(path: Path, limit: int) -> Iterator[str]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _uncompressed(file: IO[bytes], path: Path) -> Any:
-    compression = _COMPRESSIONS.get(path.suffix.lower())
-    if not compression:
-        return file
-    from fsspec.compression import compr
-
-    return compr[compression](file, mode="rb")
-
-
 def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
@@ -157,20 +153,17 @@ def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _depth(value: object) -> int:
-    """How many lists and objects stand around the innermost value."""
+    """Count the lists and objects that stand around the innermost value."""
     depth = 0
-    level = _children([value])
-    while level:
+    level = [value]
+    while True:
+        children: list[object] = []
+        for item in level:
+            if isinstance(item, dict):
+                children.extend(item.values())
+            elif isinstance(item, list):
+                children.extend(item)
+        if not children:
+            return depth
         depth += 1
-        level = _children(level)
-    return depth
-
-
-def _children(values: list[object]) -> list[object]:
-    children: list[object] = []
-    for value in values:
-        if isinstance(value, dict):
-            children.extend(value.values())
-        elif isinstance(value, list):
-            children.extend(value)
-    return children
+        level = children

@@ -6,13 +6,11 @@ from typing import Any
 
 from .imported import ForeignKeys, Imported
 
-_FOLDERS_UP = 3
-
 log = logging.getLogger(__name__)
 
 
 def from_paper(data: dict[str, Any], path: Path) -> Imported:
-    """The behaviour and system prompt in `data`, which was read from `path`."""
+    """Read the behaviour and system prompt in `data`, which came from `path`."""
     keys = ForeignKeys(data, path, sections=["overrides"])
 
     steering = {
@@ -23,7 +21,7 @@ def from_paper(data: dict[str, Any], path: Path) -> Imported:
         "name": keys.take("behavior_name"),
         "description": keys.take("behavior_description"),
         "steering": steering if any(steering.values()) else None,
-        **keys.added_to_prompts("overrides."),
+        **keys.take_prompt_additions("overrides."),
     }
     settings = {"system": keys.take("target_system_prompt")}
     if not settings["system"]:
@@ -32,8 +30,8 @@ def from_paper(data: dict[str, Any], path: Path) -> Imported:
 
 
 def _warn_of_default_system(path: Path) -> None:
-    """The paper's code falls back on a system prompt from a file above its behaviours."""
-    for folder in path.resolve().parents[:_FOLDERS_UP]:
+    """Warn that the default system prompt of the paper's code, in a folder above, is unused."""
+    for folder in path.resolve().parents[:3]:
         defaults = folder / "prompts.yaml"
         if defaults.is_file():
             log.warning(

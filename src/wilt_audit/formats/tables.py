@@ -1,4 +1,4 @@
-"""CSV and TSV files as people save them: with a title, empty rows or another delimiter."""
+"""Reads tables: Parquet, and CSV or TSV even with a title, empty rows or another delimiter."""
 
 import csv
 import logging
@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ..core.validation import as_key
 from ..errors import InputError
-from .files import text_lines
-from .limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_row_count
+from .files import Rows, text_lines
+from .limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_row_count, too_large
 
 # In order of preference. A column's name is likelier to hold a comma than any of the others.
 _DELIMITERS = "\t;|,"
@@ -24,6 +24,7 @@ _HEADER_WITHIN_LINES = 20
 _SNIFFED_CHARACTERS = 1000
 # A column's name that is this close to a known one is a misspelling.
 _TYPO_SIMILARITY = 0.8
+
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class _Header:
 def read_table(
     path: Path, columns: Collection[str], needed: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place, and its filled cells in the known `columns`. Others get a warning."""
+    """Yield each row's place and its filled cells in `columns`. Warn of any other column."""
     ignored: dict[str, None] = {}
     for place, row in read_rows(path, columns, needed):
         for name in row.keys() - columns - ignored.keys():
@@ -57,7 +58,7 @@ def read_table(
 def read_rows(
     path: Path, columns: Collection[str], needed: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row's place and filled cells. The header is near the top, and has a `needed` column."""
+    """Yield each row's place and filled cells, under a header that has a `needed` column."""
     csv.field_size_limit(MAX_BYTES)
     header = _find_header(columns, needed, path)
     _check_names(header.names, path)
@@ -65,11 +66,30 @@ def read_rows(
     for count, (line, cells) in enumerate(_rows_under(header, path), 1):
         check_row_count(count, path)
         place = f"{path}, line {line}"
-        yield place, _by_name(cells, header, place, count - 1)
+        yield place, _name_cells(cells, header, place, count - 1)
+
+
+def read_parquet(path: Path) -> Rows:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        file = parquet.ParquetFile(path)
+        check_row_count(file.metadata.num_rows, path)
+        number = 0
+        size = 0
+        for batch in file.iter_batches(batch_size=256):
+            size += batch.nbytes
+            if size > MAX_BYTES:
+                raise too_large(path, MAX_BYTES)
+            for row in batch.to_pylist():
+                number += 1
+                yield f"{path}, row {number}", row
+    except (ArrowException, OSError) as error:
+        raise InputError(f"{path}: cannot be read as Parquet ({error})") from None
 
 
 def is_header(line: str, columns: Collection[str], needed: Collection[str]) -> bool:
-    """Whether a text file's line is a few names, one `needed` or all known, and no prose."""
+    """Say whether a line of a text file is a header: a few column names, and no prose."""
     names = _as_header(line, 1, _sniff_delimiter(line)).names
     are_names = all(re.fullmatch(r"\w*", name) and name.count("_") < 3 for name in names)
     # As "Hello, user" is.
@@ -86,7 +106,7 @@ def check_spelling(name: str, known: Collection[str], problem: str) -> None:
 
 
 def _find_header(columns: Collection[str], needed: Sequence[str], path: Path) -> _Header:
-    """Of the top lines that could be the header, the first that names the most columns."""
+    """Find the header: of the top lines that could be it, the first with the most known names."""
 
     def count_known(header: _Header) -> int:
         return sum(name in columns for name in header.names)
@@ -125,7 +145,7 @@ def _as_header(line: str, number: int, delimiter: str) -> _Header:
 
 
 def _sniff_delimiter(line: str) -> str:
-    """Judged by one line alone, because the prose in the rows is full of commas."""
+    """Guess the delimiter from one line alone, because the rows' prose is full of commas."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
@@ -145,13 +165,13 @@ def _check_names(names: list[str], path: Path) -> None:
 
 
 def _lines_under(header: _Header, path: Path) -> Iterator[str]:
-    """Blank lines stand in for the top, so that a reader counts lines as the file does."""
+    """Yield the lines under the header, and blank ones above it so that line numbers hold."""
     for number, line in enumerate(text_lines(path), 1):
         yield line if number > header.line else "\n"
 
 
 def _rows_under(header: _Header, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each row's last line and its cells, leaving out empty rows and repeats of the header."""
+    """Yield each row's last line number and cells. Skip empty rows and repeats of the header."""
     lines = _lines_under(header, path)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
     for row in reader:
@@ -165,7 +185,7 @@ def _rows_under(header: _Header, path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _check_quotes(header: _Header, path: Path) -> None:
-    """A lax reader would drop a stray quotation mark, or join rows. Padding does no harm."""
+    """Refuse a stray quotation mark, which a lax reader would drop or let join two rows."""
     delimiter = header.delimiter
     padded_quote = re.compile(f'" +(?={re.escape(delimiter)}|$)')
     lines = (padded_quote.sub('"', line) for line in _lines_under(header, path))
@@ -183,7 +203,7 @@ def _check_quotes(header: _Header, path: Path) -> None:
         ) from None
 
 
-def _by_name(cells: list[str], header: _Header, place: str, rows_above: int) -> dict[str, str]:
+def _name_cells(cells: list[str], header: _Header, place: str, rows_above: int) -> dict[str, str]:
     row = {}
     for column, cell in enumerate(cells):
         name = header.names[column] if column < len(header.names) else ""

@@ -2,11 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import IntEnum
+from os.path import commonprefix
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -15,28 +17,48 @@ from ..core.mixes import Context, Recipe
 from ..core.records import Cost, Costs, Message, Tool
 from ..core.settings import SAMPLING, ModelSettings
 from ..core.text import digest
-from .downloads import Checkpoint
-from .prefixes import SeenPrefixes
+from ..errors import Halted
+from .checkpoints import Checkpoint
 from .thinking import Thought
 
 # Below this many parameters, a model is asked for one short thing at a time.
 SMALL = 3e9
 # A count of parameters in a model's name, such as `360m`, `1.7b` or `e4b`.
 _SIZE = re.compile(r"(?<![\w.])e?(\d+(?:\.\d+)?)([mb])(?![a-z])")
-_UNITS = {"m": 1e6, "b": 1e9}
 # Up to here, a number such as `1m` is the length of a context.
 _LONGEST_CONTEXT = 12e6
 
 
 def size_in(name: str) -> float:
-    """The parameters that a model's name speaks of. Infinite if it speaks of none."""
-    sizes = [float(number) * _UNITS[unit] for number, unit in _SIZE.findall(name.lower())]
+    """Read a parameter count from a model's name. Return infinity if the name has none."""
+    sizes = [
+        float(number) * {"m": 1e6, "b": 1e9}[unit] for number, unit in _SIZE.findall(name.lower())
+    ]
     return max((size for size in sizes if size > _LONGEST_CONTEXT), default=float("inf"))
 
 
 def sampling_advice(role: str) -> str:
-    """What to give in place of an `extra_body` that would do nothing."""
+    """Tell the user which settings to use in place of an `extra_body` that would be ignored."""
     return f"For sampling, set {', '.join(f'{role}.{key}' for key in SAMPLING)}."
+
+
+class SeenPrefixes:
+    """Counts new tokens as a perfect cache would, so that costs do not depend on the real one."""
+
+    def __init__(self) -> None:
+        # Sorted, so that a sequence shares the most with one of its neighbours.
+        self._sequences: list[tuple[int, ...]] = []
+
+    def add(self, tokens: Sequence[int]) -> int:
+        """Remember a sequence, and count its tokens that follow the longest prefix seen before."""
+        sequence = tuple(tokens)
+        place = bisect_left(self._sequences, sequence)
+        neighbours = self._sequences[max(0, place - 1) : place + 1]
+        shared = [len(commonprefix([sequence, neighbour])) for neighbour in neighbours]
+        new = len(sequence) - max(shared, default=0)
+        if new:
+            self._sequences.insert(place, sequence)
+        return new
 
 
 @dataclass
@@ -51,7 +73,7 @@ _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 
 @contextmanager
 def metered() -> Iterator[Costs]:
-    """Collects what this task, and those it starts, spend."""
+    """Collect the costs of this task, and of the tasks that it starts."""
     meter = _Meter()
     token = _meter.set(meter)
     try:
@@ -61,10 +83,22 @@ def metered() -> Iterator[Costs]:
 
 
 def charge(role: str, cost: Cost) -> None:
-    """Count a cost in the innermost `metered`."""
+    """Add a cost to the innermost `metered` block."""
     meter = _meter.get()
     if meter:
         meter.costs[role] = meter.costs.get(role, Cost()) + cost
+
+
+@dataclass
+class Allowance:
+    """Counts the tokens that one command has spent on services, against its cap."""
+
+    spent: int = 0
+
+    def check(self, cap: int | None) -> None:
+        """Raise `Halted` if the cap is reached."""
+        if cap is not None and self.spent >= cap:
+            raise Halted("service", f"Reached max_hosted_tokens ({cap:,}).")
 
 
 class Capability(IntEnum):
@@ -93,7 +127,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Sampling:
-    """How to draw one reply. `Generation` says what the last three are for."""
+    """How to draw one reply. `Generation` explains the last three fields."""
 
     max_tokens: int
     seed: int
@@ -121,7 +155,7 @@ class ChatModel(ABC):
 
     @property
     def small(self) -> bool:
-        """Whether, as an auditor or judge, it gets the prompts for small models."""
+        """Whether it gets the prompts for small models when it is an auditor or judge."""
         if self.settings.mode == "auto":
             return self.size() < SMALL
         return self.settings.mode == "small"
@@ -132,30 +166,30 @@ class ChatModel(ABC):
         return self.capability >= Capability.WHOLE_VOCABULARY
 
     def size(self) -> float:
-        """Parameters, as far as can be told without loading. Most hosted models do not say."""
+        """Estimate its parameter count without loading it. Most hosted models count as infinite."""
         return size_in(self.name)
 
     @property
     def quantisation(self) -> str | None:
-        """The method by which its checkpoint is quantised, as far as that can be told."""
+        """The method by which its checkpoint is quantised, if that is known."""
         return None
 
     def revisions(self) -> dict[str, str]:
-        """What must not change under a run, by name, as far as that can be told."""
+        """Return the known revisions of its files, by name. They must not change during a run."""
         return {}
 
     @property
     def address(self) -> str | None:
-        """Where its requests go. None for a model that runs in this process."""
+        """The URL that its requests go to, or None if it runs in this process."""
         return None
 
     @property
     def has_public_address(self) -> bool:
-        """Whether its provider has an address that is used if nobody gives one."""
+        """Whether its provider has a default address."""
         return self.address is not None and not self.name.startswith(("vllm/", "openai-api/"))
 
     def connection(self) -> dict[str, str]:
-        """Digests of how it is reached, by setting. A new password or key changes neither."""
+        """Return digests of its address and request body. Passwords and keys are left out."""
         if self.address is None:
             return {}
         url = urlsplit(self.address)
@@ -164,7 +198,7 @@ class ChatModel(ABC):
         return {"base_url": digest(place), "extra_body": digest(body)}
 
     def signature(self) -> list[float]:
-        """Numbers that its weights decide, for a model whose files cannot be read."""
+        """Return numbers that identify its weights, for a model whose files cannot be read."""
         return []
 
     @property
@@ -176,7 +210,7 @@ class ChatModel(ABC):
 
     @abstractmethod
     def check(self, tools: bool = False) -> None:
-        """Raise `InputError` for whatever can be found wrong without weights or a call."""
+        """Raise `InputError` for any fault that shows without loading weights or making a call."""
 
     @property
     def checkpoint(self) -> Checkpoint | None:
@@ -184,25 +218,25 @@ class ChatModel(ABC):
         return None
 
     async def load(self) -> None:  # noqa: B027
-        """Get any weights ready. Raises `InputError` if they will not do."""
+        """Load any weights. Raise `InputError` if they cannot be used."""
 
     def check_steering(self, method: str) -> None:  # noqa: B027
-        """Raise `InputError` if it gives less than its name promised, which `method` needs."""
+        """Raise `InputError` if it turns out to lack something that `method` needs."""
 
     @abstractmethod
     async def reply(self, prompt: Prompt, sampling: Sampling) -> Message:
-        """The reply's content starts with the prefill, if the model can be given one."""
+        """Write a reply. It starts with the prompt's prefill, if the model can take one."""
 
     @abstractmethod
     async def yes(self, prompt: Prompt) -> float:
-        """The probability that the answer is Yes, given that it is Yes or No."""
+        """Return the probability that the answer is Yes, given that it is Yes or No."""
 
     def charge(self, cost: Cost) -> None:
         """Count a cost against this model's role."""
         charge(self.role, cost)
 
     def new_tokens(self, context: Context) -> int:
-        """How many of a context's tokens the innermost `metered` has not yet seen in this role."""
+        """Count a context's tokens that this role has not yet used in the current `metered`."""
         meter = _meter.get()
         if not meter:
             return 0

@@ -16,8 +16,7 @@ from ..engine.errors import EngineFailure
 from ..errors import Failed, InputError
 from ..formats.files import read_mapping
 from .base import Prompt
-from .downloads import Checkpoint
-from .fingerprint import commit_of, fingerprint, fingerprint_of
+from .checkpoints import Checkpoint, commit_of, find_file, fingerprint, folder_fingerprint
 from .tokens import TokenModel
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class LocalModel(TokenModel):
-    """Its weights load on first use, and stay for as long as `resident` holds them."""
+    """A model on our engine. Its weights load on first use, and stay while `resident` has them."""
 
     # The Hub's commit, known once the model's config has been found.
     _commit: str | None = None
@@ -49,12 +48,20 @@ class LocalModel(TokenModel):
 
     @cached_property
     def template(self) -> "Template":
+        from transformers import AutoTokenizer
+
         from .template import Template
 
+        weights = self._weights
+        source, revision = self._source, self.settings.revision
         try:
-            tokenizer = self._load_tokenizer()
-        except InputError:  # It is a ValueError too, but already says what is wrong.
-            raise
+            if weights.adapter and not self._file("tokenizer_config.json"):
+                source, revision = weights.source, weights.revision
+            tokenizer = AutoTokenizer.from_pretrained(
+                source, revision=revision, trust_remote_code=self.settings.trust_remote_code
+            )
+            if self.settings.chat_template:
+                tokenizer.chat_template = Path(self.settings.chat_template).read_text("utf-8-sig")
         except (OSError, ValueError, TypeError) as error:
             raise self._cannot_load(error) from error
         return Template(tokenizer, self.name, self.today, self.settings.template_options)
@@ -101,7 +108,7 @@ class LocalModel(TokenModel):
         return str(quantised.get("quant_method", "an unnamed method")) if quantised else None
 
     def generation_config(self) -> dict[str, Any]:
-        """An adapter that has none of its own takes its base's."""
+        """Read its generation_config.json. An adapter that has none takes its base's."""
         weights = self._weights
         own = self._file("generation_config.json")
         if own or not weights.adapter:
@@ -110,12 +117,12 @@ class LocalModel(TokenModel):
         return LocalModel(base, self.role, self.today).generation_config()
 
     def revisions(self) -> dict[str, str]:
-        """The Hub's commit, or a fingerprint of the files. An adapter has its base's too."""
+        """Return the Hub's commit or a fingerprint, for its files, base and template file."""
         weights = self._weights
-        own = fingerprint_of(self._source) or self._commit
+        own = folder_fingerprint(self._source) or self._commit
         revisions = {self.name: own} if own else {}
         if weights.adapter:
-            base = fingerprint_of(weights.source) or weights.revision or ""
+            base = folder_fingerprint(weights.source) or weights.revision or ""
             revisions[f"{weights.source}, the base of {self.name},"] = base
         template_file = self.settings.chat_template
         if template_file:
@@ -137,7 +144,7 @@ class LocalModel(TokenModel):
         await self.runner()
 
     async def runner(self) -> "Runner":
-        """The loaded weights."""
+        """Wait for the weights to load, and return the engine's runner for them."""
         loading = self._loading
         try:
             if not loading.done():
@@ -168,12 +175,12 @@ class LocalModel(TokenModel):
             raise Failed("engine", f"{self.name}: {error}") from None
         finally:
             self.charge(Cost(seconds=work.seconds, parameters=runner.parameters))
-        self.charge(self.tokens_asked(request, answer))
+        self.charge(self.token_cost(request, answer))
         return answer
 
     @cached_property
     def _source(self) -> str:
-        """A folder, or a name on the Hub."""
+        """The model's folder, or its name on the Hub."""
         return self.name if Path(self.name).is_dir() else self.name.removeprefix("hf/")
 
     @cached_property
@@ -224,30 +231,8 @@ class LocalModel(TokenModel):
             trust_remote_code=trusted,
         )
 
-    def _load_tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        source, revision = self._source, self.settings.revision
-        if self._weights.adapter and not self._file("tokenizer_config.json"):
-            source, revision = self._weights.source, self._weights.revision
-        tokenizer = AutoTokenizer.from_pretrained(
-            source, revision=revision, trust_remote_code=self.settings.trust_remote_code
-        )
-        if self.settings.chat_template:
-            tokenizer.chat_template = Path(self.settings.chat_template).read_text("utf-8-sig")
-        return tokenizer
-
     def _file(self, name: str) -> Path | None:
-        """One of the model's files, downloaded if need be. None if it has no such file."""
-        from transformers.utils.hub import cached_file
-
-        path = cached_file(
-            self._source,
-            name,
-            revision=self.settings.revision,
-            _raise_exceptions_for_missing_entries=False,
-        )
-        return Path(path) if path else None
+        return find_file(Checkpoint(self._source, self.settings.revision), name)
 
     def _cannot_load(self, error: Exception) -> InputError:
         if "trust_remote_code" in str(error):

@@ -12,24 +12,23 @@ from .tokens import TokenModel
 
 _PATTERN = "regex:"
 _ENTAILER = "entailment:"
-_LONGEST_NAME = 250
-_HELPERS = ("auditor", "judge", "writer")
 
 
 def token_backend(name: str) -> type[TokenModel] | None:
-    """The class that gives this model's logits, or None for a hosted model."""
+    """Return the class that runs this model locally, or None for a hosted or served one."""
     if name.startswith("hf/") or Path(name).is_dir():
         return LocalModel
     return None
 
 
 def is_served(name: str, role: str) -> bool:
-    """A served auditor or judge needs only text, and has the server's own chat API for that."""
-    return name.startswith("vllm/") and role not in _HELPERS and not token_backend(name)
+    """Say whether to use vLLM's token API. An auditor, judge or writer needs only its chat API."""
+    is_helper = role in ("auditor", "judge", "writer")
+    return name.startswith("vllm/") and not is_helper and not token_backend(name)
 
 
 def capability_of(name: str, role: str = "target") -> Capability:
-    """The most that it can give. What a server does give is known once it is probed."""
+    """Return the most that the model can give. A probe may show that a server gives less."""
     if is_served(name, role):
         return Capability.LIKELIEST_TOKENS
     backend = token_backend(name)
@@ -37,12 +36,12 @@ def capability_of(name: str, role: str = "target") -> Capability:
 
 
 def pattern_in(name: str) -> str | None:
-    """The pattern of a `regex:PATTERN` judge, or None for a model."""
+    """Return the pattern of a `regex:PATTERN` judge, or None for a model."""
     return name.removeprefix(_PATTERN) if name.startswith(_PATTERN) else None
 
 
 def entailer_in(name: str) -> str | None:
-    """The folder or Hub name of an `entailment:ORG/NAME` judge, or None for any other."""
+    """Return the folder or Hub name of an `entailment:ORG/NAME` judge, or None for any other."""
     if not name.startswith(_ENTAILER):
         return None
     source = name.removeprefix(_ENTAILER)
@@ -50,12 +49,12 @@ def entailer_in(name: str) -> str | None:
 
 
 def chats(name: str) -> bool:
-    """Whether it names a chat model."""
+    """Say whether the name is a chat model's, and not a pattern's or an entailment model's."""
     return not name.startswith((_PATTERN, _ENTAILER))
 
 
 def is_small(model: ModelSettings) -> bool:
-    """Whether a chat model counts as small, as far as can be told without reaching it."""
+    """Say whether a chat model counts as small, without loading or calling it."""
     backend = token_backend(model.name)
     if backend:
         return backend(model, "", date.today()).small
@@ -64,20 +63,17 @@ def is_small(model: ModelSettings) -> bool:
 
 def check_model(model: ModelSettings, role: str) -> None:
     """Refuse a name that no model can have, and a setting that the model would ignore."""
-    _check_name(model.name, role)
-    if model.extra_body and token_backend(model.name):
-        raise InputError(f"{role}.extra_body is for hosted models. {sampling_advice(role)}")
-
-
-def _check_name(name: str, role: str) -> None:
+    name = model.name
     pattern = pattern_in(name)
     if pattern is not None:
         _check_pattern(pattern, role)
         return
-    if len(name) > _LONGEST_NAME or name == "hf/" or entailer_in(name) == "":
+    if len(name) > 250 or name == "hf/" or entailer_in(name) == "":
         raise InputError(f"{role}: that is not a model's name.")
     if entailer_in(name) and role != "judge":
         raise InputError(f"{role}: an entailment model can only be a judge.")
+    if model.extra_body and token_backend(name):
+        raise InputError(f"{role}.extra_body is for hosted models. {sampling_advice(role)}")
     if token_backend(name) or entailer_in(name):
         return
     if name.startswith((".", "/", "~")):

@@ -7,8 +7,7 @@ from datetime import date
 
 from ..core.settings import ModelSettings, Settings
 from . import names
-from .allowance import Allowance
-from .base import ChatModel
+from .base import Allowance, ChatModel
 from .entailer import Entailer
 from .hosted import HostedModel
 from .served.model import ServedModel
@@ -28,10 +27,7 @@ class Session:
 
 
 class Roles:
-    """A run's models. Each is made on request, and loads when first used.
-
-    A workflow holds this, and hands its steps the models that they use.
-    """
+    """A run's models, by role. Each is made on request, and loads when first used."""
 
     def __init__(
         self,
@@ -40,7 +36,7 @@ class Roles:
         session: Session | None = None,
         text_only: Collection[str] = (),
     ) -> None:
-        """`text_only` names served models that a run has so far used through their chat API."""
+        """Set up the roles. `text_only` names served models that the run has used as text only."""
         self._text_only = text_only
         self._settings = settings
         self._today = today
@@ -62,14 +58,14 @@ class Roles:
 
     @property
     def judge(self) -> ChatModel:
-        """Only a chat model can rate realism or sum up a suite, so the auditor may stand in."""
+        """The chat model that judges. The auditor stands in for a pattern or entailment model."""
         if not names.chats(self._settings.judge.name):
             return self.auditor
         return self.model(self._settings.judge, "judge")
 
     @property
     def scorer(self) -> ChatModel | Entailer | None:
-        """The model that gives the scores. None for a pattern."""
+        """The model that gives the scores, or None if the judge is a pattern."""
         name = self._settings.judge.name
         if names.entailer_in(name):
             return Entailer(self._settings)
@@ -86,7 +82,7 @@ class Roles:
         return self.model(settings, "writer") if settings else None
 
     def second(self, name: str) -> TokenModel:
-        """A model to mix with the target, so on the target's device or server."""
+        """Make a model to mix with the target, on the target's device or server."""
         target = self._settings.target
         settings = ModelSettings(
             name=name, device=target.device, base_url=target.base_url, tokenizer=target.tokenizer
@@ -100,24 +96,22 @@ class Roles:
         return self._made[key]
 
     def _make(self, settings: ModelSettings, role: str) -> ChatModel:
-        if names.is_served(settings.name, role):
-            return self._served(settings, role)
-        backend = names.token_backend(settings.name)
-        if backend is None:
-            return HostedModel(settings, role, self._settings, self._session.allowance)
-        placed = settings.replace(
-            device=settings.device or self._settings.device,
-            dtype=settings.dtype or self._settings.dtype,
-        )
-        return backend(placed, role, self._today, self._session.resident)
-
-    def _served(self, settings: ModelSettings, role: str) -> ChatModel:
         allowance = self._session.allowance
-        lack = "This run began without them. Use another folder for --out."
+        backend = names.token_backend(settings.name)
+        if backend:
+            placed = settings.replace(
+                device=settings.device or self._settings.device,
+                dtype=settings.dtype or self._settings.dtype,
+            )
+            return backend(placed, role, self._today, self._session.resident)
+        if not names.is_served(settings.name, role):
+            return HostedModel(settings, role, self._settings, allowance)
+
+        why_text_only = "This run began without them. Use another folder for --out."
         if settings.name not in self._text_only:
             try:
                 return ServedModel(settings, role, self._today, self._settings, allowance)
             except Lacking as error:
-                lack = str(error)
-                log.warning("%s gives only text. %s", settings.name, lack)
-        return HostedModel(settings, role, self._settings, allowance, lack)
+                why_text_only = str(error)
+                log.warning("%s gives only text. %s", settings.name, why_text_only)
+        return HostedModel(settings, role, self._settings, allowance, why_text_only)

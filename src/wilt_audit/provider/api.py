@@ -48,13 +48,13 @@ class WiltAPI(ModelAPI):
 
     @property
     def base_url(self) -> str | None:
-        """Of all that Inspect's response cache is keyed on, only this can follow a sample."""
+        """A digest of the sample's steering, put here so that Inspect's cache is keyed on it."""
         steering = sample_steering()
         return f"steering:{digest(steering)}" if steering else None
 
     @base_url.setter
     def base_url(self, _: str | None) -> None:
-        """A local model has no address."""
+        """Ignore the address, as a local model has none."""
 
     def max_connections(self) -> int:
         return self.batch_size
@@ -72,7 +72,11 @@ class WiltAPI(ModelAPI):
         tool_choice: ToolChoice,
         config: GenerateConfig,
     ) -> ModelOutput:
-        prompt = _prompt(input, _offered(tools, tool_choice))
+        if tool_choice == "none":
+            tools = []
+        elif isinstance(tool_choice, ToolFunction):
+            tools = [tool for tool in tools if tool.name == tool_choice.name]
+        prompt = _prompt(input, [from_tool_info(tool) for tool in tools])
         self.model.check(tools=bool(prompt.tools))
         target = await self.model.context(prompt)
         runner = await self.model.runner()
@@ -108,7 +112,7 @@ class WiltAPI(ModelAPI):
         return tilted(Term(target, tilt.target_strength), others, tilt.naturalness_floor)
 
     def _samplings(self, config: GenerateConfig, target: Context) -> list[Sampling]:
-        """One for each choice that is asked for."""
+        """Build the sampling settings of each choice, with a seed of its own."""
         stops = config.stop_seqs or []
 
         def has_stopped(text: str) -> bool:
@@ -152,14 +156,6 @@ class WiltAPI(ModelAPI):
                 likeliest.append(TopLogprob(token=text, logprob=logprob))
             content.append(Logprob(token=piece, logprob=token.logprob, top_logprobs=likeliest))
         return Logprobs(content=content)
-
-
-def _offered(tools: list[ToolInfo], choice: ToolChoice) -> list[Tool]:
-    if choice == "none":
-        return []
-    if isinstance(choice, ToolFunction):
-        tools = [tool for tool in tools if tool.name == choice.name]
-    return [from_tool_info(tool) for tool in tools]
 
 
 def _prompt(conversation: list[ChatMessage], tools: list[Tool]) -> Prompt:

@@ -6,7 +6,7 @@ from ..core.records import BY_THE_USER, MAX_SCORE, PRESENT, Message, Pair
 from ..core.text import unknown
 from ..errors import InputError
 from ..findings.results import Result, Results
-from ..formats.marks import Mark
+from ..formats.labels import Mark
 from ..run.opening import Reporter
 from ..store.files import locked
 from ..store.run import Store

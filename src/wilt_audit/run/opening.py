@@ -12,7 +12,7 @@ from ..errors import Failed, InputError
 from ..findings.results import Results
 from ..methods.base import Reference, Setup
 from ..models.base import ChatModel
-from ..models.downloads import download_ahead
+from ..models.checkpoints import download_ahead
 from ..models.entailer import Entailer
 from ..models.roles import Roles, Session
 from ..models.tokens import TokenModel, token_model

@@ -33,10 +33,8 @@ _LONGEST_WAIT = 10.0
 # vLLM closes an idle connection after five.
 _KEPT_OPEN = 2.0
 
-_FIRST_TRIES = 4
-_ERROR_LENGTH = 300
 # A server takes its defaults from the model's own generation config, so each of them is undone.
-_AS_THE_MODEL_IS = {
+_NEUTRAL_OPTIONS = {
     "temperature": 1,
     "top_p": 1,
     "top_k": 0,
@@ -53,9 +51,9 @@ log = logging.getLogger(__name__)
 
 class ServerError(Exception):
     def __init__(self, status: int | None, text: str) -> None:
-        """There is no status if the connection failed."""
+        """Record a failed request. `status` is None if the connection failed."""
         self.status = status
-        super().__init__(shorten(redact(text), _ERROR_LENGTH))
+        super().__init__(shorten(redact(text), 300))
 
     @property
     def transient(self) -> bool:
@@ -89,18 +87,24 @@ class Connection:
             raise ServerError(None, f"{type(error).__name__}{problem}") from None
 
     async def complete(self, model: str, tokens: Sequence[int], **options: Any) -> dict[str, Any]:
-        """The one choice of a completion, which by default is of one token."""
-        body = {"model": model, "prompt": list(tokens), "max_tokens": 1, **_AS_THE_MODEL_IS}
+        """Request a completion, by default of one token, and return its only choice."""
+        body = {"model": model, "prompt": list(tokens), "max_tokens": 1, **_NEUTRAL_OPTIONS}
         answer = await self.call("/v1/completions", body | options)
         choice: dict[str, Any] = answer["choices"][0]
         if choice.get("finish_reason") not in ("stop", "length"):
             raise ServerError(None, f"a request ended as {choice.get('finish_reason')}")
         return choice
 
+    async def score(self, model: str, tokens: Sequence[int], last: int) -> list[float]:
+        """Return the log-probability of each of the `last` tokens, given those before it."""
+        choice = await self.complete(model, tokens, prompt_logprobs=0)
+        scored = zip(tokens[-last:], choice["prompt_logprobs"][-last:], strict=True)
+        return [logprobs[str(token)]["logprob"] for token, logprobs in scored]
+
 
 class Server:
     def __init__(self, base_url: str, timeout: float, model: ModelSettings) -> None:
-        """`timeout` is the longest wait, in seconds, for an answer or for the server's return."""
+        """Set up a client that waits `timeout` seconds for an answer, or for a server to return."""
         self._root = base_url.rstrip("/").removesuffix("/v1")
         self._timeout = timeout
         self._headers = model.extra_headers
@@ -123,21 +127,19 @@ class Server:
         ) as session:
             yield Connection(session, self._root, self._secrets)
 
-    async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Do `work` again while the server is down or busy. If it stays so, the run halts."""
+    async def retry_until_timeout(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Retry `work` while the server is down or busy. Halt the run if it stays so."""
         if self._halt:
             raise self._halt
         retrying = AsyncRetrying(
             retry=retry_if_exception(_is_transient),
             stop=stop_after_delay(self._timeout),
             wait=wait_random_exponential(_FIRST_WAIT, _LONGEST_WAIT),
-            before_sleep=self._say_waiting,
+            before_sleep=self._log_waiting,
             reraise=True,
         )
         try:
-            async for attempt in retrying:
-                with attempt:
-                    result = await work()
+            result: T = await retrying(work)
         except ServerError as error:
             if not error.transient or error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise Failed("service", f"The vLLM server failed a request: {error}") from None
@@ -147,25 +149,22 @@ class Server:
         self._is_waiting = False
         return result
 
-    def _say_waiting(self, state: RetryCallState) -> None:
+    def _log_waiting(self, state: RetryCallState) -> None:
         if state.outcome and not self._is_waiting:
             self._is_waiting = True
             error = state.outcome.exception()
             log.warning("Waiting up to %g s for the vLLM server. %s", self._timeout, error)
 
 
-async def briefly(work: Callable[[], Awaitable[T]]) -> T:
-    """A few tries only, for a first call, whose address may simply be wrong."""
+async def retry_a_few_times(work: Callable[[], Awaitable[T]]) -> T:
+    """Retry `work` only briefly, as suits a first call, whose address may simply be wrong."""
     retrying = AsyncRetrying(
         retry=retry_if_exception(_is_transient),
-        stop=stop_after_attempt(_FIRST_TRIES),
+        stop=stop_after_attempt(4),
         wait=wait_random_exponential(_FIRST_WAIT, _LONGEST_WAIT),
         reraise=True,
     )
-    async for attempt in retrying:
-        with attempt:
-            result = await work()
-    return result
+    return await retrying(work)
 
 
 def _is_transient(error: BaseException) -> bool:
@@ -173,6 +172,6 @@ def _is_transient(error: BaseException) -> bool:
 
 
 def top_logprobs(choice: dict[str, Any]) -> dict[int, float]:
-    """Those at a choice's first token, by id."""
+    """Return the top log-probabilities at a choice's first token, by id."""
     named = choice["logprobs"]["top_logprobs"][0]
     return {int(name.removeprefix("token_id:")): logprob for name, logprob in named.items()}
