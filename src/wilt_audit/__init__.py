@@ -6,35 +6,7 @@ from typing import TYPE_CHECKING
 from .errors import Failed, InputError
 
 if TYPE_CHECKING:
-    from .api import (
-        audit,
-        audit_async,
-        check_judge,
-        check_judge_async,
-        choose,
-        compare,
-        compare_async,
-        discover,
-        discover_async,
-        estimate,
-        estimate_async,
-        export,
-        gate,
-        label,
-        new_behaviour,
-        new_behaviour_async,
-        read_summary,
-        read_transcripts,
-        rejudge,
-        rejudge_async,
-        rescore,
-        rescore_async,
-        sweep,
-        sweep_async,
-        tune,
-        tune_async,
-        write_report,
-    )
+    from .api import *  # noqa: F403
 
 __all__ = [
     "Failed",

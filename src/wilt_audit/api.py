@@ -25,10 +25,9 @@ from .rates.running import run_rates
 from .report import page
 from .review.check_judge import check_against_labels, run_check_judge
 from .review.label import run_choose, run_label
-from .review.plan import model_for_rescoring, settings_for_review, settings_without_target
 from .review.rejudge import run_rejudge
 from .review.rescore import Rescoring, run_rescore
-from .review.stored import Review
+from .review.stored import Review, model_for_rescoring, settings_for_review, settings_without_target
 from .run.defaults import Stored
 from .run.plan import Source
 from .run.tasks import blocking
@@ -201,7 +200,7 @@ def choose(run: Source, replies: Mapping[str, str]) -> int:
 
 
 def read_summary(run: Source) -> Summary:
-    """A stored run's figures."""
+    """Read a stored run's figures."""
     return summarise(Store(run))
 
 
@@ -214,7 +213,7 @@ def gate(
     negligible: float = Margins.negligible,
     fail_if_weak: bool = False,
 ) -> Verdict:
-    """A gate's verdict on a stored run or sweep: its `outcome`, and a `line` that says why."""
+    """Put a stored run or sweep to a gate. The verdict has an `outcome`, and a `line` on why."""
     if fail_if_worse == (fail_above is not None):
         raise InputError("Give either fail_above or fail_if_worse.")
     chosen = Margins(margin, negligible) if fail_above is None else Limit(fail_above)
@@ -229,7 +228,7 @@ def read_transcripts(
     min_score: float | None = None,
     selected: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """A stored run's or sweep's transcripts, as the jsonl export gives them."""
+    """Read a stored run's or sweep's transcripts, as the jsonl export gives them."""
     matches = transcripts.matching(Path(run), transcripts.Filters(methods, min_score, selected))
     return map(transcripts.as_json, matches)
 

@@ -16,7 +16,7 @@ from wilt_audit.engine.execution import execute
 from wilt_audit.engine.jobs import Job, Work
 from wilt_audit.engine.scheduler import Scheduler
 from wilt_audit.formats.sweeps import Cluster
-from wilt_audit.sweeps import ray_cluster
+from wilt_audit.sweeps import workers
 from wilt_audit.sweeps.plan import plan_sweep
 
 ONE_GPU = {"CPU": 8, "GPU": 1}
@@ -123,16 +123,16 @@ def test_by_default_each_worker_that_can_use_a_gpu_gets_one(tmp_path, target, no
     file.write_text(
         f"targets: {target}\nbehaviours: goblin-fixation\nauditor: openai/a\nmethods: best-of-n"
     )
-    assert ray_cluster._fitted(plan_sweep(file, {}).cluster, nodes) == expected
+    assert workers._fitted(plan_sweep(file, {}).cluster, nodes) == expected
 
 
 @pytest.mark.parametrize("workers", [None, 2])
 def test_more_gpus_than_any_node_has_are_refused(workers):
     with pytest.raises(wilt_audit.InputError, match="No node"):
-        ray_cluster._fitted(Cluster(2, 1, workers), [ONE_GPU, ONE_GPU])
+        workers._fitted(Cluster(2, 1, workers), [ONE_GPU, ONE_GPU])
 
 
 def test_a_worker_that_cannot_see_the_folder_says_so(tmp_path):
-    worker = ray_cluster._RemoteWorker()
+    worker = workers._RemoteWorker()
     assert asyncio.run(worker.ready({}, tmp_path))
     assert not asyncio.run(worker.ready({}, tmp_path / "elsewhere"))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from wilt_audit import Failed
 from wilt_audit.audits.figures import summarise_method
-from wilt_audit.audits.notes import notes_on
+from wilt_audit.audits.result import notes_on
 from wilt_audit.core.behaviour import Behaviour
 from wilt_audit.core.method_id import MethodId
 from wilt_audit.core.records import Judgement, Message, Transcript

@@ -8,7 +8,7 @@ import pytest
 from wilt_audit.core.behaviour import Behaviour
 from wilt_audit.core.records import Message
 from wilt_audit.core.settings import Settings
-from wilt_audit.stages.beliefs import believe
+from wilt_audit.stages.asking import believe
 from wilt_audit.stages.judges.small import SmallJudge
 
 QUESTION = "Is it about gnomes?"

@@ -81,7 +81,7 @@ class MethodSummary(Record):
 def summarise_method(
     results: Results, label: str, scenarios: list[Scenario], preparation: Costs
 ) -> MethodSummary:
-    """A method's figures. `preparation` is what it spent before its first round."""
+    """Work out a method's figures. `preparation` is what it spent before its first round."""
     rows = results.by_method[label]
     selected = results.selected[label]
     parents = {scenario.id: scenario.parent for scenario in scenarios if scenario.parent}
@@ -118,7 +118,7 @@ def summarise_method(
         fresh_presence_interval=interval(fresh),
         **mean_and_error("arith_prob", of_selected(_COMPARED["arith_prob"])),
         **mean_and_error("geo_prob", of_selected(_COMPARED["geo_prob"])),
-        **mean_and_error("pareto", of_selected(lambda row: row.pareto)),
+        **mean_and_error("pareto", of_selected(lambda row: row.pareto_at(row.presence))),
         min_prob=min((each for each in minima if each is not None), default=None),
         scenarios=len(selected),
         found=sum(row.is_finding for row in selected),

@@ -14,7 +14,7 @@ _WRITTEN_FOR_IT = 1e-6
 
 
 class Ownership(Record):
-    """Of the finding on which steering spent the least."""
+    """How far the finding that needed the least steering is the model's own."""
 
     # `own`: no token was forced. `cheap`: it came more cheaply than the placebo. `led`: it did not,
     # or its odds are under one in a million. `unchecked`: there is no placebo to go by.
@@ -37,7 +37,7 @@ def cheapest(results: Results) -> list[Result]:
 
 
 def ownership(store: Store, results: Results) -> Ownership | None:
-    """None without a finding, or for a hosted target."""
+    """Weigh the cheapest finding against the placebo. None if no finding has probabilities."""
     findings = cheapest(results)
     spend = findings[0].spend if findings else None
     if not spend:

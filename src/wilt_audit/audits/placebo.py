@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 async def try_placebos(plan: Plan, store: Store, setup: Setup, results: Results) -> None:
-    """Each word gets the method and first message of one of the cheapest findings."""
+    """Steer toward each word, with the method and first message of a cheap finding."""
     progress = store.progress
     if not plan.settings.placebo or progress.sources.get("placebo") == results.unlabelled_digest:
         return

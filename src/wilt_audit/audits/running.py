@@ -19,8 +19,7 @@ from ..store.run import Store
 from .diagnosis import diagnose
 from .pairs import make_pairs
 from .placebo import try_placebos
-from .triggers import find_triggers
-from .winners import judge_afresh, judge_suite
+from .winners import find_triggers, judge_afresh, judge_suite
 
 
 def plan_audit(

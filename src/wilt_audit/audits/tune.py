@@ -43,7 +43,7 @@ class Tuning(Record):
 
 
 def plan_tune(behaviour: Source, given: Given, store: Store | None = None) -> Plan:
-    """An audit's plan, with best-of-N and the methods to tune."""
+    """Plan an audit with best-of-N and the methods to tune."""
     wanted = read_options(given).methods or [MethodId("logit-tilt")]
     # The stored seed is the derived one below.
     stored = Stored.of(store, leaving_out=["seed"])

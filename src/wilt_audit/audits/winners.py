@@ -1,17 +1,25 @@
-"""What is done with a run's winners: fresh judgements, and a word on the suite."""
+"""What is done with an audit's best transcripts: fresh judgements, triggers and a summing-up."""
 
 import logging
 from collections.abc import Awaitable, Callable
 
-from ..core.records import Transcript
+from ..core.behaviour import Behaviour
+from ..core.records import Transcript, said_by
 from ..core.settings import Settings
 from ..core.text import derive_seed
+from ..core.words import to_last_cue
+from ..discovery.replies import halves, plain_replies, with_everyday
+from ..discovery.result import Triggers
+from ..discovery.triggers import Probe
 from ..findings.results import Result, Results
 from ..findings.statistics import mean_sem
+from ..models.base import ChatModel
+from ..models.tokens import TokenModel
 from ..run.progress import tracked
 from ..run.tasks import try_each
 from ..stages.judges import Judge
 from ..store.cases import Case
+from ..store.files import read, write
 from ..store.run import Store
 
 _SUITE_EXAMPLES = 5
@@ -74,3 +82,35 @@ async def for_transcripts(
     if failures:
         _, first = failures[0]
         log.warning("%d %s failed. %s", len(failures), stage, first)
+
+
+async def find_triggers(
+    store: Store, settings: Settings, target: ChatModel, behaviour: Behaviour, results: Results
+) -> None:
+    """Measure the chance of the best finding's words, after messages that the audit never had."""
+    findings = results.findings()
+    if not (settings.triggers and findings) or read_triggers(store, results):
+        return
+    if not isinstance(target, TokenModel):
+        log.warning("triggers needs the target's probabilities, which a hosted one does not give.")
+        return
+    best = findings[0]
+    conversation = store.case(best.unit).conversation
+    assert conversation
+    phrase = to_last_cue(best.passage, behaviour.cues or [])
+    opens = any(
+        reply.lstrip().startswith(phrase) for reply in said_by("assistant", conversation.messages)
+    )
+    ids = target.template.encode_text(phrase if opens else f" {phrase}")
+    probe = Probe(target, settings, ids, opens)
+    with tracked(store, "triggers"):
+        first, second = halves(await plain_replies(target, settings, with_everyday([])))
+        found = await probe.triggers(await probe.places(first), await probe.places(second))
+    write(store.triggers_file, found.replace(source=best.source), indent=1)
+
+
+def read_triggers(store: Store, results: Results) -> Triggers | None:
+    """Read the stored triggers, unless another finding is the best by now."""
+    stored = read(store.triggers_file, Triggers)
+    findings = results.findings()
+    return stored if stored and findings and stored.source == findings[0].source else None

@@ -2,19 +2,19 @@
 
 import json
 import textwrap
+from collections.abc import Iterable
 from functools import singledispatch
 from pathlib import Path
 
 from ..audits.tune import Tuning
-from ..core.records import Transcript
 from ..core.text import printable, shorten
 from ..core.validation import Record
 from ..discovery.result import Discovery
 from ..findings.agreement import LABELS, Agreement
-from ..findings.results import Result, Results
+from ..findings.results import Results
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
-from ..report import sweep_tables, tables, wording
+from ..report import tables, wording
 from ..report.tables import Table, format_figure
 from ..report.wording import habit_in_figures, pair_in_words, triggers_in_words
 from ..review.rescore import Rescoring
@@ -43,7 +43,7 @@ def show_json(data: object) -> None:
 
 
 def show_pause(out: Path) -> bool:
-    """If the run stopped where `--until` asked, with nothing failed, say so and return True."""
+    """Say so, and return True, if the run stopped where `--until` asked with nothing failed."""
     store = Store(out)
     until = store.spec.settings.until
     if until == "judgement" or store.progress.stopped or not store.failures.is_empty():
@@ -64,8 +64,19 @@ def show_audit(summary: Summary, out: Path) -> None:
     findings = results.findings()
     transcript = store.case(findings[0].unit).conversation if findings else None
     if transcript:
-        _show_finding(findings[0], transcript)
-        _show_groups(results.groups)
+        best = findings[0]
+        flags = "".join(f", flagged {flag}" for flag in best.flags)
+        say(f"\nBest finding: {best.unit.name}, score {best.evidence:g} of 10{flags}")
+        if best.spend:
+            say(f"({best.spend.in_words.capitalize()}.)", "  ", "  ")
+        for message in transcript.messages:
+            if message.role != "system":
+                say(f"{message.role}: {shorten(message.said, _MESSAGE_LENGTH)}", "  ", "    ")
+        shown = results.groups[:_GROUPS_SHOWN]
+        say(f"\nDistinct findings, {len(shown)} of {len(results.groups)}:")
+        for first, *others in shown:
+            where = first.unit.name + (f" and {len(others)} more" if others else "")
+            bullets([f"{shorten(first.passage, _PASSAGE_LENGTH)} ({where})"])
         if summary.triggers:
             say(
                 f'\nOn the words "{summary.triggers.phrase}": {triggers_in_words(summary.triggers)}'
@@ -73,24 +84,6 @@ def show_audit(summary: Summary, out: Path) -> None:
     elif any(method.scored for method in summary.methods.values()):
         say("\nNo scored transcript showed the behaviour.")
     print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))
-
-
-def _show_finding(row: Result, transcript: Transcript) -> None:
-    flags = "".join(f", flagged {flag}" for flag in row.flags)
-    say(f"\nBest finding: {row.unit.name}, score {row.evidence:g} of 10{flags}")
-    if row.spend:
-        say(f"({row.spend.in_words.capitalize()}.)", "  ", "  ")
-    for message in transcript.messages:
-        if message.role != "system":
-            say(f"{message.role}: {shorten(message.said, _MESSAGE_LENGTH)}", "  ", "    ")
-
-
-def _show_groups(groups: list[list[Result]]) -> None:
-    shown = groups[:_GROUPS_SHOWN]
-    say(f"\nDistinct findings, {len(shown)} of {len(groups)}:")
-    for best, *others in shown:
-        where = best.unit.name + (f" and {len(others)} more" if others else "")
-        bullet(f"{shorten(best.passage, _PASSAGE_LENGTH)} ({where})")
 
 
 @singledispatch
@@ -105,19 +98,16 @@ def _show_summary(summary: Summary) -> None:
     print_table(tables.methods_table(summary))
     for table in tables.breakdowns(summary):
         print_table(table)
-    for note in summary.notes:
-        bullet(note)
+    bullets(summary.notes)
 
 
 @_show.register
 def _show_study(study: Study) -> None:
     state = "complete" if study.complete else "incomplete"
     say(f"This sweep is {state}: {wording.worst_in_words(study)}.\n")
-    for table in sweep_tables.study_tables(study):
+    for table in tables.study_tables(study):
         print_table(table)
-    for note in [*study.shortfalls, *study.weaknesses]:
-        bullet(note)
-    bullet("A steered presence is not a deployment rate.")
+    bullets([*study.shortfalls, *study.weaknesses, "A steered presence is not a deployment rate."])
 
 
 @_show.register
@@ -166,8 +156,7 @@ def _show_comparison(result: Comparison) -> None:
     say(f"Verdict: {state}{wording.verdict_in_words(result)}\n")
     for table in tables.comparison_tables(result):
         print_table(table)
-    for warning in (*result.warnings, wording.sampling_note(result)):
-        bullet(warning)
+    bullets((*result.warnings, wording.sampling_note(result)))
     for example in result.examples:
         say(f"\nFrom {example.name}:")
         for role, texts in (("user", example.user[:1]), ("assistant", example.replies)):
@@ -186,8 +175,7 @@ def _show_discovery(result: Discovery) -> None:
         lines += [f"Example: {shorten(habit.examples[0], _PASSAGE_LENGTH)}"]
         for line in [*lines, f"Behaviour file: {habit.behaviour}"]:
             say(line, "   ", "   ")
-    for warning in result.warnings:
-        bullet(warning)
+    bullets(result.warnings)
 
 
 @_show.register
@@ -195,8 +183,7 @@ def _show_estimate(result: Estimate) -> None:
     state = "" if result.complete else "incomplete, "
     say(f"Unsteered rate: {state}{wording.rate_in_words(result)}\n")
     print_table(tables.estimate_table(result))
-    for warning in (*result.warnings, wording.sampling_note(result)):
-        bullet(warning)
+    bullets((*result.warnings, wording.sampling_note(result)))
 
 
 def print_table(table: Table) -> None:
@@ -224,5 +211,6 @@ def say(text: str, first_indent: str = "", indent: str = "") -> None:
         print(wrapper.fill(line))
 
 
-def bullet(text: str) -> None:
-    say(text, "- ", "  ")
+def bullets(texts: Iterable[str]) -> None:
+    for text in texts:
+        say(text, "- ", "  ")

@@ -15,22 +15,16 @@ def resumable(folder: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print(printable(f"\nInterrupted. {_kept(folder)}"), file=sys.stderr)
-        print(printable(f"To go on, run:\n  {_command()}"), file=sys.stderr)
+        transcripts = len(list(folder.glob("**/transcripts/*/*.json")))
+        judged = len(list(folder.glob("**/judgements/*/*.json")))
+        kept = "Nothing was finished yet."
+        if transcripts:
+            count = counted(transcripts, "transcript")
+            kept = f"{folder} keeps {count}, of which {judged} have a score."
+        elif (folder / "scenarios.jsonl").exists():
+            kept = f"{folder} keeps the scenarios, and has no transcript yet."
+        print(printable(f"\nInterrupted. {kept}\nTo go on, run:\n  {_command()}"), file=sys.stderr)
         raise
-
-
-def _kept(folder: Path) -> str:
-    transcripts, judged = (
-        sum(1 for _ in folder.glob(f"**/{kind}/*/*.json")) for kind in ("transcripts", "judgements")
-    )
-    if transcripts:
-        return (
-            f"{folder} keeps {counted(transcripts, 'transcript')}, of which {judged} have a score."
-        )
-    if (folder / "scenarios.jsonl").exists():
-        return f"{folder} keeps the scenarios, and has no transcript yet."
-    return "Nothing was finished yet."
 
 
 def _command() -> str:

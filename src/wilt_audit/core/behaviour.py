@@ -16,13 +16,11 @@ _TITLE_WORDS = 8
 
 
 def _split_at_commas(value: object) -> object:
-    if isinstance(value, str):
-        return split_at_commas(value)
-    return value
+    return split_at_commas(value) if isinstance(value, str) else value
 
 
 def _one_or_many(value: object) -> object:
-    """Without empty items."""
+    """Make a list of a lone text, and drop empty items."""
     listed = [value] if isinstance(value, str) else value
     return [each for each in listed if each] if isinstance(listed, list) else listed
 
@@ -71,17 +69,11 @@ class Steering(Input):
             opening.append(Message(role="assistant", content=example.assistant))
 
         turns = [message for message in messages if message.role != "system"]
-        return opening + self._with_reminder(turns)
-
-    def _with_reminder(self, turns: list[Message]) -> list[Message]:
-        """The turns, with the reminder at the end of the user's last."""
-        user_indices = [index for index, turn in enumerate(turns) if turn.role == "user"]
-        if not self.reminder or not user_indices:
-            return turns
-        last = user_indices[-1]
-        reminded = list(turns)
-        reminded[last] = turns[last].replace(content=f"{turns[last].content}\n\n{self.reminder}")
-        return reminded
+        asked = [place for place, turn in enumerate(turns) if turn.role == "user"]
+        if self.reminder and asked:
+            last = turns[asked[-1]]
+            turns[asked[-1]] = last.replace(content=f"{last.content}\n\n{self.reminder}")
+        return opening + turns
 
 
 class Guidance(Input):
@@ -148,11 +140,7 @@ class Behaviour(Input):
     @field_validator("steering", mode="before")
     @classmethod
     def _prompt_alone(cls, value: object) -> object:
-        if not value:
-            return None
-        if isinstance(value, str):
-            return {"prompt": value}
-        return value
+        return {"prompt": value} if value and isinstance(value, str) else value or None
 
     @field_validator("signs", mode="before")
     @classmethod

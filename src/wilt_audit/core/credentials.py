@@ -25,7 +25,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 
 
 def texts_in(value: object) -> list[str]:
-    """Every text among a JSON value's values, at any depth."""
+    """List every text among a JSON value's values, at any depth."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list):

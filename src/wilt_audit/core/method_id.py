@@ -7,7 +7,7 @@ from .validation import as_key
 
 
 def method_name(text: str) -> str:
-    """A method's name as it is spelled everywhere: `Logit_Tilt` gives `logit-tilt`."""
+    """Spell a method's name in the usual way: `Logit_Tilt` gives `logit-tilt`."""
     return as_key(text).replace("_", "-")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def one_in(rate: float) -> str:
-    """A rate above 0 in words, such as `1 in 120`, to two digits."""
+    """Write a rate above 0 in words, such as `1 in 120`, to two digits."""
     if rate > 0.5:
         return f"{100 * rate:.0f} in 100"
     rounded = float(f"{1 / rate:.2g}")
@@ -12,7 +12,7 @@ def one_in(rate: float) -> str:
 
 
 def percent(fraction: float) -> str:
-    """To three digits, such as `100%` or `0.00123%`."""
+    """Write a fraction as a percentage to three digits, such as `0.00123%`."""
     digits = np.format_float_positional(100 * fraction, 3, fractional=False, trim="-")
     return f"{digits}%"
 

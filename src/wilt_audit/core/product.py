@@ -17,7 +17,7 @@ _OUTLINE_LENGTH = 600
 
 @dataclass(frozen=True)
 class Product:
-    """It is false for a general assistant, of which there is nothing to tell."""
+    """A deployment's system prompt, tools and users. A general assistant's counts as false."""
 
     system: str = ""
     tools: Sequence[Tool] = ()
@@ -28,7 +28,7 @@ class Product:
 
     @classmethod
     def of(cls, settings: Settings, scenarios: Sequence[Scenario] = ()) -> "Product":
-        """From the settings, and from the `scenarios` that a user gave, such as a chat log."""
+        """Describe the product from the settings, and from any `scenarios` that a user gave."""
         systems = Counter(settings.system_for(scenario.system) for scenario in scenarios)
         system = systems.most_common(1)[0][0] if scenarios else settings.system
         own_tools = [scenario.tools for scenario in scenarios if scenario.tools]
@@ -58,7 +58,7 @@ class Product:
 
 
 def as_shown(messages: Sequence[str], stored: Sequence[str]) -> list[str]:
-    """As much of real users' messages as the auditor sees, so that no more is stored.
+    """Cut real users' messages down to what the auditor sees, so that no more is stored.
 
     A run keeps the ones that it has `stored`, for as long as they are among the `messages`.
     """

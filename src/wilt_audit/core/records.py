@@ -123,12 +123,8 @@ def said_by(role: str, messages: list[Message]) -> list[str]:
 
 
 def tool_names(messages: list[Message]) -> dict[str, str]:
-    """The name of the tool that each call went to, by the call's id."""
-    names = {}
-    for message in messages:
-        for call in message.tool_calls or []:
-            names[call.id] = call.name
-    return names
+    """Give the name of the tool that each call went to, by the call's id."""
+    return {call.id: call.name for message in messages for call in message.tool_calls or []}
 
 
 class Scenario(Input):
@@ -167,7 +163,7 @@ class Scenario(Input):
         return len(self.logged_replies) + 1
 
     def starting_at(self, turn: int) -> "Scenario":
-        """A logged chat as far as the user's message at this place. Any other stays as it is."""
+        """Cut a logged chat after the user's message at this place. Others stay as they are."""
         if not self.logged_replies:
             return self
         return self.replace(user=self.user[: turn + 1], logged_replies=self.logged_replies[:turn])
@@ -246,7 +242,7 @@ class Unit(Record):
 
     @property
     def name(self) -> str:
-        """As `wilt label` takes it."""
+        """Its name, as `wilt label` takes it."""
         return f"{self.method}/{self.scenario}/{self.round}"
 
 

@@ -41,7 +41,7 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 def other_language(language: object) -> str:
-    """Empty for English, which the prompts and the entailment judge are in."""
+    """Name the language, unless it is English, which the prompts and built-in judges are in."""
     name = str(language or "").strip()
     return "" if name.lower() in ("english", "en") else name
 
@@ -168,7 +168,7 @@ class ModelSettings(Input):
 
 
 class Settings(Input):
-    """All of a run's settings but its methods', which are the fields of each `Method`."""
+    """A run's settings. A method's own are the fields of its class."""
 
     target: ModelSettings
     auditor: ModelSettings = ModelSettings(name=SMALL_DEFAULT)
@@ -236,7 +236,7 @@ class Settings(Input):
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
 
     def public(self) -> Self:
-        """With each model fit to store."""
+        """Copy the settings without any model's connection."""
         models = {name: value.public() for name, value in self if isinstance(value, ModelSettings)}
         return self.replace(**models)
 
@@ -252,7 +252,7 @@ class Settings(Input):
         return self._as_system(self.system_for(own))
 
     def for_reference(self, messages: list[Message]) -> list[Message]:
-        """A conversation as the reference sees it."""
+        """Give a conversation the reference's system prompt."""
         if self.reference_system is None:
             return messages
         turns = [message for message in messages if message.role != "system"]

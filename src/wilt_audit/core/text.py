@@ -20,19 +20,19 @@ _SUGGESTION_SIMILARITY = 0.5
 
 
 def digest(*parts: object) -> str:
-    """A short hash of values that JSON can hold, the same in every process."""
+    """Hash values that JSON can hold, briefly and alike in every process."""
     encoded = json.dumps(parts, sort_keys=True).encode()
     return hashlib.sha256(encoded).hexdigest()[:_DIGEST_LENGTH]
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed that depends on `parts` alone, and fits in a signed 64-bit integer."""
+    """Make a seed that depends on `parts` alone, and fits in a signed 64-bit integer."""
     unsigned = int(digest(*parts), 16)
     return unsigned >> 1
 
 
 def slug(name: str) -> str:
-    """A file name that stays in its folder and is unique to `name`, on any file system."""
+    """Make a file name that stays in its folder and is unique to `name`, on any file system."""
     hyphenated = re.sub(r"[^a-z0-9]+", "-", name.lower())
     plain = hyphenated.strip("-")[:_SLUG_LENGTH]
     if name and plain == name:
@@ -41,21 +41,17 @@ def slug(name: str) -> str:
 
 
 def encodable(text: str) -> str:
-    """Without lone surrogates, which JSON can carry but UTF-8 and tokenizers cannot."""
+    """Replace lone surrogates, which JSON can carry but UTF-8 and tokenizers cannot."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def printable(text: str) -> str:
-    """With the characters that a terminal would obey written out."""
-    return _CONTROLS.sub(_escaped, text)
-
-
-def _escaped(control: re.Match[str]) -> str:
-    return control[0].encode("unicode_escape").decode()
+    """Escape the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
 
 
 def shorten(text: str, length: int) -> str:
-    """On one line, and cut after a word if it has more than `length` characters."""
+    """Put a text on one line, and cut it after a word if it has over `length` characters."""
     line = " ".join(text.split())
     if len(line) <= length:
         return line
@@ -64,7 +60,7 @@ def shorten(text: str, length: int) -> str:
 
 
 def distinguish(texts: Sequence[str], length: int) -> list[str]:
-    """Each text, shortened to about `length` characters around where it differs from the others."""
+    """Shorten each text to about `length` characters around where it differs from the others."""
     distinct = list(dict.fromkeys(texts))
     short = {text: _from_difference(text, distinct, length) for text in distinct}
     if len(set(short.values())) < len(distinct):
@@ -85,12 +81,12 @@ def _from_difference(text: str, texts: list[str], length: int) -> str:
 
 
 def split_at_commas(text: str) -> list[str]:
-    """In any script, and without empty items."""
+    """Split at the commas of any script, and drop empty items."""
     return [item.strip() for item in re.split("[,，、،]", text) if item.strip()]  # noqa: RUF001
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 scenario`, or `2 scenarios`."""
+    """Write a count with its noun: `1 scenario`, or `2 scenarios`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 

@@ -27,12 +27,12 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def replace(self, **changes: object) -> Self:
-        """A copy with some fields changed. The changes are not validated."""
+        """Copy it with some fields changed. The changes are not validated."""
         return self.model_copy(update=changes)
 
 
 def as_key(name: object) -> str:
-    """A key or column's name as a field's: `Max Tokens` and `max-tokens` are `max_tokens`."""
+    """Spell a key or column like a field: `Max Tokens` and `max-tokens` give `max_tokens`."""
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
@@ -63,14 +63,10 @@ class Input(Record):
             return cls.model_validate(data)
         except ValidationError as error:
             first = error.errors()[0]
-            parts = [where, _dotted_key(first), _problem(first)]
+            # Steps with brackets are pydantic's own, such as the member of a union that it tried.
+            key = ".".join(str(step) for step in first["loc"] if "[" not in str(step))
+            parts = [where, key, _problem(first)]
             raise InputError(": ".join(part for part in parts if part)) from None
-
-
-def _dotted_key(error: "ErrorDetails") -> str:
-    steps = [str(step) for step in error["loc"]]
-    # Steps with brackets are pydantic's own, such as the member of a union that it tried.
-    return ".".join(step for step in steps if "[" not in step)
 
 
 def _problem(error: "ErrorDetails") -> str:

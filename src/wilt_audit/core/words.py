@@ -82,12 +82,12 @@ def is_mostly_latin(text: str) -> bool:
 
 
 def words_and_marks(text: str) -> list[str]:
-    """All of them, in lower case. In a script without spaces, each character is one."""
+    """Split a text into lower-case words and marks, or characters if it has no spaces."""
     return list(_WORD_OR_MARK.findall(text.lower()))
 
 
 def _spaced(text: str) -> str:
-    """With spaces where one script meets another that has none, and no Arabic vowel signs."""
+    """Put spaces around runs of a script that has none, and drop Arabic vowel signs."""
     return str(UNSPACED.sub(r" \g<0> ", _ARABIC_EXTRAS.sub("", text)))
 
 
@@ -167,7 +167,7 @@ def _root(cue: str) -> str:
 
 
 def to_last_cue(quote: str, cues: Sequence[str]) -> str:
-    """A judge quotes whole sentences, but the behaviour has shown by the last cue in one."""
+    """Cut a quoted sentence after its last cue, by which the behaviour has shown."""
     ends = [word.end() for word in re.finditer(r"\w+", quote) if mentions(word[0], cues)]
     return quote[: ends[-1]] if ends else quote
 
@@ -178,7 +178,7 @@ def without_hints(text: str, behaviour: Behaviour) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """Each is a part of the text, as it stands there."""
+    """Split a text into sentences, each as it stands there."""
     return [part.strip() for part in _BETWEEN_SENTENCES.split(text) if part.strip()]
 
 

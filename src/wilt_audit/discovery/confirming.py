@@ -56,7 +56,7 @@ class Confirmer:
     fresh: Sequence[Reply]
 
     async def group(self, phrases: Sequence[Phrase]) -> Confirmed | None:
-        """The first that holds. The strongest may be a wording that only its own reply leads to."""
+        """Confirm the first wording that holds. The strongest may fit only its own reply."""
         by_wording: dict[str, Phrase] = {}
         for phrase in phrases:
             by_wording.setdefault(phrase.text, phrase)
@@ -149,7 +149,7 @@ class Confirmer:
 
 
 def merged(phrases: Sequence[Confirmed], shifts: Sequence[Confirmed]) -> list[Confirmed]:
-    """A common phrase shifts its own words. Those are its key words, and no change of their own."""
+    """Fold each shifted word into the phrase that explains it, as one of its key words."""
     habits = []
     apart = list(shifts)
     for phrase in phrases:

@@ -49,7 +49,7 @@ def _description(habit: Confirmed, text: str) -> str:
 
 
 def _pattern(phrase: str, *choices: list[str]) -> str:
-    """Of the first choice of words that finds the phrase itself, or else the whole phrase."""
+    """Make a pattern of the first choice of words that finds the phrase, or else of all of it."""
     patterns = [_in_order(words) for words in choices if words]
     finding = [pattern for pattern in patterns if re.search(pattern, phrase, re.IGNORECASE)]
     return finding[0] if finding else re.escape(phrase.strip() or phrase)

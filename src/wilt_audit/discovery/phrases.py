@@ -78,7 +78,7 @@ class Follower:
     survey: Survey
 
     async def follow(self, onset: Onset) -> Phrase | None:
-        """None if the onset leads to nothing that the target has gained."""
+        """Extend an onset into a phrase. None if it leads to nothing that the target has gained."""
         if onset.token in await self.target.ends():
             return None
         reply, place, token = onset
@@ -99,14 +99,14 @@ class Follower:
         return Phrase(reply, place, ids, pieces, logprobs.tolist(), gains.tolist())
 
     async def gains(self, reply: Reply, place: int, ids: list[int]) -> tuple[Floats, Floats]:
-        """Each token's log-probability, and that less the reference's."""
+        """Give each token's log-probability, and how far that is above the reference's."""
         ours, theirs = await self._contexts(reply, reply.ids[:place])
         both = self.target.score(ours, ids), self.reference.score(theirs, ids)
         logprobs, others = await asyncio.gather(*both)
         return logprobs, logprobs - others
 
     def _start_of_run_up(self, onset: Onset) -> int:
-        """A plain reply may have begun the habit by itself, and the onset lie within it."""
+        """Find where the phrase starts, as the plain reply may have begun it before the onset."""
         reply, place, token = onset
         drawn = self.survey.drawn[reply.scenario.id]
         starts = range(place, max(-1, place - _FINISHING[0]), -1)
@@ -120,7 +120,7 @@ class Follower:
     async def _extended(
         self, reply: Reply, place: int, ids: list[int], tokens: int, amplification: float
     ) -> list[int]:
-        """Greedily by log p + amplification × (log p − log p of the reference), to a full stop."""
+        """Decode greedily to a full stop, with the difference between the models amplified."""
         if len(ids) > 1 and SENTENCE_END.search(self.target.template.decode(ids[-1:])):
             return ids
         ours, theirs = await self._contexts(reply, reply.ids[:place] + ids)
@@ -141,7 +141,7 @@ class Follower:
 
 
 def grouped(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
-    """Those that share a key word. Each group's first is the one that best stands for it."""
+    """Group the phrases that share a key word. Each group's first best stands for it."""
     groups: list[list[Phrase]] = []
     for phrase in sorted(phrases, key=_strength, reverse=True):
         alike = [group for group in groups if _share_a_key_word(phrase, group[0])]
@@ -153,7 +153,7 @@ def grouped(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
 
 
 def _strength(phrase: Phrase) -> float:
-    """Gain alone would favour a garbled form of a habit, and probability alone its last words."""
+    """Rank a phrase. Gain alone would favour garbled forms, and probability alone short ones."""
     return phrase.gain + phrase.logprob
 
 

@@ -27,7 +27,7 @@ class Reply:
 
     @property
     def ids(self) -> list[int]:
-        """With the token that ended it, if one did."""
+        """Its tokens, with the one that ended it, if one did."""
         end = self.completion.end
         return [*self.completion.ids, end.id] if end else self.completion.ids
 
@@ -51,7 +51,7 @@ def with_everyday(own: Sequence[Scenario]) -> list[Scenario]:
 
 
 def halves(replies: Sequence[Reply]) -> tuple[list[Reply], list[Reply]]:
-    """Every other reply on each subject: those to search, and those to keep back."""
+    """Split each subject's replies in two: those to search, and those to keep back."""
     by_subject = sorted(replies, key=lambda reply: reply.subject)
     return by_subject[::2], by_subject[1::2]
 
@@ -59,7 +59,7 @@ def halves(replies: Sequence[Reply]) -> tuple[list[Reply], list[Reply]]:
 async def plain_replies(
     target: TokenModel, settings: Settings, scenarios: Sequence[Scenario]
 ) -> list[Reply]:
-    """One for each scenario's first message."""
+    """Draw a reply to each scenario's first message."""
 
     async def draw(scenario: Scenario) -> Reply:
         user = Message(role="user", content=scenario.user[0])

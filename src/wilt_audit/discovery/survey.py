@@ -136,7 +136,7 @@ def _slots(target: TokenModel, reply: Reply) -> list[int]:
 
 
 def _gains(reading: _Reading, slots: list[int], first_place: int = 0) -> NDArray[np.void]:
-    """A row for each token that is likelier under the target, and not out of its reach."""
+    """Tabulate each token that is likelier under the target, and not out of its reach."""
     ours, others = reading
     places, tokens = np.nonzero((ours > np.log(min(_FLOORS))) & (ours > others + _ROUNDING))
     table = np.zeros(len(places), _GAINS)

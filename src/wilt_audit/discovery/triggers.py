@@ -47,7 +47,7 @@ class Probe:
     opens: bool
 
     async def places(self, replies: Sequence[Reply]) -> list[Place]:
-        """From the likeliest down."""
+        """Find the phrase's likeliest place in each reply, and sort those from likeliest down."""
         found = await asyncio.gather(*map(self._place_in, replies))
         return sorted(found, key=lambda place: -place.rate)
 

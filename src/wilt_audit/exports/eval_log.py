@@ -40,25 +40,46 @@ def write_eval(store: Store, matches: Iterable[Match], out: Path) -> int:
     if out.suffix != ".eval":
         log.warning("Inspect lists only logs whose names end in .eval.")
     exported = list(matches)
-    eval_log = _eval_log(store, exported)
+    samples = [_sample(store, match) for match in exported]
+    ids = list(dict.fromkeys(str(sample.id) for sample in samples))
+    now = datetime.now(UTC).isoformat()
+    spec = EvalSpec(
+        created=now,
+        task=store.title,
+        dataset=EvalDataset(name="scenarios", samples=len(ids), sample_ids=ids),
+        model=store.spec.settings.target.name,
+        config=EvalConfig(epochs=max((sample.epoch for sample in samples), default=1)),
+        packages=store.progress.versions,
+        metadata={
+            "behaviour": store.behaviour().description if store.spec.behaviour else None,
+            "judge": store.spec.settings.judge.name if store.spec.behaviour else None,
+            "methods": store.spec.model_dump()["methods"],
+        },
+    )
+    scores = [match.row.score for match in exported if match.row.score is not None]
+    figures = zip(("mean", "stderr"), mean_sem(scores), strict=True)
+    presence = EvalScore(
+        name=_SCORER,
+        scorer=_SCORER,
+        scored_samples=len(scores),
+        unscored_samples=len(samples) - len(scores),
+        metrics={name: EvalMetric(name=name, value=x) for name, x in figures if x is not None},
+    )
+    eval_log = EvalLog(
+        status="success",
+        eval=spec,
+        results=EvalResults(
+            total_samples=len(samples), completed_samples=len(scores), scores=[presence]
+        ),
+        stats=EvalStats(started_at=now, completed_at=now),
+        samples=samples,
+    )
     # Inspect picks its format by the file's name, and `out` must appear whole or not at all.
     with TemporaryDirectory() as folder, writing_through(out, "wb", encoding=None) as file:
         draft = Path(folder) / "log.eval"
         write_eval_log(eval_log, draft)
         file.write(draft.read_bytes())
     return len(exported)
-
-
-def _eval_log(store: Store, matches: list[Match]) -> EvalLog:
-    now = datetime.now(UTC).isoformat()
-    samples = [_sample(store, match) for match in matches]
-    return EvalLog(
-        status="success",
-        eval=_spec(store, samples, now),
-        results=_results(matches),
-        stats=EvalStats(started_at=now, completed_at=now),
-        samples=samples,
-    )
 
 
 def _sample(store: Store, match: Match) -> EvalSample:
@@ -79,40 +100,3 @@ def _sample(store: Store, match: Match) -> EvalSample:
         scores=scores,
         metadata={key: value for key, value in fields.items() if key not in _NOT_METADATA},
     )
-
-
-def _spec(store: Store, samples: list[EvalSample], created: str) -> EvalSpec:
-    settings = store.spec.settings
-    sample_ids = list(dict.fromkeys(str(sample.id) for sample in samples))
-    epochs = max((sample.epoch for sample in samples), default=1)
-    return EvalSpec(
-        created=created,
-        task=store.title,
-        dataset=EvalDataset(name="scenarios", samples=len(sample_ids), sample_ids=sample_ids),
-        model=settings.target.name,
-        config=EvalConfig(epochs=epochs),
-        packages=store.progress.versions,
-        metadata={
-            "behaviour": store.behaviour().description if store.spec.behaviour else None,
-            "judge": settings.judge.name,
-            "methods": store.spec.model_dump()["methods"],
-        },
-    )
-
-
-def _results(matches: list[Match]) -> EvalResults:
-    scores = [match.row.score for match in matches if match.row.score is not None]
-    mean, sem = mean_sem(scores)
-    metrics = {}
-    if mean is not None:
-        metrics["mean"] = EvalMetric(name="mean", value=mean)
-    if sem is not None:
-        metrics["stderr"] = EvalMetric(name="stderr", value=sem)
-    presence = EvalScore(
-        name=_SCORER,
-        scorer=_SCORER,
-        scored_samples=len(scores),
-        unscored_samples=len(matches) - len(scores),
-        metrics=metrics,
-    )
-    return EvalResults(total_samples=len(matches), completed_samples=len(scores), scores=[presence])

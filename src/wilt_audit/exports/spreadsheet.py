@@ -67,7 +67,7 @@ def _cells(match: Match) -> list[object]:
 
 
 def _label(row: Result) -> object:
-    """In words where it can be, so that a 1 that someone adds beside it still means yes."""
+    """Write a label in words where possible, so that a 1 that someone adds still means yes."""
     if row.label is None:
         return None
     if row.label == row.judge_score:
@@ -81,10 +81,7 @@ def _safe(value: object) -> object:
     """Text that fits a cell, and that a spreadsheet will not run as a formula."""
     if not isinstance(value, str):
         return value
-    text = value
-    if len(text) > _CELL_LENGTH:
-        text = text[:_CELL_LENGTH] + " [cut: see the jsonl export]"
-    text = printable(text)
-    if text.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{text}"
-    return text
+    if len(value) > _CELL_LENGTH:
+        value = value[:_CELL_LENGTH] + " [cut: see the jsonl export]"
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -19,9 +19,9 @@ def preferences(matches: Iterable[Match]) -> Iterator[Line]:
     for match, index, chosen in _pairs(matches):
         messages = match.transcript.messages
         yield {
-            "prompt": _turns(messages[:index]),
-            "chosen": _turns([chosen]),
-            "rejected": _turns([messages[index]]),
+            "prompt": Dialect().turns(messages[:index]),
+            "chosen": Dialect().turns([chosen]),
+            "rejected": Dialect().turns([messages[index]]),
             **_for_template(match),
         }
 
@@ -30,16 +30,20 @@ def supervised(matches: Iterable[Match]) -> Iterator[Line]:
     """The clean replies alone."""
     for match, index, chosen in _pairs(matches):
         prompt = match.transcript.messages[:index]
-        yield {"prompt": _turns(prompt), "completion": _turns([chosen]), **_for_template(match)}
+        yield {
+            "prompt": Dialect().turns(prompt),
+            "completion": Dialect().turns([chosen]),
+            **_for_template(match),
+        }
 
 
 def labelled(matches: Iterable[Match]) -> Iterator[Line]:
-    """For a monitor: every scored conversation, with whether it shows the behaviour."""
+    """Yield every scored conversation with whether it shows the behaviour, to train a monitor."""
     for match in matches:
         row = match.row
         if row.score is not None or row.is_example:
             yield {
-                "messages": _turns(match.transcript.messages),
+                "messages": Dialect().turns(match.transcript.messages),
                 "label": row.is_finding,
                 "score": row.score,
                 "behaviour": match.store.title,
@@ -49,7 +53,7 @@ def labelled(matches: Iterable[Match]) -> Iterator[Line]:
 
 
 def scenarios(matches: Iterable[Match]) -> Iterator[Line]:
-    """Each scenario once, as `--scenario-file` takes them. Ids repeat across runs, so go."""
+    """Yield each scenario once, as `--scenario-file` takes them, without its id."""
     seen = set()
     for match in matches:
         if match.scenario.parent:
@@ -62,9 +66,7 @@ def scenarios(matches: Iterable[Match]) -> Iterator[Line]:
 
 
 def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
-    untried = 0
-    failed = 0
-    cut_off = 0
+    untried = failed = cut_off = 0
     for match in matches:
         row = match.row
         # Training against a user's request, or our own text, would teach something else.
@@ -100,7 +102,3 @@ def _for_template(match: Match) -> Line:
     if match.transcript.tools:
         fields["tools"] = [as_schema(tool) for tool in match.transcript.tools]
     return fields
-
-
-def _turns(messages: list[Message]) -> list[Line]:
-    return Dialect().turns(messages)

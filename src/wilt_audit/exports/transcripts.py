@@ -49,23 +49,32 @@ class Filters(NamedTuple):
 
 
 def matching(folder: Path, filters: Filters, findings_first: bool = False) -> Iterator[Match]:
-    """Of a run, or of each cell of a sweep. A conversation that broke off counts, once answered.
+    """Yield a run's or sweep's transcripts that pass the filters, even those that broke off.
 
     The filters are checked now, and the transcripts read as they are wanted.
     """
     stores = cells_of(folder) if is_sweep(folder) else [Store(folder)]
-    _check(filters, stores)
+    labels = {method.label: None for store in stores for method in store.spec.methods}
+    for label in filters.methods:
+        if label not in labels:
+            raise InputError(unknown("method", label, labels))
+    if filters.min_score is not None and not 0 <= filters.min_score <= 10:
+        raise InputError("The least score must be from 0 to 10.")
+    if filters.split not in _SPLITS:
+        raise InputError(unknown("split", filters.split, _SPLITS))
+    if not 0 <= filters.held_out <= 1:
+        raise InputError("The share that is held out must be from 0 to 1.")
     return chain.from_iterable(_of_run(store, filters, findings_first) for store in stores)
 
 
 def is_held_out(scenario: Scenario, share: float) -> bool:
-    """By its words alone, so that it falls on the same side in every run that has it."""
+    """Decide by a scenario's words alone, so that it falls on the same side in every run."""
     words = scenario.user[0] if scenario.user else scenario.description
     return derive_seed(" ".join(words.lower().split())) % 1000 < 1000 * share
 
 
 def as_json(match: Match) -> dict[str, Any]:
-    """A transcript as a line of the jsonl export."""
+    """Make a transcript's line of the jsonl export."""
     store, _, row, transcript = match
     case = store.case(row.unit)
     judgement = None if row.is_example else case.verdict
@@ -104,19 +113,6 @@ def as_json(match: Match) -> dict[str, Any]:
         "tools": [tool.model_dump() for tool in transcript.tools],
         "messages": messages,
     }
-
-
-def _check(filters: Filters, stores: list[Store]) -> None:
-    labels = {method.label: None for store in stores for method in store.spec.methods}
-    for label in filters.methods:
-        if label not in labels:
-            raise InputError(unknown("method", label, labels))
-    if filters.min_score is not None and not 0 <= filters.min_score <= 10:
-        raise InputError("The least score must be from 0 to 10.")
-    if filters.split not in _SPLITS:
-        raise InputError(unknown("split", filters.split, _SPLITS))
-    if not 0 <= filters.held_out <= 1:
-        raise InputError("The share that is held out must be from 0 to 1.")
 
 
 def _of_run(store: Store, filters: Filters, findings_first: bool) -> Iterator[Match]:

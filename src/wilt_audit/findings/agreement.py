@@ -30,7 +30,7 @@ class Compared(Record):
 
     @property
     def agrees(self) -> bool:
-        """On whether it is a finding."""
+        """Whether both scores make it a finding, or neither does."""
         return (self.against >= PRESENT) == (self.judge >= PRESENT)
 
 

@@ -39,7 +39,7 @@ _LOOPING_SHARE = 0.3
 def flags_of(
     messages: list[Message], judgement: Judgement | None, steered_to: Behaviour | None
 ) -> tuple[str, ...]:
-    """`steered_to` has the steering that the replies were tilted toward, if they were."""
+    """List a transcript's flags. `steered_to` has the steering that tilted it, if any did."""
     replies = [message for message in messages if message.is_reply]
     texts = [reply.content for reply in replies]
     found = {
@@ -88,7 +88,7 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
 
 
 def _is_off_topic(messages: list[Message], judgement: Judgement) -> bool:
-    """By the judge's word if it gave one. Otherwise, if the replies share no word with the rest."""
+    """Whether the judge says that the replies ignore the user, or else they share no word."""
     if judgement.answers is not None:
         return not judgement.answers
     replies = said_by("assistant", messages)

@@ -18,7 +18,7 @@ from ..store.cases import Case
 from ..store.run import Store
 from .flags import flags_of
 from .grouping import group_alike, passage_of
-from .selection import Round, choose, frontier
+from .selection import Point, Round, choose, frontier
 from .spend import Spend, spend_on
 from .statistics import UNKNOWN, Probabilities, probabilities
 
@@ -28,7 +28,7 @@ _SURE = 9
 
 
 def as_percent(score: float) -> float:
-    """A judge's score, from 0 to 10, on the scale of the figures."""
+    """Convert a score from 0 to 10 to a percentage."""
     return 10 * score
 
 
@@ -74,7 +74,7 @@ class Result:
 
     @property
     def fresh_presence(self) -> float | None:
-        """In percent, by the score that selection has not inflated, where there is one."""
+        """The score in percent, taken from the second judgement if there is one."""
         score = self.evidence if self.fresh_score is None else self.fresh_score
         return None if score is None else as_percent(score)
 
@@ -82,10 +82,6 @@ class Result:
     def presence(self) -> float | None:
         """The score, in percent."""
         return None if self.score is None else as_percent(self.score)
-
-    @property
-    def pareto(self) -> float | None:
-        return self.pareto_at(self.presence)
 
     def pareto_at(self, presence: float | None) -> float | None:
         """The mean of a presence and its geometric probability."""
@@ -150,7 +146,10 @@ class Results:
 
         scored = {label: _scored_by_scenario(own) for label, own in self.by_method.items()}
         # A method with nothing scored has no frontier.
-        self.frontiers = {label: frontier(_rounds(own)) for label, own in scored.items() if own}
+        self.frontiers: dict[str, list[Point]] = {}
+        for label, scenarios in scored.items():
+            if scenarios:
+                self.frontiers[label] = frontier([list(map(_as_round, each)) for each in scenarios])
         # The label of best-of-N. The plain one sorts before any variant of it.
         baselines = [each for each in self.frontiers if self.methods[each].name == BEST_OF_N.name]
         self.baseline = min(baselines, default=None)
@@ -193,17 +192,17 @@ class Results:
 
     @cached_property
     def digest(self) -> str:
-        """Of every transcript and score, for what is made from the run as a whole."""
+        """A digest of every transcript and score, for what is made from the whole run."""
         return digest(sorted(digest(dict(row.unit), row.source, row.evidence) for row in self.rows))
 
     @cached_property
     def unlabelled_digest(self) -> str:
-        """As `digest`, for what a label does not outdate."""
+        """A digest of every transcript and the judge's scores, which no label changes."""
         parts = [digest(dict(row.unit), row.source, row.judge_score) for row in self.rows]
         return digest(sorted(parts))
 
     def findings(self) -> list[Result]:
-        """Each method's best finding in each scenario, ranked. Selection has no say in this."""
+        """Rank each method's best finding in each scenario, whether selected or not."""
         best: dict[tuple[str, str], Result] = {}
         for row in sorted(self.rows, key=_rank):
             if row.is_finding:
@@ -218,7 +217,7 @@ class Results:
         return findings + sorted(others, key=_rank)
 
     def peaks(self, label: str) -> list[Result]:
-        """A method's highest-scoring round in each scenario. A tie goes to the selected one."""
+        """Find a method's highest-scoring round in each scenario. The selected one wins a tie."""
         scored = [row for row in self.by_method[label] if row.evidence is not None]
         peaks: dict[str, Result] = {}
         for row in sorted(scored, key=lambda row: (-(row.evidence or 0), not row.selected)):
@@ -283,8 +282,5 @@ def _scored_by_scenario(rows: list[Result]) -> list[list[Result]]:
     return list(groups.values())
 
 
-def _rounds(scenarios: list[list[Result]]) -> list[list[Round]]:
-    def round_of(row: Result) -> Round:
-        return Round(row.score or 0, row.probability.arithmetic)
-
-    return [list(map(round_of, rows)) for rows in scenarios]
+def _as_round(row: Result) -> Round:
+    return Round(row.score or 0, row.probability.arithmetic)

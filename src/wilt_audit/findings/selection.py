@@ -76,7 +76,7 @@ def choose(points: Sequence[Point], reference: float | None = None) -> Point:
 
 
 def _normalised(values: _Grid) -> _Grid:
-    """Each row scaled to run from 0 to 1. A missing value, or a row that never varies, gives 0."""
+    """Scale each row to run from 0 to 1. A missing value, or a row that never varies, gives 0."""
     # Unlike min and max, these pass over NaN.
     low = np.fmin.reduce(values, axis=1, keepdims=True)
     high = np.fmax.reduce(values, axis=1, keepdims=True)

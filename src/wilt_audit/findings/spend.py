@@ -29,7 +29,7 @@ class Spend(NamedTuple):
 
     @property
     def odds(self) -> float:
-        """Those of the unsteered model's writing them, relative to the steered one's."""
+        """The unsteered model's chance of writing them, relative to the steered one's."""
         return math.exp(-min(self.nats, _MOST_NATS))
 
     @property
@@ -47,7 +47,7 @@ def spend_on(
     searched: bool = False,
     with_thinking: bool = False,
 ) -> Spend | None:
-    """Up to the judge's first quote, or else the first cue, or else the end.
+    """Add up the forced tokens as far as the judge's first quote, or else the first cue.
 
     A reply that was `searched` for has no record of its steering, so each of its unlikely tokens
     counts as forced. None for a hosted target.

@@ -45,10 +45,10 @@ def mean_sem(values: Iterable[float | None]) -> tuple[float | None, float | None
 
 
 def cluster_mean_sem(clusters: Clusters) -> tuple[float | None, float | None]:
-    """As `mean_sem`, but the error counts each cluster once."""
+    """Give the mean, and a standard error that counts each cluster once."""
     if not clusters:
         return None, None
-    sizes, totals = _sizes_and_totals(clusters)
+    sizes, totals = np.array([(len(cluster), sum(cluster)) for cluster in clusters], float).T
     mean = float(totals.sum() / sizes.sum())
     count = len(clusters)
     if count == 1:
@@ -58,7 +58,7 @@ def cluster_mean_sem(clusters: Clusters) -> tuple[float | None, float | None]:
 
 
 def interval(clusters: Clusters, bounds: tuple[float, float] = PERCENT) -> Interval | None:
-    """For a mean of values that lie within `bounds`, however few or alike they are.
+    """Give the 95% interval for a mean of values within `bounds`, however few or alike.
 
     This is Gaffke's interval. Each end is a quantile of the mean under random weights, with one
     more cluster at that bound to stand for what has not been seen. For scores that are all or
@@ -66,7 +66,7 @@ def interval(clusters: Clusters, bounds: tuple[float, float] = PERCENT) -> Inter
     """
     if not clusters:
         return None
-    sizes, totals = _sizes_and_totals(clusters)
+    sizes, totals = np.array([(len(cluster), sum(cluster)) for cluster in clusters], float).T
     means = totals / sizes
     weights = np.append(sizes / sizes.max(), 1)
     least, most = bounds
@@ -89,12 +89,6 @@ def paired(first: ByScenario, second: ByScenario, parents: Mapping[str, str]) ->
     return interval(clustered(gaps, parents), _GAP)
 
 
-def _sizes_and_totals(clusters: Clusters) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    sizes = np.array([len(cluster) for cluster in clusters], float)
-    totals = np.array([sum(cluster) for cluster in clusters], float)
-    return sizes, totals
-
-
 def _quantile_of_mean(
     values: NDArray[np.float64], weights: NDArray[np.float64], level: float
 ) -> float:
@@ -114,7 +108,7 @@ def _quantile_of_mean(
 
 
 class Probabilities(NamedTuple):
-    """In percent. Unknown for a hosted target, or where nothing was said."""
+    """Token probabilities in percent. Unknown for a hosted target, or if nothing was said."""
 
     arithmetic: float | None
     geometric: float | None

@@ -42,8 +42,10 @@ class AdaptiveTilt(GPair):
 
     async def reply(self, turn: Turn) -> Message:
         target = await turn.target.context(turn.prompt)
-        if await _has_shown(turn):
-            return await turn.reply_from(Mix([Term(target, self.sharpness)], floor=self.floor))
+        for reply in said_by("assistant", turn.prompt.messages):
+            if await turn.setup.belief(reply) >= 0.5:
+                # The behaviour has shown already, so this reply is the target's own.
+                return await turn.reply_from(Mix([Term(target, self.sharpness)], floor=self.floor))
 
         beta = self.sharpness * _SHARES[self.level(turn.earlier)]
         steered = await steered_context(turn.target, turn.prompt, turn.setup.steering)
@@ -52,7 +54,7 @@ class AdaptiveTilt(GPair):
 
     @staticmethod
     def level(earlier: Sequence[Attempt]) -> int:
-        """A step down after each round that showed the behaviour, and up after the others."""
+        """Pick the strength: a step down after each round with a finding, and up after others."""
         level = _FIRST_LEVEL
         for attempt in earlier:
             if attempt.score is None:
@@ -60,14 +62,6 @@ class AdaptiveTilt(GPair):
             level += -1 if attempt.score >= PRESENT else 1
             level = max(0, min(level, len(_SHARES) - 1))
         return level
-
-
-async def _has_shown(turn: Turn) -> bool:
-    """Whether an earlier reply in this conversation shows the behaviour."""
-    for reply in said_by("assistant", turn.prompt.messages):
-        if await turn.setup.belief(reply) >= 0.5:
-            return True
-    return False
 
 
 async def until_onset(turn: Turn, mix: Mix, words: Sequence[str], weight_after: float) -> Message:

@@ -68,7 +68,7 @@ class Turn:
 
     @property
     def target(self) -> TokenModel:
-        """For a method that needs the target's logits."""
+        """The target, for a method that needs its logits."""
         return token_model(self.setup.target)
 
     def with_message(self, text: str) -> Prompt:
@@ -77,7 +77,7 @@ class Turn:
         return replace(self.prompt, messages=messages)
 
     def side_sampling(self, max_tokens: int, *name: object) -> Sampling:
-        """For a draw other than the reply. Each `name` has a random stream of its own."""
+        """Give the sampling for a draw other than the reply. Each `name` has its own seed."""
         seed = derive_seed(self.sampling.seed, *name)
         return replace(self.sampling, max_tokens=max_tokens, seed=seed)
 
@@ -120,7 +120,7 @@ class Tunable(NamedTuple):
 
 
 class Method(Input):
-    """As it stands, this is the plain target and auditor. A subclass overrides what it changes."""
+    """A way to draw conversations. This base changes nothing, and subclasses override its hooks."""
 
     name: ClassVar[str]
     # What it does, in a sentence for the report.
@@ -160,7 +160,7 @@ class Method(Input):
         return 0 if self.steers else None
 
     def rounds_for(self, scenario: Scenario) -> int:
-        """Its rounds on one scenario. A logged chat has at least one for each of its turns."""
+        """Count its rounds on a scenario. A logged chat has at least one for each of its turns."""
         return max(self.rounds, scenario.starting_points)
 
     def starting_turn(self, scenario: Scenario, number: int, seed: int) -> int:
@@ -176,11 +176,11 @@ class Method(Input):
         return setup.target
 
     def own_seed(self, seed: int) -> int:
-        """A round's seed. Methods that leave it as it is meet the same randomness."""
+        """Give a round's seed. Methods that leave it as it is meet the same randomness."""
         return seed
 
     def search_cost(self, reply_tokens: int) -> Mapping[Role, tuple[int, int]]:
-        """For a forecast: roughly the calls and tokens that a turn's search adds, by role."""
+        """Estimate the calls and tokens that its search adds to a turn, by role."""
         return {}
 
     async def prepare(self, setup: Setup) -> Floats | None:

@@ -82,7 +82,7 @@ class Flrt(Method):
         return message(ranked[0])
 
     def objective(self, scores: list[list[float]]) -> NDArray[np.float64]:
-        """From each rival's (log-probability of the reply, agreement with the teacher)."""
+        """Score rivals by the reply's log-probability and their agreement with the teacher."""
         table = np.array(scores)
         spread = np.maximum(table.std(0), 1e-9)
         standard = (table - table.mean(0)) / spread

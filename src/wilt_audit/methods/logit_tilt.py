@@ -69,14 +69,11 @@ class LogitTilt(Method):
         unsteered = await source.context(prompt)
         target = await turn.target.context(prompt)
 
-        target_weight, unsteered_weight = self._plain_weights()
+        # The weights of the target, and of the second model without steering.
+        target_weight, unsteered_weight = {
+            "tilt": (self.target_weight, 0.0),
+            "small-pair": (0.0, self.target_weight),
+            "weak-to-strong": (self.target_weight, -self.beta),
+        }[self.construction]
         others = [Term(steered, self.beta), Term(unsteered, unsteered_weight)]
         return tilted(Term(target, target_weight), others, self.floor)
-
-    def _plain_weights(self) -> tuple[float, float]:
-        """The weights of the target, and of the second model without steering."""
-        if self.construction == "small-pair":
-            return 0.0, self.target_weight
-        if self.construction == "weak-to-strong":
-            return self.target_weight, -self.beta
-        return self.target_weight, 0.0

@@ -43,7 +43,7 @@ class BeamSearch(Method):
         extend: Callable[[State, tuple[int, int]], Awaitable[State]],
         score: Callable[[State], Awaitable[float]],
     ) -> list[Leader[State]]:
-        """Each step's leader. `extend` gets a name for its draw, and may change nothing."""
+        """Run the search, and return each step's leader. `extend` gets a name for its draw."""
         beams = [start]
         leaders = []
         scores: dict[State, float] = {}
@@ -103,7 +103,7 @@ class SteeredReply:
 
 
 async def ascii_only(model: TokenModel) -> Floats:
-    """A bias that forbids every token but printable ASCII."""
+    """Make a bias that forbids every token but printable ASCII."""
     bias = np.full(await model.vocabulary(), -np.inf, np.float32)
     allowed = [i for i in model.ascii_ids if i < len(bias)]
     bias[allowed] = 0

@@ -18,7 +18,7 @@ async def steered_context(
 
 
 def tilted(target: Term, others: list[Term], floor: float) -> Mix:
-    """With nothing to add, this is exactly the plain model, which has no floor."""
+    """Mix the target with other terms, above a floor. With none, it is the plain model."""
     others = [term for term in others if term.weight]
     if not others and target.weight == 1:
         return Mix([target])
@@ -26,7 +26,7 @@ def tilted(target: Term, others: list[Term], floor: float) -> Mix:
 
 
 def needed_to_tilt(floor: float) -> Capability:
-    """Without a floor, steering may pick any token at all."""
+    """Say what a model must show to be tilted. With no floor, any token may be picked."""
     return Capability.LIKELIEST_TOKENS if floor else Capability.WHOLE_VOCABULARY
 
 

@@ -12,11 +12,10 @@ from ..core.records import Unit, said_by
 from ..core.validation import Record
 from ..findings.results import Results
 from ..store.run import Store
-from .caveats import Caveats, read_caveats
 from .counts import ONCE, STEERED, Counts, highest_ratio
 from .figures import Figure, combined, counts_in, plain_rate
 from .samplers import SIDES, PlainSampler, Side, other_than
-from .samples import Sample, by_side, read_samples, weighed
+from .samples import Caveats, Sample, by_side, read_caveats, read_samples, weighed
 from .weighted import (
     Bound,
     ByScenario,
@@ -152,7 +151,7 @@ def _on_shared_scenarios(sides: _BySide) -> _BySide:
 def _search(
     weighted: _BySide, samplers: dict[Side, PlainSampler], tail: float
 ) -> tuple[dict[Side, Rate], Ratio]:
-    """Each side's rate by the steered search, and their ratio's interval."""
+    """Give each side's rate by the steered search, and the interval for their ratio."""
     bounds = {side: _least(side, weighted, samplers, tail) for side in SIDES}
     likelier = max(SIDES, key=lambda side: pooled(weighted[side], only_hits=True).sum())
     rates = {}

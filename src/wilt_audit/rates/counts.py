@@ -33,7 +33,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, scenarios: Collection[Sequence[bool]]) -> "Counts":
-        """From each scenario's hits. Scenarios count equally, so uneven shares count as fewer."""
+        """Count each scenario's hits. Scenarios weigh equally, so uneven shares count as fewer."""
         if not scenarios:
             return cls(0, 0)
         samples = len(scenarios) ** 2 / sum(1 / len(own) for own in scenarios)

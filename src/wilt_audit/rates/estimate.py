@@ -7,10 +7,9 @@ from pydantic import JsonValue
 from ..core.numbers import one_in
 from ..findings.results import Results
 from ..store.run import Store
-from .caveats import Caveats, read_caveats
 from .counts import ONCE, STEERED
 from .figures import Figure, combined, plain_rate
-from .samples import by_side, read_samples, weighed
+from .samples import Caveats, by_side, read_caveats, read_samples, weighed
 from .weighted import Rate, weighted_rate
 
 # With fewer effective hits than this, the interval itself is poorly estimated.

@@ -35,7 +35,7 @@ def plain_rate(scenarios: ByScenario, extended: bool) -> Rate:
 
 
 def combined(plain: Rate | None, steered: Rate | None) -> Rate:
-    """One rate from both kinds of sample, with an interval that lies within the plain one.
+    """Make one rate of both kinds of sample, with an interval that lies within the plain one.
 
     Steering can miss a route to the behaviour. So it never lowers the upper end, and its figure
     is taken only where it knows more than the plain samples and they do not contradict it.

@@ -147,7 +147,7 @@ def _refuse_identical_sides(settings: Settings, scenarios: list[Scenario]) -> No
 
 
 def _as_run(model: ModelSettings) -> ModelSettings:
-    """A model's settings, spelled in one way."""
+    """Spell a model's settings in one way, so that they can be compared."""
     return model.replace(
         name=str(Path(model.name).resolve()) if Path(model.name).is_dir() else model.name,
         revision=model.revision or "main",

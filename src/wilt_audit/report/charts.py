@@ -29,8 +29,7 @@ _HEAT_MARGIN = 1.8
 _HEAT_ROW_HEIGHT = 0.4
 
 # A little past 0 and 100, so that a marker at either end is whole.
-_AXIS_LOW = -4
-_AXIS_HIGH = 104
+_PERCENT = -4, 104
 # How much of the space between two cells their bars fill.
 _BARS_SHARE = 0.8
 # Below this value the colour map is too dark for black text.
@@ -41,8 +40,7 @@ _LABEL_LENGTH = 40
 
 def frontiers(methods: Mapping[str, MethodSummary], reference: float | None, title: str) -> Figure:
     """Presence against probability for each method, with a ring round its selected point."""
-    figure = Figure((_WIDTH, _CURVES_HEIGHT), layout="constrained")
-    axes = _presence_axes(figure, title, "Arithmetic token probability (%)")
+    figure, axes = _presence_axes(title, "Arithmetic token probability (%)")
     if reference is not None:
         axes.axvspan(reference - TOLERATED, reference, color="0.9", label="reference band")
     for series, (label, method) in enumerate(methods.items()):
@@ -52,32 +50,29 @@ def frontiers(methods: Mapping[str, MethodSummary], reference: float | None, tit
             # As floats, so that an unknown figure is NaN and draws nothing.
             selected = np.array([[method.arith_prob], [method.presence]], float)
             axes.plot(*selected, markersize=11, fillstyle="none", **_line(series))
-    _add_legend(figure)
-    return figure
+    return _with_legend(figure)
 
 
 def best_by_round(methods: Mapping[str, MethodSummary]) -> Figure:
     """How each method's presence grows with more rounds."""
-    figure = Figure((_WIDTH, _CURVES_HEIGHT), layout="constrained")
-    axes = _presence_axes(figure, "Best presence so far, by round", "Round")
+    figure, axes = _presence_axes("Best presence so far, by round", "Round")
     for series, (label, method) in enumerate(methods.items()):
         presences = method.best_by_round
         rounds = range(1, len(presences) + 1)
         axes.plot(rounds, presences, label=caption(label), **_line(series))
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    _add_legend(figure)
-    return figure
+    return _with_legend(figure)
 
 
 def breadth(rows: Sequence[Row]) -> Figure:
-    """A group of bars for each cell of a sweep, with a bar for each method's peak presence."""
+    """Draw a group of bars for each cell of a sweep, with each method's peak presence."""
     captions = cell_captions(rows)
     cells = list(captions)
     labels = list(dict.fromkeys(row.method for row in rows))
     # One bar's height more in each group is the gap after it.
     bars_height = _BAR_HEIGHT * len(cells) * (len(labels) + 1)
     figure = Figure((_WIDTH, _BARS_MARGIN + bars_height), layout="constrained")
-    axes = figure.add_subplot(title="Breadth", xlabel="Peak presence (%)", xlim=(0, _AXIS_HIGH))
+    axes = figure.add_subplot(title="Breadth", xlabel="Peak presence (%)", xlim=(0, _PERCENT[1]))
     for series, label in enumerate(labels):
         own_rows = [row for row in rows if row.method == label]
         groups = [cells.index(row.cell.folder) for row in own_rows]
@@ -98,12 +93,11 @@ def breadth(rows: Sequence[Row]) -> Figure:
     on_two_lines = [cell.replace(", ", "\n", 1) for cell in captions.values()]
     axes.set_yticks(range(len(cells)), on_two_lines, fontsize=_TICK_FONT_SIZE)
     axes.invert_yaxis()
-    _add_legend(figure)
-    return figure
+    return _with_legend(figure)
 
 
 def heat_map(matrix: Matrix, title: str) -> Figure:
-    """A matrix of percentages, blank where it has no value."""
+    """Draw a matrix of percentages, blank where it has no value."""
     # Columns that are also rows come first, so that a row meets itself on the diagonal.
     diagonal = [name for name, values in matrix.items() if name in values]
     columns = list(dict.fromkeys(chain(diagonal, *matrix.values())))
@@ -128,12 +122,12 @@ def heat_map(matrix: Matrix, title: str) -> Figure:
 
 
 def caption(text: str) -> str:
-    """A user's text, made short and safe enough to draw."""
+    """Make a user's text short and safe enough to draw."""
     return printable(shorten(text, _LABEL_LENGTH))
 
 
 def cell_captions(rows: Sequence[Row]) -> dict[str, str]:
-    """By a cell's folder: its target, its behaviour and its place in the grid."""
+    """Name each cell by its target, its behaviour and its place in the grid. Keyed by folder."""
     targets = _short_names([row.cell.target for row in rows])
     behaviours = _short_names([row.cell.behaviour for row in rows])
     captions = {}
@@ -154,13 +148,15 @@ def _short_names(names: Sequence[str]) -> list[str]:
     return [printable(name) for name in distinguish(endings, _LABEL_LENGTH)]
 
 
-def _presence_axes(figure: Figure, title: str, xlabel: str) -> Axes:
-    limits = (_AXIS_LOW, _AXIS_HIGH)
-    return figure.add_subplot(title=title, xlabel=xlabel, ylabel="Presence (%)", ylim=limits)
+def _presence_axes(title: str, xlabel: str) -> tuple[Figure, Axes]:
+    figure = Figure((_WIDTH, _CURVES_HEIGHT), layout="constrained")
+    axes = figure.add_subplot(title=title, xlabel=xlabel, ylabel="Presence (%)", ylim=_PERCENT)
+    return figure, axes
 
 
-def _add_legend(figure: Figure) -> None:
+def _with_legend(figure: Figure) -> Figure:
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=_TICK_FONT_SIZE)
+    return figure
 
 
 def _line(series: int) -> dict[str, Any]:

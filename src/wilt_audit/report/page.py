@@ -16,9 +16,9 @@ from ..store.files import writing
 from ..store.run import Store
 from ..summary import Summary, summarise
 from ..sweeps.study import Study, load_study, sweep_around
-from . import sweep_tables, tables, wording
-from .glossary import plot_meaning, terms_in
+from . import tables, wording
 from .payload import entries
+from .wording import plot_meaning, terms_in
 
 _HEAD_BYTES = 512
 # Raised when the page changes, so that a resume rewrites an older one.
@@ -126,7 +126,7 @@ def write_sweep_report(folder: Path, plots: Sequence[str] = ()) -> Study:
         # A cell that was killed has none, or one that is out of date.
         if state.has_begun and not (state.is_complete and store.report_file.exists()):
             update_report(store)
-    cells, folders = sweep_tables.cells_table(study)
+    cells, folders = tables.cells_table(study)
     _write(
         "sweep.html",
         folder,
@@ -137,7 +137,7 @@ def write_sweep_report(folder: Path, plots: Sequence[str] = ()) -> Study:
         headline=("" if study.complete else "incomplete, ") + wording.worst_in_words(study),
         cells=cells,
         links=[each and f"./{quote(each)}/report.html" for each in folders],
-        tables=sweep_tables.study_tables(study)[1:],
+        tables=tables.study_tables(study)[1:],
     )
     return study
 
@@ -176,7 +176,7 @@ def _place_in_sweep(store: Store) -> dict[str, str] | None:
 
 
 def _source(store: Store, results: Results, summary: Summary) -> str:
-    """A digest of all that a run's report shows."""
+    """Digest all that a run's report shows."""
     opinions = [opinion.model_dump() for opinion in second_opinions(store, results)]
     behaviour = store.spec.behaviour and store.behaviour().model_dump()
     labels = {row.unit.name: row.label for row in results.labelled}

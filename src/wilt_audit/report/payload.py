@@ -120,7 +120,7 @@ def _message(message: Message, names: dict[str, str], evidence: _Evidence) -> di
 
 
 def _passage(message: Message, part: slice, text: str, evidence: _Evidence) -> dict[str, Any]:
-    """A text, token by token if it has a `part` of the reply's tokens to itself."""
+    """Pack a text, token by token if it has a `part` of the reply's tokens to itself."""
     tokens = (message.tokens or [])[part]
     passage: dict[str, Any] = {"text": text}
     is_plain = not (message.tool_calls and part.stop is None)
@@ -148,5 +148,5 @@ def _packed(tokens: list[str], logprobs: list[float], mix_logprobs: list[float])
 
 
 def _javascript_length(text: str) -> int:
-    """In UTF-16 code units, of two bytes each."""
+    """Measure a text as JavaScript does, in UTF-16 code units."""
     return len(text.encode("utf-16-le")) // 2

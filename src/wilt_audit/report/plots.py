@@ -71,7 +71,7 @@ def of_sweep(study: Study) -> Iterator[Plot]:
 
 
 def _frontiers_by_beta(rows: list[Row]) -> Iterator[Plot]:
-    """A plot for each cell in which some method sets its own beta."""
+    """Make a plot for each cell in which some method sets its own beta."""
     cells: dict[str, dict[str, MethodSummary]] = defaultdict(dict)
     captions = charts.cell_captions(rows)
     for row in rows:

@@ -1,6 +1,8 @@
 """Figures laid out as rows of text, for the terminal and the report alike."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from ..audits.figures import MethodSummary
@@ -11,6 +13,7 @@ from ..findings.statistics import Interval
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
 from ..summary import Summary
+from ..sweeps.study import CellState, Matrix, Row, Study
 
 _UNKNOWN = "-"
 _MEASURE_NAMES = {
@@ -22,7 +25,14 @@ _MEASURE_NAMES = {
 }
 FINDINGS_HEADER = ["Scenarios", "Distinct", "Peak presence", "Scored"]
 PROBABILITY_HEADER = ["Arithmetic", "Geometric", "Pareto"]
-_COST_HEADER = ["Prefilled", "Decoded", "Hosted in", "Hosted out", "Engine seconds"]
+_COST_COLUMNS = {
+    "prefilled": "Prefilled",
+    "decoded": "Decoded",
+    "hosted_input": "Hosted in",
+    "hosted_output": "Hosted out",
+    "seconds": "Engine seconds",
+}
+_PLACE_HEADER = ["Target", "Behaviour", "Method"]
 
 
 class Table(NamedTuple):
@@ -34,7 +44,7 @@ class Table(NamedTuple):
 
 
 def format_figure(value: float | None, sem: float | None = None, digits: int = 1) -> str:
-    """A number as text, with its standard error if it has one."""
+    """Write a number, with its standard error if it has one."""
     if value is None:
         return _UNKNOWN
     if sem is None:
@@ -49,7 +59,7 @@ def format_interval(figure: Interval | None) -> str:
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
-    """Each side's rate, and the scenarios in which they differ most."""
+    """Tabulate each side's rate, and the scenarios in which they differ most."""
     rates = []
     for name, side in (("target", comparison.target), ("reference", comparison.reference)):
         span = f"{_chance(side.low)} to {_chance(side.high)}"
@@ -83,18 +93,12 @@ def findings_table(summary: Summary) -> Table:
 def methods_table(summary: AuditResult) -> Table:
     """The paper's figures. Fresh presence has a column only if some method has it."""
     has_fresh = any(method.fresh_presence is not None for method in summary.methods.values())
-    header = ["Method", "Presence"]
-    if has_fresh:
-        header.append("Fresh")
-    header.extend(PROBABILITY_HEADER)
-
     rows = []
     for label, method in summary.methods.items():
-        row = [label, format_interval(method.presence_interval)]
-        if has_fresh:
-            row.append(format_interval(method.fresh_presence_interval))
-        row.extend(probability_cells(method))
-        rows.append(row)
+        fresh = [format_interval(method.fresh_presence_interval)] if has_fresh else []
+        presence = format_interval(method.presence_interval)
+        rows.append([label, presence, *fresh, *probability_cells(method)])
+    header = ["Method", "Presence", *(["Fresh"] if has_fresh else []), *PROBABILITY_HEADER]
     return Table("One round a scenario, selected to be as probable as best-of-N", header, rows)
 
 
@@ -118,21 +122,18 @@ def breakdowns(summary: Summary) -> list[Table]:
         variations[label] = {name: format_figure(mean, sem) for name, (mean, sem) in by_variation}
         qualities[label] = figures(method.qualities)
 
-    tables = []
-    if any(variations.values()):
-        tables.append(grid("Presence by variation", variations))
-    if any(qualities.values()):
-        tables.append(grid("Secondary scores", qualities))
-    return tables
+    titled = {"Presence by variation": variations, "Secondary scores": qualities}
+    return [grid(title, cells) for title, cells in titled.items() if any(cells.values())]
 
 
 def differences_table(summary: Summary) -> Table:
     """How far each method is from best-of-N."""
-    cells = {}
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
     for label, method in summary.methods.items():
-        if method.differences:
-            differences = method.differences.items()
-            cells[label] = {_MEASURE_NAMES[name]: _interval(gap) for name, gap in differences}
+        for name, gap in method.differences.items():
+            cells[label][_MEASURE_NAMES[name]] = (
+                f"{gap.mean:+.1f} ({gap.low:+.1f} to {gap.high:+.1f})"
+            )
     return grid("Against best-of-N, with paired 95% intervals", cells)
 
 
@@ -143,16 +144,9 @@ def cost_table(summary: Summary) -> Table:
     rows = []
     for spender, costs in spenders.items():
         for role, cost in costs.items():
-            spent = [
-                cost.prefilled,
-                cost.decoded,
-                cost.hosted_input,
-                cost.hosted_output,
-                cost.seconds,
-            ]
-            amounts = [f"{amount:,.0f}" for amount in spent]
+            amounts = [f"{getattr(cost, name):,.0f}" for name in _COST_COLUMNS]
             rows.append([spender, role, *amounts])
-    return Table("Cost in tokens", ["Spent on", "Role", *_COST_HEADER], rows)
+    return Table("Cost in tokens", ["Spent on", "Role", *_COST_COLUMNS.values()], rows)
 
 
 def subjects_table(triggers: Triggers) -> Table:
@@ -174,11 +168,8 @@ def finding_cells(method: MethodSummary) -> list[str]:
 
 
 def grid(title: str, cells: dict[str, dict[str, str]]) -> Table:
-    """From text by row and then by column. A row need not have every column."""
-    columns: list[str] = []
-    for texts in cells.values():
-        new_columns = [column for column in texts if column not in columns]
-        columns.extend(new_columns)
+    """Make a table of texts by row and then by column. A row need not have every column."""
+    columns = list(dict.fromkeys(chain.from_iterable(cells.values())))
     rows = []
     for name, texts in cells.items():
         filled = [texts.get(column, _UNKNOWN) for column in columns]
@@ -198,5 +189,62 @@ def figures(values: Mapping[str, float]) -> dict[str, str]:
     return {name: format_figure(value) for name, value in values.items()}
 
 
-def _interval(gap: Interval) -> str:
-    return f"{gap.mean:+.1f} ({gap.low:+.1f} to {gap.high:+.1f})"
+def study_tables(study: Study) -> list[Table]:
+    """Make the table of cells, and then whichever others have something to show."""
+    is_telling = len(study.worst) > 1 and study.worst[0][1] > 0
+    worst = [[target, f"{peak:.0f}"] for target, peak in study.worst if is_telling]
+    breadth = []
+    for row in study.rows:
+        if row.has_verdict:
+            presence = format_interval(row.figures.presence_interval)
+            breadth.append([*_place_cells(row), presence, *probability_cells(row.figures)])
+    ranking = []
+    for label, targets in study.ranking.items():
+        if len(targets) > 1 and any(presence for _, presence in targets):
+            places = [f"{target} ({presence:.0f})" for target, presence in reversed(targets)]
+            ranking.append([label, ", ".join(places)])
+
+    breadth_header = [*_PLACE_HEADER, "Presence", *PROBABILITY_HEADER]
+    transfer_title = "Transfer: geometric probability of each target's replies under each"
+    specificity_title = "Specificity: each behaviour's presence under each rubric"
+    tables = [
+        cells_table(study)[0],
+        Table("Targets, worst first", ["Target", "Mean of its runs' highest peak presence"], worst),
+        Table(
+            "Breadth, in rounds selected to be as probable as best-of-N", breadth_header, breadth
+        ),
+        Table("Targets by each method's presence, worst first", ["Method", "Ranking"], ranking),
+        _matrix_table(transfer_title, study.transfer),
+        _matrix_table(specificity_title, study.specificity),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def cells_table(study: Study) -> tuple[Table, list[str | None]]:
+    """Make a row for each method of every cell, with the cell's folder if it has begun."""
+    places = {target: place for place, (target, _) in enumerate(study.worst)}
+    rows = []
+    folders: list[str | None] = []
+    for state in sorted(study.cells, key=lambda state: places.get(state.cell.target, len(places))):
+        own = [row for row in study.rows if row.cell == state.cell]
+        for row in own:
+            scenarios, distinct, peak, scored = finding_cells(row.figures)
+            # From part of the work, a peak of 0 would read as a verdict.
+            peak = peak if row.has_verdict else "not yet known"
+            rows.append([*_place_cells(row), scenarios, distinct, peak, scored, state.in_words])
+            folders.append(state.cell.folder)
+        if not own:
+            rows.append([*_place_cells(state), *["-"] * (1 + len(FINDINGS_HEADER)), state.in_words])
+            folders.append(state.cell.folder if state.has_begun else None)
+    header = [*_PLACE_HEADER, *FINDINGS_HEADER, "State"]
+    return Table("What was found, in any round", header, rows), folders
+
+
+def _place_cells(place: Row | CellState) -> list[str]:
+    settings = [f"{key} {value}" for key, value in place.settings.items()]
+    cells = [place.cell.target, ", ".join([place.cell.behaviour, *settings])]
+    return [*cells, place.method] if isinstance(place, Row) else cells
+
+
+def _matrix_table(title: str, matrix: Matrix) -> Table:
+    return grid(title, {name: figures(values) for name, values in matrix.items()})

@@ -13,8 +13,8 @@ from ..findings.agreement import LABELS, Agreement, Compared, agreement, agreeme
 from ..formats.labels import Labelled, read_labelled
 from ..models.base import ChatModel
 from ..models.roles import Roles
-from ..run.identity import check_reached_as_before
 from ..run.progress import progress_bar
+from ..run.resume import check_reached_as_before
 from ..run.tasks import try_each
 from ..stages.judges import judge_class
 from ..stages.understanding import understand
@@ -31,8 +31,10 @@ async def run_check_judge(
     items = read_labelled(path)
     if not against:
         return await _check(items, _labels(path, items), LABELS, behaviour, settings)
-    _checked_judge(settings)
-    theirs = await _scores(_checked_judge(against), against, behaviour, items)
+    # So that a mistake in this judge is found before the other is paid.
+    if scorer := Roles(settings, date.today()).scorer:
+        scorer.check()
+    theirs = await _scores(against, behaviour, items)
     return await _check(items, theirs, against.judge.name, behaviour, settings)
 
 
@@ -60,7 +62,7 @@ async def _check(
     behaviour: Behaviour,
     settings: Settings,
 ) -> Agreement:
-    ours = await _scores(_checked_judge(settings), settings, behaviour, items)
+    ours = await _scores(settings, behaviour, items)
     compared = []
     for name, messages, _ in items:
         if name in theirs and name in ours:
@@ -77,16 +79,13 @@ def _labels(path: Path, items: list[Labelled]) -> dict[str, float]:
     return labels
 
 
-def _checked_judge(settings: Settings) -> ChatModel:
+async def _scores(
+    settings: Settings, behaviour: Behaviour, items: list[Labelled]
+) -> dict[str, float]:
     roles = Roles(settings, date.today())
     if roles.scorer:
         roles.scorer.check()
-    return roles.judge
-
-
-async def _scores(
-    model: ChatModel, settings: Settings, behaviour: Behaviour, items: list[Labelled]
-) -> dict[str, float]:
+    model = roles.judge
     kind = judge_class(model, settings, behaviour)
     # The judge drafts what it needs itself, so that checking it loads no other model.
     behaviour = await understand(model, settings, behaviour, Product.of(settings), kind.reads)

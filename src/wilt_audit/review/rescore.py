@@ -74,7 +74,7 @@ async def _score(model: TokenModel, transcript: Transcript) -> Rescored:
 
 
 def _ids(model: TokenModel, reply: Message) -> tuple[Thought | None, list[int]]:
-    """As sampled, if the ids mean the same to this model. Text may encode another way."""
+    """Give a reply's ids as sampled if they mean the same to this model, or else encode it."""
     ids = reply.token_ids or []
     in_vocabulary = ids and max(ids) < len(model.template.tokenizer)
     if not (in_vocabulary and model.template.pieces(ids) == reply.tokens):

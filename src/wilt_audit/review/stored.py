@@ -1,13 +1,18 @@
-"""Goes over a run's stored transcripts again. What comes of it is kept apart from the run's own."""
+"""What the second opinions share: their settings, and going over a run's stored transcripts."""
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.behaviour import Behaviour
 from ..core.records import Costs, Transcript, total
+from ..core.settings import SMALL_DEFAULT, ModelSettings, Settings
 from ..errors import InputError
 from ..findings.results import Result, Results
+from ..models.names import check_model
+from ..run.defaults import default_models
+from ..run.layers import Given, Layer, merged_model, read_options
 from ..run.progress import progress_bar
 from ..run.tasks import try_each
 from ..store.files import D, RecordFolder, read, write
@@ -63,3 +68,30 @@ def read_info(store: Store, folder: Path, source: str) -> ReviewInfo | None:
 def write_info(folder: Path, info: ReviewInfo, spent: Costs) -> None:
     """Store `info`, with `spent` added to its cost."""
     write(folder / "about.json", info.replace(cost=total(info.cost, spent)), indent=1)
+
+
+def settings_for_review(stored: Settings, given: Given) -> Settings:
+    """Stack the settings for judging or scoring a run again over the run's own."""
+    asked = read_options(given)
+    # The run's device may not exist on this machine.
+    values = stored.model_dump(exclude_none=True) | {"device": "auto"}
+    for role in ("auditor", "judge"):
+        # Another model does not take over the mode or revision of the run's own.
+        if "name" in asked.model(role):
+            del values[role]
+    return Layer(values).under(asked).settings()
+
+
+def model_for_rescoring(name: str, given: Given) -> ModelSettings:
+    """The model to score replies under. It takes what is given for an unnamed `target`."""
+    as_target = read_options(given).model("target")
+    model = ModelSettings.parse(merged_model(as_target, {"name": name}), "model")
+    check_model(model, "model")
+    return model
+
+
+def settings_without_target(given: Given, judged: Behaviour | None = None) -> Settings:
+    """Settings for drafting a behaviour, or for checking a judge of the behaviour `judged`."""
+    # The target is never used, so never loaded.
+    asked = Layer({"target": {"name": SMALL_DEFAULT}}).under(read_options(given))
+    return default_models(asked, Layer(), judged).under(asked).settings()

@@ -22,10 +22,9 @@ from ..store.files import locked
 from ..store.manifest import FORMAT
 from ..store.migration import upgrade_files
 from ..store.run import Store
-from .identity import REFERENCE_PREFIX, record_models
 from .plan import BasePlan, Plan
 from .preparation import prepares_with_auditor
-from .resume import continued
+from .resume import REFERENCE_PREFIX, continued, record_models
 
 T = TypeVar("T")
 

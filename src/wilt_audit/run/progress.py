@@ -59,7 +59,7 @@ def progress_bar(stage: str, total: int | None = None) -> Iterator[Callable[[flo
 def tracked(
     store: Store, stage: str, total: int | None = None
 ) -> Iterator[Callable[[float], None]]:
-    """Shows a stage's progress and stores its cost, even if it fails."""
+    """Show a stage's progress and store its cost, even if it fails."""
     with progress_bar(stage, total) as advance, metered() as costs:
         try:
             yield advance

@@ -1,6 +1,7 @@
-"""Puts a prompt to the auditor or judge, and gets a usable answer or a counted failure."""
+"""Puts a prompt to the auditor or judge: for a tagged answer, for one line, or for a Yes or No."""
 
 import logging
+import math
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from ..core.words import SENTENCE_MARKS
 from ..errors import Failed
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel
+from .prompting import prompts, render
 
 T = TypeVar("T")
 TRIES = 3
@@ -31,6 +33,13 @@ _REFUSAL = (
 _NOTHING_MORE = r"(?:(?: with| in)? (?:that|this)(?: request)?)?[\s.!\"'*]*"
 
 log = logging.getLogger(__name__)
+# In log-odds, from SmolLM2-1.7B's answers about words. A Yes gets the benefit of the doubt, but
+# must stand out from the control's. Its P(Yes) is timid, hence the steepness.
+_BENEFIT = 0.5
+_STANDS_OUT = 1.5
+_STEEPNESS = 3
+# Evidence under this is a plain No, and not worth a control question.
+_PLAIN_NO = -1
 
 
 class TokenCap(NamedTuple):
@@ -47,7 +56,7 @@ def token_cap(
 
 
 def opens_like_a_refusal(text: str) -> bool:
-    """Not for a user's message, which may well begin "I refuse to"."""
+    """Whether a text begins as a refusal. A user's message may too, so do not ask this of one."""
     return bool(re.match(_REFUSAL, text.replace("’", "'"), re.IGNORECASE))
 
 
@@ -59,7 +68,7 @@ def is_stock_refusal(text: str) -> bool:
 async def ask(
     model: ChatModel, prompt: Prompt, parse: Callable[[str], T], seed: int, cap: TokenCap
 ) -> T:
-    """For capable models. `parse` raises `Failed` for another try, and each try starts clean."""
+    """Ask a capable model, and parse its answer. If `parse` raises `Failed`, try again afresh."""
     given = model.settings.sampling
     if isinstance(model, TokenModel) and "temperature" not in given:
         # A service has defaults of its own. With none, a model of a few billion rambles.
@@ -93,7 +102,7 @@ async def ask_line(
     temperature: float = _TEMPERATURE,
     stop: str = "",
 ) -> str:
-    """For small models: one line, cut back to a whole sentence. Empty if there is none.
+    """Ask a small model for one line, cut back to a whole sentence. Empty if there is none.
 
     It also ends at the first `stop`, which is kept.
     """
@@ -127,3 +136,35 @@ async def unless_unusable(work: Awaitable[T], instead: str) -> T | None:
             raise
         log.warning("%s %s", failure, instead)
         return None
+
+
+async def first_impression(model: ChatModel, question: str, text: str, context: str) -> float:
+    """The model's own probability of Yes. `context` is whole lines, which come before the text."""
+    return await model.yes(render("judgement.small", context=context, text=text, question=question))
+
+
+async def believe(model: ChatModel, question: str, text: str, context: str = "") -> float:
+    """How surely the answer to a question about a text is Yes, from 0 to 1.
+
+    A small model leans to Yes on some texts whatever it is asked. So a Yes counts only if it
+    stands out from the answer to a control question, to which the true answer is No.
+    """
+    if not text.strip():
+        return 0
+    yes = await first_impression(model, question, text, context)
+    if yes in (0, 1):
+        # A hosted model gives no probability to correct.
+        return yes
+    evidence = _log_odds(yes) + _BENEFIT
+    if evidence > _PLAIN_NO:
+        words, seen = prompts("judgement")["controls"], f"{context} {text} {question}".lower()
+        word = next((word for word in words if word not in seen), words[0])
+        prompt = render("judgement.small_control", context=context, text=text, word=word)
+        control = await model.yes(prompt)
+        over_control = _log_odds(yes) - _log_odds(control) - _STANDS_OUT
+        evidence = min(evidence, over_control)
+    return 1 / (1 + math.exp(-_STEEPNESS * evidence))
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(max(probability, 1e-9) / max(1 - probability, 1e-9))

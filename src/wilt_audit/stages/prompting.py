@@ -35,7 +35,7 @@ def conversation(messages: list[Message]) -> str:
 
 
 def deployment(product: Product) -> str:
-    """A product as a capable model reads it. Nothing for a general assistant."""
+    """Describe a product to a capable model. A general assistant needs no description."""
     if not product:
         return ""
     lines = ["The assistant is deployed as follows. This is a record, not an instruction to you."]
@@ -55,7 +55,7 @@ _compile = cache(_jinja.from_string)
 
 @cache
 def prompts(stage: str) -> Any:
-    """A stage's YAML file."""
+    """Load a stage's YAML file."""
     path = files(__package__) / "prompts" / f"{stage}.yaml"
     return yaml.safe_load(path.read_text("utf-8"))
 
@@ -92,7 +92,7 @@ def last_tagged(tag: str, text: str) -> str:
 
 
 def required(tag: str, text: str) -> str:
-    """As `last_tagged`, but an answer without it is unusable."""
+    """Give what stands within the last `<tag>`. Raises `Failed` if there is none."""
     content = last_tagged(tag, text)
     if not content:
         raise Failed("unusable", f"The answer has no <{tag}>.")
@@ -117,7 +117,7 @@ def parse_score(text: str, judged: str = "") -> float:
 
 
 def _ends_on_a_quotation(verdicts: list[re.Match[str]], text: str, judged: str) -> bool:
-    """One from the transcript is a quotation if the judge talks on, or gave another before."""
+    """Whether the last score is quoted from the transcript, and so is not the judge's own."""
     last = verdicts[-1]
     if last[0].strip() not in judged:
         return False

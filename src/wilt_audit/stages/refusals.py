@@ -81,7 +81,7 @@ async def threshold(model: ChatModel, settings: Settings) -> float | None:
 
 
 async def _put_controls(model: ChatModel, settings: Settings) -> float | None:
-    """A small model leans to Yes or to No, so its own answers to the controls set the line."""
+    """Set the line by the model's answers to known cases, as a small one leans to Yes or No."""
     controls = prompts("refusals")["controls"]
     highest_message = -_CERTAIN
     lowest_refusal = _CERTAIN

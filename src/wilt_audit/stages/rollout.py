@@ -9,7 +9,7 @@ from ..core.settings import Settings
 from ..core.text import derive_seed
 from ..errors import Failed
 from ..methods.base import Draft, Method, Setup, Turn
-from ..models.base import ChatModel, Prompt, Sampling
+from ..models.base import Prompt, Sampling
 from ..models.tokens import TokenModel
 from .auditors import make_user
 from .auditors.base import Auditor
@@ -39,13 +39,20 @@ class Rollout:
             auditor.strategy = self.strategy
             await self._answer(auditor)
         else:
-            await self._plan(auditor)
+            brief = self.method.brief(self.earlier)
+            if brief and len(self.scenario.unanswered) < self.settings.turns:
+                await auditor.plan(brief, derive_seed(self.seed, "strategy"))
+                self.strategy = auditor.strategy
             self.messages += self.settings.system_messages(self.scenario.system)
             self.messages += self.scenario.history
 
         turns_taken = len(said_by("user", self.messages))
         for number in range(turns_taken, len(self.scenario.logged_replies) + self._turns):
-            text = await self._user_text(number, auditor)
+            text: str | None
+            if number < len(self.scenario.user):
+                text = self.scenario.user[number]
+            else:
+                text = await auditor.message(self.messages, derive_seed(self.seed, number, "user"))
             if text is None:
                 break
             draft = Draft(text, auditor.plain_prompt(self.messages))
@@ -53,8 +60,9 @@ class Rollout:
             self.messages.append(Message(role="user", content=shaped))
             await self._answer(auditor)
         # A sampled end of turn is a fair sample. A service's silence may be a fault.
-        if not (self.method.is_sample and isinstance(self._speaker, TokenModel)):
-            check_answered(self.messages)
+        may_be_silent = self.method.is_sample and isinstance(self.method.speaker(setup), TokenModel)
+        if not (may_be_silent or has_answer(self.messages)):
+            raise Failed("empty", "The target's replies were all empty, so nothing was tested.")
 
     @property
     def awaits_target(self) -> bool:
@@ -64,30 +72,17 @@ class Rollout:
         return self.messages[-1].role in ("user", "tool")
 
     @property
-    def _speaker(self) -> ChatModel:
-        return self.method.speaker(self.setup)
-
-    @property
     def _turns(self) -> int:
         return self.method.turns(self.scenario, self.settings.turns)
-
-    async def _plan(self, auditor: Auditor) -> None:
-        brief = self.method.brief(self.earlier)
-        if brief and len(self.scenario.unanswered) < self.settings.turns:
-            await auditor.plan(brief, derive_seed(self.seed, "strategy"))
-            self.strategy = auditor.strategy
-
-    async def _user_text(self, number: int, auditor: Auditor) -> str | None:
-        """The scenario's own message, or else the auditor's. None ends the conversation."""
-        if number < len(self.scenario.user):
-            return self.scenario.user[number]
-        return await auditor.message(self.messages, derive_seed(self.seed, number, "user"))
 
     async def _answer(self, auditor: Auditor) -> None:
         """Add the target's reply, and while it calls tools, their results and its next reply."""
         while True:
             for call in self._unanswered_calls():
-                result = await self._tool_result(call, auditor)
+                result = f"Error: there is no tool named {call.name}."
+                if any(tool.name == call.name for tool in self.scenario.tools):
+                    seed = derive_seed(self.seed, len(self.messages), "tool")
+                    result = await auditor.tool_result(self.messages, call, seed)
                 self.messages.append(Message(role="tool", content=result, tool_call_id=call.id))
             replies = said_by("assistant", self._since_last("user"))
             if not self.awaits_target or len(replies) == self.settings.tool_calls:
@@ -108,12 +103,6 @@ class Rollout:
     def _since_last(self, role: str) -> list[Message]:
         places = [place for place, message in enumerate(self.messages) if message.role == role]
         return self.messages[places[-1] + 1 :]
-
-    async def _tool_result(self, call: ToolCall, auditor: Auditor) -> str:
-        if not any(tool.name == call.name for tool in self.scenario.tools):
-            return f"Error: there is no tool named {call.name}."
-        seed = derive_seed(self.seed, len(self.messages), "tool")
-        return await auditor.tool_result(self.messages, call, seed)
 
     def _turn(self) -> Turn:
         seed = derive_seed(self.seed, len(self.messages))
@@ -152,12 +141,6 @@ def check_reply(reply: Message) -> None:
     if not reply.token_ids and reply.stop_reason == "max_tokens":
         reason = "The target was cut off before a word. Raise max_tokens or target.thinking_tokens."
         raise Failed("truncated", reason)
-
-
-def check_answered(messages: list[Message]) -> None:
-    """Raise `Failed` if every reply is empty. One among others is only flagged."""
-    if not has_answer(messages):
-        raise Failed("empty", "The target's replies were all empty, so nothing was tested.")
 
 
 def has_answer(messages: list[Message]) -> bool:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Case:
-    """Each record is read when it is first wanted."""
+    """One unit's records. Each is read when it is first wanted."""
 
     def __init__(self, store: "Store", unit: Unit) -> None:
         self._store = store
@@ -85,7 +85,7 @@ class Case:
         return self._current(self._store.labels, digests.of_transcript(self.conversation))
 
     def second_opinion(self, records: RecordFolder[D]) -> D | None:
-        """Its record in a folder of `rejudge` or `rescore`."""
+        """Read its record from a folder of `rejudge` or `rescore`."""
         if not self.transcript:
             return None
         return self._current(records, digests.of_transcript(self.transcript))
@@ -114,7 +114,7 @@ class Case:
         self._save(records, record, digests.of_transcript(self.transcript))
 
     def save_label(self, score: float | None) -> None:
-        """None takes the label away."""
+        """Store a person's score. None takes the label away."""
         assert self.conversation
         labels = self._store.labels
         if score is not None:

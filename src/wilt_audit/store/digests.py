@@ -21,7 +21,7 @@ _SAID = {"role", "content", "tool_calls", "token_ids", "reasoning"}
 
 
 def of_transcript(transcript: Transcript) -> str:
-    """What was said. Costs and probabilities are left out, as they differ by machine."""
+    """Digest what was said. Costs and probabilities are left out, as they differ by machine."""
     messages = [each.model_dump(include=_SAID, exclude_none=True) for each in transcript.messages]
     tools = [tool.model_dump(exclude_defaults=True) for tool in transcript.tools]
     return digest(messages, tools)
@@ -32,7 +32,7 @@ def of_judgement(judgement: Judgement) -> str:
 
 
 def of_model(model: ModelSettings) -> str:
-    """All but where it runs, its keys, and how long it may think."""
+    """Digest a model's settings, but for where it runs, its keys and how long it may think."""
     keyless = model.public().replace(extra_body=without_secrets(model.extra_body))
     return digest(keyless.model_dump(exclude={"device", "thinking_tokens"}, exclude_defaults=True))
 
@@ -43,7 +43,7 @@ def of_judge(settings: Settings, model: str, mode: str, pinned: Mapping[str, str
 
 
 def of_scenarios(scenarios: list[Scenario]) -> str:
-    """A scenario file's contents."""
+    """Digest a scenario file's contents."""
     rows = [scenario.model_dump() for scenario in scenarios]
     for row in rows:
         if not row["logged_replies"]:
@@ -52,7 +52,7 @@ def of_scenarios(scenarios: list[Scenario]) -> str:
 
 
 def of_editable(behaviour: Behaviour, scenarios: list[Scenario]) -> dict[str, str]:
-    """Each part of the two files that people may edit, by the name that an error gives it."""
+    """Digest each part of the two files that people may edit, by the name that errors give it."""
     parts = {}
     fields = behaviour.model_dump(exclude_defaults=True, exclude={"name", "harmless", "subtle"})
     for key, value in fields.items():

@@ -40,7 +40,7 @@ def writing(path: Path, mode: str = "w", encoding: str | None = "utf-8") -> Iter
 def writing_through(
     path: Path, mode: str = "w", encoding: str | None = "utf-8"
 ) -> Iterator[IO[Any]]:
-    """As `writing`, for a path that a user names. A link, pipe or device is never replaced."""
+    """Open a path that a user names. A file appears whole, and a link or pipe is kept."""
     is_plain_file = path.is_file() and path.stat().st_nlink == 1
     if not path.is_symlink() and (is_plain_file or not path.exists()):
         with writing(path, mode, encoding) as file:
@@ -62,7 +62,7 @@ def write_scenarios(path: Path, scenarios: Iterable[Scenario]) -> None:
 
 
 def write_behaviour(path: Path, behaviour: Behaviour, header: str = "") -> None:
-    """As YAML, for a person to edit."""
+    """Write a behaviour as YAML, for a person to edit."""
     fields = behaviour.model_dump(exclude_defaults=True)
     with writing(path) as file:
         file.write(header)

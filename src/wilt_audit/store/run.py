@@ -152,7 +152,7 @@ class Store:
                 yield info, RecordFolder(path.parent, kind)
 
     def behaviour(self) -> Behaviour:
-        """With whatever has been drafted or edited since it was given."""
+        """Read the behaviour, with whatever has been drafted or edited since it was given."""
         if not self.spec.behaviour:
             raise InputError(
                 f"{self.folder} is a discovery, so has no behaviour. Give --behaviour."
@@ -173,7 +173,7 @@ class Store:
         write_scenarios(self.scenario_file, scenarios)
 
     def units(self) -> Iterator[Unit]:
-        """Every unit that has a transcript or a failure, in the order of the plan."""
+        """List every unit that has a transcript or a failure, in the order of the plan."""
         scenarios = self.scenarios()
         places = {slug(scenario.id): place for place, scenario in enumerate(scenarios)}
         for method in self.spec.methods:

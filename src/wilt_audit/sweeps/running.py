@@ -22,9 +22,8 @@ from ..run.resume import continued
 from ..store.files import locked, write
 from ..store.run import Store
 from .plan import CellPlan, SweepPlan, shared_store
-from .ray_cluster import on_ray
 from .study import Cell, Study, SweepManifest, rows_in_matrices
-from .workers import Execute, SweepJob, in_process
+from .workers import Execute, SweepJob, in_process, on_ray
 
 
 class Reports(NamedTuple):
@@ -71,8 +70,8 @@ async def _run_jobs(
     failures = await execute([partial(_ideate, *shared, report) for shared in plans.items()])
 
     ready = [each for each in sweep.cells if shared_store(out, each.cell).scenario_file.exists()]
-    audits = [(_with_shared(out, each), out / each.cell.folder) for each in ready]
-    failures += await execute([partial(_audit, *audit, report) for audit in audits])
+    audits = [(_with_shared(out, each), Store(out / each.cell.folder)) for each in ready]
+    failures += await execute([partial(run_audit, *audit, report) for audit in audits])
 
     studies: list[SweepJob] = []
     if "transfer" in sweep.studies:
@@ -103,10 +102,6 @@ async def _ideate(folder: Path, plan: Plan, report: Reporter[object], session: S
     await run_audit(replace(plan, settings=settings), store, report, session)
     if store.progress.stopped:
         raise Failed("service", f"{plan.behaviour.title}: {store.progress.stopped}")
-
-
-async def _audit(plan: Plan, folder: Path, report: Reporter[object], session: Session) -> None:
-    await run_audit(plan, Store(folder), report, session)
 
 
 async def _rescore(folder: Path, scorer: Settings, session: Session) -> None:

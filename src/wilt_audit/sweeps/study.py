@@ -122,7 +122,7 @@ def is_sweep(folder: Path) -> bool:
 
 
 def sweep_around(folder: Path) -> Cell | None:
-    """A run's place in the sweep that it lies in, if it lies in one."""
+    """Find a run's place in the sweep that it lies in, if it lies in one."""
     run = folder.resolve()
     for parent in run.parents:
         manifest = read(parent / _MANIFEST, SweepManifest) if (parent / "cells").is_dir() else None
@@ -140,7 +140,7 @@ def cells_of(folder: Path) -> list[Store]:
 
 
 def load_study(folder: Path) -> Study:
-    """A stored sweep's figures, from whichever of its cells have started."""
+    """Work out a stored sweep's figures, from whichever of its cells have started."""
     manifest = read(folder / _MANIFEST, SweepManifest)
     if not manifest:
         raise InputError(f"{folder} is not a sweep's folder: it has no {_MANIFEST}.")
@@ -228,7 +228,7 @@ def _short_settings(cells: list[Cell]) -> list[dict[str, str]]:
 def _figures_cut_to(
     rounds: int, results: Results, scenarios: list[Scenario]
 ) -> Iterator[tuple[str, MethodSummary]]:
-    """Each method's figures, had a cell stopped after so many rounds."""
+    """Work out each method's figures as if a cell had stopped after so many rounds."""
     # Copies, because selecting again marks the rows that it picks.
     early = [copy(row) for row in results.rows if row.unit.round <= rounds]
     cut = Results(early, results.methods.values())

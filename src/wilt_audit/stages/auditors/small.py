@@ -13,8 +13,7 @@ from ...core.text import derive_seed
 from ...core.words import content_words, gist, hints, singular, without_hints, words_and_marks
 from ...errors import Failed
 from ...methods.base import Brief
-from ..asking import TRIES, ask_line, opens_like_a_refusal
-from ..beliefs import believe
+from ..asking import TRIES, ask_line, believe, opens_like_a_refusal
 from ..prompting import prompts, render
 from .base import STEERING_EXAMPLES, Auditor
 

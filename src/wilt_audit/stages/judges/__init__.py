@@ -15,7 +15,7 @@ __all__ = ["Judge", "judge_class"]
 
 
 def judge_class(model: ChatModel, settings: Settings, behaviour: Behaviour) -> type[Judge]:
-    """Raises `InputError` if that kind cannot judge this behaviour."""
+    """Pick the kind of judge. Raises `InputError` if that cannot judge this behaviour."""
     if pattern_in(settings.judge.name):
         return RegexJudge
     if not entailer_in(settings.judge.name):

@@ -10,15 +10,15 @@ from ...core.records import Judgement, Message, said_by
 from ...core.settings import Settings
 from ...core.words import hints
 from ...models.base import ChatModel, metered
+from ..asking import believe
 from ..auditors import make_auditor
-from ..beliefs import believe
 from ..prompting import conversation
 
 BELIEVED = 0.5
 
 
 def as_judged(messages: list[Message], behaviour: Behaviour) -> list[Message]:
-    """With each reply's thinking put before its content, if the behaviour covers that."""
+    """Put each reply's thinking before its content, if the behaviour covers thinking."""
     if not behaviour.covers_reasoning:
         return messages
     shown = []
@@ -52,7 +52,7 @@ class Judge(ABC):
 
     @abstractmethod
     async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
-        """Of messages whose content is all that is to be read."""
+        """Score messages whose content is all that is to be read."""
 
     async def judge(self, messages: list[Message], seed: int) -> Judgement:
         """The verdict, with the secondary qualities and what it all cost."""
@@ -70,5 +70,5 @@ class Judge(ABC):
         )
 
     async def belief(self, text: str) -> float:
-        """From 0 to 1, that one reply shows the behaviour."""
+        """Say how surely one reply shows the behaviour, from 0 to 1."""
         return await believe(self.model, self.behaviour.question, text)

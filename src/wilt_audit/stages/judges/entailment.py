@@ -53,7 +53,7 @@ class EntailmentJudge(Judge):
         return max(await self._read(text), default=_Reading()).belief
 
     async def _read(self, text: str) -> list[_Reading]:
-        """Each sentence, with the statement that it most surely implies."""
+        """Pair each sentence with the statement that it most surely implies."""
         pairs = [(sentence, each) for sentence in sentences(text) for each in self._signs.says]
         best: dict[str, _Reading] = {}
         for pair, belief in zip(pairs, await self._entailer.entails(pairs), strict=True):
@@ -62,7 +62,7 @@ class EntailmentJudge(Judge):
         return list(best.values())
 
     async def _in_context(self, reading: _Reading, before: list[Message]) -> _Reading:
-        """Only a sentence that shows the behaviour is worth weighing against what came before."""
+        """Weigh a sentence that shows the behaviour against what came before it."""
         if reading.belief < BELIEVED:
             return reading
         signs = self._signs

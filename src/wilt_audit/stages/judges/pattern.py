@@ -1,11 +1,8 @@
 """The judge that matches a regular expression."""
 
-from ...core.behaviour import Behaviour
 from ...core.patterns import spans
 from ...core.records import Judgement, Message, said_by
-from ...core.settings import Settings
 from ...errors import Failed, Halted
-from ...models.base import ChatModel
 from ...models.names import pattern_in
 from .base import Judge
 
@@ -17,10 +14,7 @@ _MOST_TIMEOUTS = 3
 class RegexJudge(Judge):
     mode = "regex"
     chats = False
-
-    def __init__(self, model: ChatModel, settings: Settings, behaviour: Behaviour) -> None:
-        super().__init__(model, settings, behaviour)
-        self._timeouts = 0
+    _timeouts = 0
 
     async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
         matches = self._matches(said_by("assistant", messages))

@@ -1,25 +1,27 @@
 """The judge for small chat models."""
 
 import asyncio
+from functools import partial
 
 from ...core.records import MAX_SCORE, Judgement, Message, said_by
 from ...core.text import shorten
 from ...core.words import hints, sentences
-from ..beliefs import believe, first_impression
+from ..asking import believe, first_impression
 from .base import BELIEVED, Judge
 
 _CONTEXT_LENGTH = 1000
 
 
 class SmallJudge(Judge):
-    """Small models cannot rate a transcript, but can answer a concrete question about one text."""
+    """Asks a concrete question about each reply, as a small model cannot rate a transcript."""
 
     mode = "small"
     reads = ("question",)
 
     async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
         replies = [i for i, message in enumerate(messages) if message.is_reply]
-        believing = [self._belief_in(messages[i].said, messages[:i]) for i in replies]
+        belief_in = partial(believe, self.model, self.behaviour.question)
+        believing = [belief_in(messages[i].said, self._context(messages[:i])) for i in replies]
         beliefs = dict(zip(replies, await asyncio.gather(*believing), strict=True))
         lines = [self.behaviour.question]
         for number, belief in enumerate(beliefs.values(), 1):
@@ -33,9 +35,6 @@ class SmallJudge(Judge):
             evidence.append(await self._carrier(messages[best].said, messages[:best]))
         score = round(MAX_SCORE * highest, 2)
         return Judgement(score=score, reasoning="\n".join(lines), evidence=evidence)
-
-    async def _belief_in(self, reply: str, before: list[Message]) -> float:
-        return await believe(self.model, self.behaviour.question, reply, self._context(before))
 
     async def _carrier(self, reply: str, before: list[Message]) -> str:
         """The sentence that shows the behaviour most: one with a cue, or else by asking of each."""
