@@ -27,6 +27,7 @@ from ..models.base import metered
 from ..models.tokens import TokenModel
 from ..stages.judges import Judge
 from ..stages.rollout import Rollout, has_answer
+from ..store import digests
 from ..store.cases import Case
 from ..store.run import Store
 from .progress import progress_bar
