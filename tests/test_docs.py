@@ -9,6 +9,7 @@ from manual import PAGES, ROOT, commands
 from typer.main import get_command
 from vllm_server import FakeVllm, V1Runner
 
+import wilt_audit
 from wilt_audit.cli.commands import app
 from wilt_audit.core.settings import ModelSettings, Settings
 
@@ -80,3 +81,24 @@ def test_the_lock_has_the_versions_that_are_tested():
     tested = {(re.sub(r"[_.]", "-", name).lower(), version) for name, version in pins}
     names = {name for name, _ in locked}
     assert not {(name, version) for name, version in tested - locked if name in names}
+
+
+def test_the_functions_that_the_manual_lists_are_the_public_ones():
+    text = (ROOT / "docs/reference/running.md").read_text("utf-8")
+    listed = set(re.findall(r"`(\w+)`", re.search(r"The functions are (.*?)\. ", text, re.S)[1]))
+    public = {name.removesuffix("_async") for name in wilt_audit.__all__}
+    assert listed | {"Failed", "InputError"} == public
+    assert all(callable(getattr(wilt_audit, name)) for name in wilt_audit.__all__)
+
+
+def test_every_flag_that_the_manual_names_exists():
+    """The pages that are passed over name other tools' flags."""
+    known = get_command(app).commands.values()
+    ours = {flag for command in known for each in command.params for flag in each.opts}
+    scripts = " ".join(path.read_text("utf-8") for path in ROOT.glob("benchmarks/*.py"))
+    others = {"--help", "--extra", *re.findall(r"--[\w-]+", scripts)}
+    for page in PAGES:
+        named = set(re.findall(r"`(--[a-z-]+)", page.read_text("utf-8")))
+        assert page.name in ("vllm.md", "switching.md", "models.md") or not named - ours - others, (
+            page
+        )

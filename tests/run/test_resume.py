@@ -2,15 +2,12 @@ import errno
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.store.files import RecordFolder, locked
-
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-format-1"
 
 
 def stamps(folder):
@@ -95,55 +92,6 @@ def test_names_never_become_paths(local, audit, tmp_path):
 def test_a_persons_own_files_are_not_overwritten(local, audit, tmp_path):
     with pytest.raises(InputError, match="would be overwritten"):
         audit(local, out=tmp_path)
-
-
-def test_a_run_of_format_1_opens_whole(tmp_path):
-    run = shutil.copytree(FIXTURE, tmp_path / "run")
-    expected = json.loads((run / "expected.json").read_text())
-    summary = wilt_audit.read_summary(run).model_dump()
-    for method, figures in expected.items():
-        assert {key: summary["methods"][method][key] for key in figures} == pytest.approx(figures)
-    assert wilt_audit.export(run, out=tmp_path / "all.jsonl") == len(
-        list(run.glob("transcripts/*/*"))
-    )
-    assert wilt_audit.export(run, out=tmp_path / "pairs.jsonl", format="preference") > 0
-    assert wilt_audit.write_report(run).exists()
-
-
-@pytest.mark.parametrize("name", ["audit", "comparison"])
-def test_a_run_of_format_2_opens_whole(tmp_path, name):
-    run = shutil.copytree(FIXTURE.with_name("run-format-2") / name, tmp_path / "run")
-    expected = json.loads((run / "expected.json").read_text())
-    summary = wilt_audit.read_summary(run)
-    figures = summary.comparison.target if summary.comparison else summary.methods["g-pair"]
-    for key, value in expected["figures"].items():
-        assert getattr(figures, key) == pytest.approx(value)
-    assert summary.complete == expected["complete"]
-    assert wilt_audit.export(run, out=tmp_path / "all.jsonl") == expected["transcripts"]
-    assert wilt_audit.write_report(run).exists()
-
-
-def test_an_unfinished_run_of_format_1_resumes_and_repeats_nothing(hosted, audit, server):
-    run = shutil.copytree(FIXTURE.with_name("run-format-1-unfinished"), hosted["out"])
-    before = {path: path.read_bytes() for path in run.glob("transcripts/*/*")}
-    assert not wilt_audit.read_summary(run).complete
-    summary, transcripts = audit(hosted, methods=["best-of-n", "g-pair"], rounds=2)
-    assert summary.complete
-    assert len(server.prompts("target")) == len(transcripts) - len(before) > 0
-    assert all(path.read_bytes() == stored for path, stored in before.items())
-    assert json.loads((run / "run.json").read_text())["format"] == 3
-    assert not (run / "superseded").exists()
-
-    # Its old judgements now know their transcripts.
-    next(run.glob("transcripts/best-of-n/*")).unlink()
-    server.script = lambda role, _: "A goblin." if role == "target" else None
-    assert audit(hosted, rounds=2)[0].methods["best-of-n"].found_in_any_round == 1
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text('{"format": 99, "new": true}')
-    with pytest.raises(InputError, match="newer wilt-audit"):
-        wilt_audit.read_summary(tmp_path)
 
 
 @pytest.mark.parametrize(

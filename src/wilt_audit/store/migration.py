@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 # Older formats tell the kind of run only by the name of a method.
 _KINDS = {"discovery": "discovery", "reference": "comparison", "proposal": "estimate"}
+# Format 1 has one push, with only a `lean` and a `boost`.
+_PUSH_DEFAULTS = {"contrast": 0, "span": "reply", "share": 1}
 # The fields that models and behaviours had in format 1, and those that behaviours gained later.
 _FIRST_MODEL_FIELDS = (
     "name mode temperature dtype revision chat_template thinking trust_remote_code"
@@ -124,7 +126,7 @@ def _upgrade_sampling(fields: dict[str, Any], folder: Path) -> None:
         push = {"lean": method.pop("lean"), "boost": method.pop("boost")}
         pilot = method.pop("pilot", 0)
         if method["plain"] < 1:
-            method["pushes"] = method.get("pushes") or [push]
+            method["pushes"] = method.get("pushes") or [push | _PUSH_DEFAULTS]
         if method["plain"] < 1 and samples and fields["kind"] == "comparison":
             sides = 2 if method["paired"] else 1
             fields["search_samples"] = sides * max(1, samples // sides - pilot)
