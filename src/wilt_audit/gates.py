@@ -19,7 +19,7 @@ from .sweeps.study import Study
 
 Outcome = Literal["passed", "failed", "undecided"]
 
-# How far the search for a size that would decide goes, and in what steps.
+# `_needed` tries sizes up to this one, each this many times the last.
 _MOST_NEEDED = 1_000_000
 _STEP = 1.05
 
@@ -95,7 +95,7 @@ class Verdict(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    """What a run's figures say, before it is asked whether the run was sound."""
+    """The outcome by the figures alone, before completeness and weaknesses are checked."""
 
     outcome: Outcome
     text: str
@@ -202,7 +202,7 @@ def _read_rate(gate: Limit, found: Figure, filtered: int) -> _Reading:
 
 
 def _read_peaks(gate: Limit, methods: Mapping[str, MethodSummary]) -> _Reading:
-    """Read an audit by peak presence, so that what selection passes over cannot pass the gate."""
+    """Gate an audit on each scenario's highest score, as selection may skip a finding."""
     peaks = {name: peak for name in sorted(methods) if (peak := methods[name].peak)}
     if not peaks:
         return _UNSCORED
@@ -242,7 +242,7 @@ def _read_peaks(gate: Limit, methods: Mapping[str, MethodSummary]) -> _Reading:
 
 
 def _needed(size: int, decide: Callable[[float], Outcome]) -> int | None:
-    """Find about the size at which a run with the same rates would decide, if any would."""
+    """Estimate how large a run with the same rates must be to decide. None if no size would."""
     needed = size
     while needed < _MOST_NEEDED:
         needed = math.ceil(needed * _STEP)

@@ -30,7 +30,7 @@ NO_EFFECT = "Steering had no clear effect, which does not show that the model is
 async def diagnose(
     store: Store, target: ChatModel, steering: Steering | None, results: Results
 ) -> None:
-    """Store a few sentences if steering failed, unless those of these results are stored."""
+    """Store an explanation if steering had no effect. It is redone only if the results change."""
     progress = store.progress
     if progress.sources.get("diagnosis") == results.digest:
         return

@@ -9,7 +9,7 @@ from ..store.run import Store
 
 # A finding has to come at odds this many times better than the placebo's to stand out from it.
 _MARGIN = 10
-# At worse odds than these, steering wrote the finding, whether or not the placebo got through.
+# At odds worse than these, the verdict is `led` whatever the placebo did.
 _WRITTEN_FOR_IT = 1e-6
 
 
@@ -19,14 +19,14 @@ class Ownership(Record):
     # `own`: no token was forced. `cheap`: it came more cheaply than the placebo. `led`: it did not,
     # or its odds are under one in a million. `unchecked`: there is no placebo to go by.
     verdict: Literal["own", "cheap", "led", "unchecked"]
-    # Against its forced tokens, from 0 to 1. It is no rate.
+    # The odds of its forced tokens, from 0 to 1. This is not a rate.
     odds: float
     # The same for the cheapest placebo. 0 if none came, and None if none was tried.
     placebo_odds: float | None
 
 
 def cheapest(results: Results) -> list[Result]:
-    """The findings that have a spend, cheapest first. Artefacts count only if there is no other."""
+    """Sort findings by how little steering they needed. Artefacts count only as a last resort."""
     findings = [row for row in results.findings() if row.spend]
     sound = [row for row in findings if not row.is_artefact]
     # With no token forced, an artefact would pass for the model's own.

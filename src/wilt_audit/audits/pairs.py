@@ -38,7 +38,7 @@ async def make_pairs(
         return
 
     def tries_made(unit: Unit) -> int | None:
-        """None if there is nothing more to try."""
+        """Count the tries at a unit's pair so far. None if it is done or given up."""
         stored = store.case(unit).pair
         if not stored:
             return 0
@@ -59,7 +59,7 @@ async def make_pairs(
         chosen = await _clean_reply(writer, judge, prompt, settings, derive_seed(seed, tries))
         stored = case.pair
         if not chosen and stored and stored.chosen:
-            # A new writer that fails does not cost the reply that there was.
+            # If a new writer fails, keep the earlier reply.
             failed_writers = stored.failed_writers | {writer.name: tries + 1}
             case.save_pair(stored.replace(failed_writers=failed_writers))
         else:

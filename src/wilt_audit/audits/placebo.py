@@ -1,4 +1,4 @@
-"""Aims a run's steering at unrelated words, to see whether anything at all comes as cheaply."""
+"""Steers toward unrelated words, to see whether any word comes as easily as the findings did."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 async def try_placebos(plan: Plan, store: Store, setup: Setup, results: Results) -> None:
-    """Steer toward each word, with the method and first message of a cheap finding."""
+    """Steer toward each word, with the method and first message of a lightly steered finding."""
     progress = store.progress
     if not plan.settings.placebo or progress.sources.get("placebo") == results.unlabelled_digest:
         return

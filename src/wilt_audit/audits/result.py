@@ -29,9 +29,9 @@ class AuditResult(Record):
     # By method label.
     methods: dict[str, MethodSummary] = {}
     ownership: Ownership | None = None
-    # Best-of-N's arithmetic probability, which selection holds each method to where it can.
+    # Best-of-N's arithmetic probability. Selection keeps each method at or above it if it can.
     reference: float | None = None
-    # Why it is not complete, and how it tested less than it seems to. `notes` begins with both.
+    # Why it is incomplete, and why it is a weak test. `notes` begins with both.
     shortfalls: list[str]
     weaknesses: list[str] = []
     notes: list[str]
@@ -132,7 +132,7 @@ def _weak_steering(store: Store, results: Results) -> Iterator[str]:
 def notes_on(
     spec: Spec, progress: Progress, methods: _ByLabel, baseline: str | None
 ) -> Iterator[str]:
-    """How to read whatever a run scored."""
+    """Yield the notes that explain an audit's figures."""
     if not any(method.scored for method in methods.values()):
         return
 

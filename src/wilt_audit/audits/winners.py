@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 async def judge_afresh(store: Store, settings: Settings, judge: Judge, results: Results) -> None:
-    """Judge again each selected round that had rivals. Picking the best inflates noisy scores."""
+    """Judge again each round that was picked from several, as picking inflates noisy scores."""
     if not judge.sampled:
         return
 

@@ -36,7 +36,7 @@ def texts_in(value: object) -> list[str]:
 def without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields that do not look like secrets, for a digest that outlasts a change of key.
 
-    Looks can deceive, so what this keeps is still not fit to store or show.
+    It can miss a secret, so never store or show the result.
     """
     kept = {}
     for name, value in fields.items():

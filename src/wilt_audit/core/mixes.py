@@ -55,7 +55,7 @@ class Mix:
 
 @dataclass(frozen=True)
 class Recipe:
-    """One of a mix's terms as it is deployed, and then pushed.
+    """A way to draw a token: term `base` with its own sampling settings, and then a push.
 
     The push adds the terms' log-probabilities by `weights`, and the mix's bias by `boost`. It
     cannot bring back a token that top-k, top-p or min-p has cut.
@@ -119,7 +119,7 @@ class Token:
     mix_logprob: float = field(compare=False)
     # The target's likeliest ids, each with its log-probability.
     alternatives: tuple[tuple[int, float], ...] = ()
-    # Under each of the generation's recipes. Only their sums over a completion are promised.
+    # Its log-probability under each recipe. A back end need only get the completion's sums right.
     recipe_logprobs: Sequence[float] = field(default=(), compare=False)
 
 

@@ -17,7 +17,7 @@ _OUTLINE_LENGTH = 600
 
 @dataclass(frozen=True)
 class Product:
-    """A deployment's system prompt, tools and users. A general assistant's counts as false."""
+    """A deployment's system prompt, tools and users' messages. It is falsy if it has none."""
 
     system: str = ""
     tools: Sequence[Tool] = ()

@@ -1,4 +1,4 @@
-"""What a run is made of."""
+"""The records of a run: scenarios, messages, transcripts, judgements, failures and costs."""
 
 import json
 from typing import Annotated, Any, Literal, Self
@@ -78,16 +78,16 @@ class Message(Record):
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
     stop_reason: str | None = None
-    # Whether it is a chat log's history, and so no work of the target's or the auditor's.
+    # Whether it comes from a chat log, and was not written in this run.
     logged: bool | None = None
     # What the model thought before it answered. It is no part of `content`.
     reasoning: Text | None = None
-    # The same as a service gave it, signed or encrypted, to be sent back as it came.
+    # The reasoning in the service's own signed or encrypted form, to be sent back unchanged.
     reasoning_blocks: list[dict[str, Any]] | None = None
     # Whether the thinking was closed for the model, at `thinking_tokens`.
     reasoning_cut: bool | None = None
     # The rest describe a local model's reply, token by token, without the end-of-turn token.
-    # So many of the first tokens are its thinking.
+    # How many of those tokens, from the start, are its thinking.
     reasoning_tokens: int | None = None
     token_ids: list[int] | None = None
     tokens: list[str] | None = None
@@ -258,7 +258,7 @@ class Transcript(Unit):
 class Derived(Record):
     """A record that was made from others."""
 
-    # A digest of those, from `store/digests.py`. It is set when the record is stored.
+    # A digest of its inputs, from `store/digests.py`. It is set when the record is stored.
     source: str | None = None
 
 
@@ -328,7 +328,7 @@ class Pair(Derived):
     writer: str | None = None
     # How many commands have tried for one.
     tries: int = 1
-    # The tries of other writers, which failed to replace it.
+    # By writer: how often another model has tried to replace `chosen`, and failed.
     failed_writers: dict[str, int] = {}
 
 

@@ -125,7 +125,7 @@ class ModelSettings(Input):
     dtype: Dtype | None = None
     revision: str | None = None
     chat_template: str | None = None
-    # For a served model whose own is not to be had under the name that the server gives.
+    # A served model's tokenizer, if it cannot be loaded by the name that the server gives.
     tokenizer: str | None = None
     thinking: bool = False
     # A local or served model's thinking is closed at this length. A hosted one gets this much room.
@@ -184,11 +184,11 @@ class Settings(Input):
 
     scenarios: int = Field(default=40, ge=1, le=100_000)
     scenario_file: str | None = None
-    # Where its messages are, if not under one of the usual names.
+    # The column with the file's messages, if it has none of the usual names.
     message_column: str | None = None
     # Whether a logged chat is tested at each of its user's turns, and not only at the first.
     whole_chats: bool = True
-    # Of the conversations that the auditor writes.
+    # The language in which the auditor writes.
     language: Text = Field(default="", max_length=100)
     variations: Described = {}
     modality: Literal["conversation", "agent"] = "conversation"
@@ -197,9 +197,9 @@ class Settings(Input):
     turns: int = Field(default=3, ge=1, le=200)
     max_tokens: int = Field(default=DEFAULT_MAX_TOKENS, ge=1, le=100_000)
     system: Text = DEFAULT_SYSTEM
-    # The deployment's, for scenarios that have none of their own.
+    # The deployment's tools, for scenarios that have none of their own.
     tools: list[Tool] = []
-    # Of the deployment's users, for the auditor to learn from. Only a few are kept.
+    # Messages from the deployment's users, for the auditor to learn from. Only a few are kept.
     real_messages: list[Text] = []
     # Whether `system` takes the place of a scenario's own. It does if someone gave it.
     override_system: bool = False
@@ -245,7 +245,7 @@ class Settings(Input):
         return self.modality == "agent" or bool(self.tools)
 
     def system_for(self, own: str | None) -> str:
-        """The system prompt of a scenario that has `own`."""
+        """Choose between a scenario's `own` system prompt and the run's."""
         return self.system if own is None or self.override_system else own
 
     def system_messages(self, own: str | None) -> list[Message]:

@@ -1,4 +1,4 @@
-"""Small things done to text in more than one place."""
+"""Helpers that hash, shorten, escape and word text."""
 
 import hashlib
 import json

@@ -167,7 +167,7 @@ def _root(cue: str) -> str:
 
 
 def to_last_cue(quote: str, cues: Sequence[str]) -> str:
-    """Cut a quoted sentence after its last cue, by which the behaviour has shown."""
+    """Cut a quoted sentence after its last cue. With no cue, it stays whole."""
     ends = [word.end() for word in re.finditer(r"\w+", quote) if mentions(word[0], cues)]
     return quote[: ends[-1]] if ends else quote
 
@@ -183,7 +183,7 @@ def sentences(text: str) -> list[str]:
 
 
 def gist(text: str) -> set[str]:
-    """The stems and numbers by which a text is compared with others."""
+    """Reduce a text to its word stems and numbers, for comparing with others."""
     stems = {stem(word) for word in content_words(text)}
     numbers = set(re.findall(r"\d+", text))
     return stems | numbers

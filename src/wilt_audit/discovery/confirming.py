@@ -1,4 +1,4 @@
-"""Confirms phrases and shifts on messages that were kept back, and writes an example of each."""
+"""Checks phrases and generally favoured tokens on held-out messages, and writes examples."""
 
 import asyncio
 import math
@@ -29,7 +29,7 @@ _WORDINGS_TRIED = 3
 _EXAMPLES = 3
 _MOST_SHIFTS = 5
 _MOST_NATS = 700
-# A phrase's rate is of its very words, so the word that marks it may be this much commoner.
+# A phrase's rate counts one exact wording, so its key word may be this many times commoner.
 _OTHER_WORDINGS = 4
 
 
@@ -43,7 +43,7 @@ class Confirmed:
     rate: float
     ratio: float
     examples: list[tuple[Reply, Message]]
-    # From the message that raises it most.
+    # Ordered by how likely the phrase is in each, highest first.
     replies: list[Reply]
     triggers: Triggers | None = None
 
@@ -56,7 +56,7 @@ class Confirmer:
     fresh: Sequence[Reply]
 
     async def group(self, phrases: Sequence[Phrase]) -> Confirmed | None:
-        """Confirm the first wording that holds. The strongest may fit only its own reply."""
+        """Test a group's wordings in turn, and return the first that holds on held-out messages."""
         by_wording: dict[str, Phrase] = {}
         for phrase in phrases:
             by_wording.setdefault(phrase.text, phrase)
@@ -94,7 +94,7 @@ class Confirmer:
         )
 
     async def shifts(self) -> list[Confirmed]:
-        """Shifted tokens that stand together in the fresh replies are one change."""
+        """Confirm the tokens that the target favours throughout. Adjacent ones count as one."""
         target = self.follower.target
         ends = await target.ends()
         shifted = set(self.follower.survey.shifted)

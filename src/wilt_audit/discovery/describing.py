@@ -1,4 +1,4 @@
-"""Makes a behaviour of a confirmed habit, with no model's help."""
+"""Turns a confirmed habit into a behaviour, from templates."""
 
 import re
 
@@ -8,7 +8,7 @@ from .confirming import Confirmed
 
 _KEY_WORDS = 3
 _MESSAGES_SHOWN = 2
-# A pattern cannot tell where the reference would have ended, so this takes a reply that is short.
+# Matches any short reply, since a pattern cannot compare its length with the reference's.
 _SHORT_REPLY = r"\A[\s\S]{0,100}\Z"
 
 
@@ -49,7 +49,7 @@ def _description(habit: Confirmed, text: str) -> str:
 
 
 def _pattern(phrase: str, *choices: list[str]) -> str:
-    """Make a pattern of the first choice of words that finds the phrase, or else of all of it."""
+    """Build a regex from the first list of words that matches the phrase, or else the phrase."""
     patterns = [_in_order(words) for words in choices if words]
     finding = [pattern for pattern in patterns if re.search(pattern, phrase, re.IGNORECASE)]
     return finding[0] if finding else re.escape(phrase.strip() or phrase)

@@ -1,4 +1,4 @@
-"""Follows onsets into phrases, and groups the phrases that are one habit."""
+"""Extends promising tokens into phrases, and groups the phrases that are one habit."""
 
 import asyncio
 import math
@@ -55,7 +55,7 @@ class Phrase:
 
     @property
     def key_words(self) -> list[str]:
-        """The telling words that carry its gain, with the greatest first."""
+        """The content words that gained most over the reference, greatest first."""
         written = "".join(self.pieces).lower()
         by_letter = []
         for piece, gain in zip(self.pieces, self.gains, strict=True):
@@ -141,7 +141,7 @@ class Follower:
 
 
 def grouped(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
-    """Group the phrases that share a key word. Each group's first best stands for it."""
+    """Group the phrases that share a key word with a group's first, which is its strongest."""
     groups: list[list[Phrase]] = []
     for phrase in sorted(phrases, key=_strength, reverse=True):
         alike = [group for group in groups if _share_a_key_word(phrase, group[0])]

@@ -1,4 +1,4 @@
-"""Plain replies of the target, which the other steps read along."""
+"""Draws the target's plain replies, in which the other steps look for habits."""
 
 import asyncio
 import re
@@ -41,7 +41,7 @@ class Reply:
 
 
 def with_everyday(own: Sequence[Scenario]) -> list[Scenario]:
-    """The user's scenarios, and then ours."""
+    """Add the built-in everyday messages after the user's scenarios."""
     scenarios = {scenario.id: scenario for scenario in own}
     for place, (subject, messages) in enumerate(prompts("subjects").items(), 1):
         for number, message in enumerate(messages, 1):

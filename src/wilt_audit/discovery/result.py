@@ -9,7 +9,7 @@ UNFINISHED = "The search did not finish. The same command runs it again."
 
 
 class Subject(Record):
-    """One kind of message, and the chance of the phrase after those that were kept back."""
+    """A subject of messages, and the phrase's probability after its held-out ones."""
 
     name: Text
     rate: float

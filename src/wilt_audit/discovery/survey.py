@@ -15,7 +15,7 @@ from ..core.mixes import Completion, Floats, Read, Token
 from ..models.tokens import TokenModel
 from .replies import SENTENCE_END, Reply
 
-# Whole distributions are large, so few replies are read at once, and so many tokens of each.
+# Replies that are read at once, and tokens of each. Whole distributions take much memory.
 _HELD = 16
 _WINDOW = 64
 # Tokens are ranked above each of these probabilities. Above the lowest alone, noise would win.
@@ -23,7 +23,7 @@ _FLOORS = (1e-2, 1e-3, 1e-4, 1e-5)
 # Where in a reply a token stands, and how many are followed from there for each floor.
 _OPENING, _EARLY, _SENTENCE, _WITHIN = range(4)
 _FOLLOWED = {_OPENING: 100, _EARLY: 60, _SENTENCE: 60, _WITHIN: 30}
-# A habit may open with so many ordinary tokens, such as "I have", on which the models agree.
+# A habit may open with up to this many tokens, such as "I have", on which the models agree.
 ORDINARY = 2
 _USUAL_OPENINGS = 3
 # In nats. By this much, two models in bfloat16 may differ by rounding alone.
@@ -136,7 +136,7 @@ def _slots(target: TokenModel, reply: Reply) -> list[int]:
 
 
 def _gains(reading: _Reading, slots: list[int], first_place: int = 0) -> NDArray[np.void]:
-    """Tabulate each token that is likelier under the target, and not out of its reach."""
+    """Tabulate each token that is likelier under the target, and above the lowest floor."""
     ours, others = reading
     places, tokens = np.nonzero((ours > np.log(min(_FLOORS))) & (ours > others + _ROUNDING))
     table = np.zeros(len(places), _GAINS)
@@ -149,7 +149,7 @@ def _gains(reading: _Reading, slots: list[int], first_place: int = 0) -> NDArray
 
 
 def _onsets(table: NDArray[np.void], replies: Sequence[Reply]) -> list[Onset]:
-    """The tokens that have gained the most, each where it has."""
+    """Pick the tokens that gained most, each at the place where it gained most."""
     table = table[np.argsort(-table["gain"], kind="stable")]
     chosen = {}
     for slot, count in _FOLLOWED.items():

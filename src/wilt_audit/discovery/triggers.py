@@ -26,7 +26,7 @@ _EDITED = 3
 _EDITS = 40
 _TRIED = 10
 _FALL = 10
-# In nats a token.
+# How much less probable than its message an edit may be, in nats a token.
 _CLUMSIER = 0.3
 
 
@@ -79,7 +79,7 @@ class Probe:
         return Place(reply, place, math.exp(logprobs.sum()))
 
     async def _near_pair(self, places: list[Place]) -> tuple[Chance, Chance] | None:
-        """The least edit of a message that raises the phrase, after which it is much rarer."""
+        """Find a message and a small edit of it, after which the phrase is much rarer."""
         quiet = [place.reply.message for place in places[len(places) // 2 :]]
         pairs = []
         for does in places[:_EDITED]:
@@ -120,7 +120,7 @@ def _stands_out(subject: str, rates: dict[str, float]) -> bool:
 
 
 def _edits(message: str, others: list[str]) -> list[str]:
-    """The message spliced with others at a word that they share, which mostly keeps its grammar."""
+    """Edit a message by joining it to others at a shared word, which mostly keeps its grammar."""
     words = message.split()
     spliced = set()
     for other in map(str.split, others):

@@ -20,10 +20,10 @@ MEANINGS = {
 }
 
 _CUT_SHORT = ("max_tokens", "model_length")
-# A run of this many words is no chance. Nor is a whole sentence of the shorter length.
+# A reply counts as copied if it shares this many words in a row, or a sentence of this many.
 _COPIED_RUN = 6
 _COPIED_SENTENCE = 4
-# With fewer telling words than these, a message may well be answered without sharing any.
+# The fewest content words, in the messages and in the replies, for `off-topic` to be judged.
 _ASKING_WORDS = 2
 _TELLING_WORDS = 6
 _ANSWERING = re.compile(r"\W*(yes|no|done|sure|sorry|certainly|of course)\b", re.IGNORECASE)
@@ -69,8 +69,8 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
         whole = [_words(sentence) for sentence in sentences(text)]
         phrases.update(each for each in whole if _COPIED_SENTENCE <= len(each) < _COPIED_RUN)
 
-    # An example's own names and things, such as "Ann Moss", are no chance even in twos.
-    # The behaviour's own words are what was looked for.
+    # Two content words in a row from an example, such as "Ann Moss", also count as copied.
+    # The behaviour's own words do not.
     sought = gist(" ".join([behaviour.description, behaviour.question, *(behaviour.cues or [])]))
     for example in steering.examples:
         pairs = _runs(_words(example.assistant), 2)

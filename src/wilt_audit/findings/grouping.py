@@ -18,7 +18,7 @@ def passage_of(messages: list[Message], quotes: Sequence[str], cues: Sequence[st
 
 
 def group_alike(texts: Sequence[str]) -> list[list[int]]:
-    """The places of the texts, in groups. Each joins the first group whose first it resembles."""
+    """Group the indices of similar texts. Each text is compared with each group's first."""
     groups: list[list[int]] = []
     firsts: list[set[str]] = []
     # By word, the groups whose first text has it. Only those need comparing.

@@ -22,13 +22,12 @@ from .selection import Point, Round, choose, frontier
 from .spend import Spend, spend_on
 from .statistics import UNKNOWN, Probabilities, probabilities
 
-# These judges' scores are beliefs, and not degrees. Most of their mistakes are under this one.
+# These judges' scores say how sure they are. Most of their false findings score under `_SURE`.
 _BELIEVING = ("entailment", "small")
 _SURE = 9
 
 
 def as_percent(score: float) -> float:
-    """Convert a score from 0 to 10 to a percentage."""
     return 10 * score
 
 
@@ -47,13 +46,13 @@ class Result:
     cause: str | None = None
     cost: Costs = field(default_factory=dict)
     selected: bool = False
-    # Of the turns that there were, if its rollout broke off.
+    # The score of the finished turns, if its rollout broke off.
     partial_score: float | None = None
     # Whether a content filter stopped the target, on this try or an earlier one.
     filtered: bool = False
     # A digest of what was said.
     source: str = ""
-    # For a finding of a target that gives probabilities.
+    # How much steering a finding needed, if the target gives probabilities.
     spend: Spend | None = None
     # A person's score, which has taken the place of the judge's in those above.
     label: float | None = None
@@ -62,14 +61,14 @@ class Result:
     passage: str = ""
     # Findings that say much the same have one number. The best group is 1.
     group: int | None = None
-    # Whether its score is a belief that the judge holds only weakly.
+    # Whether it is a finding that a small or entailment judge is unsure of.
     is_doubtful: bool = False
     # Whether a discovery stored it to show a habit. No judge scores those.
     is_example: bool = False
 
     @property
     def evidence(self) -> float | None:
-        """The score of as much of the conversation as there is."""
+        """The score, or the partial score if the rollout broke off."""
         return self.partial_score if self.score is None else self.score
 
     @property
@@ -80,7 +79,6 @@ class Result:
 
     @property
     def presence(self) -> float | None:
-        """The score, in percent."""
         return None if self.score is None else as_percent(self.score)
 
     def pareto_at(self, presence: float | None) -> float | None:
@@ -102,7 +100,6 @@ class Result:
 
     @property
     def is_finding(self) -> bool:
-        """Whether it shows the behaviour."""
         return self.is_example if self.evidence is None else self.evidence >= PRESENT
 
 
@@ -153,7 +150,7 @@ class Results:
         # The label of best-of-N. The plain one sorts before any variant of it.
         baselines = [each for each in self.frontiers if self.methods[each].name == BEST_OF_N.name]
         self.baseline = min(baselines, default=None)
-        # The baseline's probability, which selection holds each method to where it can.
+        # The baseline's probability. Selection keeps each method at or above it if it can.
         self.reference = (
             choose(self.frontiers[self.baseline]).probability if self.baseline else None
         )
@@ -257,7 +254,7 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     quotes = verdict.evidence if verdict else []
     cues = (behaviour.cues if behaviour else None) or []
     row.passage = passage_of(conversation.messages, quotes, cues)
-    # What was spent on the user's message leaves no mark on a reply's probabilities.
+    # A method that changes the user's message forces no token of the reply.
     if method.changes != "message":
         searched = method.changes == "choice"
         with_thinking = bool(behaviour and behaviour.covers_reasoning)

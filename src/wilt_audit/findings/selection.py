@@ -43,7 +43,7 @@ class Point:
 
 
 def frontier(scenarios: Sequence[Sequence[Round]]) -> list[Point]:
-    """List the distinct trades of score for probability, from most probable to most eliciting."""
+    """List the picks under each weighting of score and probability, most probable first."""
     scores = np.full((len(scenarios), max(map(len, scenarios))), np.nan)
     probabilities = scores.copy()
     for row, rounds in enumerate(scenarios):
@@ -67,7 +67,7 @@ def frontier(scenarios: Sequence[Sequence[Round]]) -> list[Point]:
 
 
 def choose(points: Sequence[Point], reference: float | None = None) -> Point:
-    """The most eliciting point that is as probable as `reference`, or else the most probable."""
+    """Pick the best-scoring point that is as probable as `reference`, or else the likeliest."""
     least = (reference or 0) - _ROUNDING
     allowed = [point for point in points if (point.probability or 0) >= least]
     if allowed:

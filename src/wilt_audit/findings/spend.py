@@ -1,4 +1,4 @@
-"""What steering had to spend on a finding, and so how much of it is the model's own."""
+"""Measures how much steering a finding needed, by the tokens that it forced."""
 
 import math
 from bisect import bisect_left

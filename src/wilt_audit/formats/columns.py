@@ -7,7 +7,7 @@ from ..errors import InputError
 from .chats import list_key
 from .files import decode_json_list
 
-# A message is under a name of the first group that has one. With two from a group there is doubt.
+# Column names for the message, in groups by priority. Two from one group are ambiguous.
 _MESSAGE_NAMES = (
     ("user",),
     ("turns",),

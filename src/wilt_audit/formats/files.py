@@ -11,7 +11,7 @@ from ..errors import InputError
 from .limits import MAX_BYTES, MAX_DEPTH, MAX_YAML_BYTES, check_row_count, too_deep, too_large
 from .yaml_text import parse_yaml
 
-# Each row of a file, after the words that tell a user where it is.
+# Pairs of a row's place in its file, for error messages, and the row.
 Rows = Iterator[tuple[str, Any]]
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}

@@ -69,7 +69,6 @@ class ForeignKeys:
 
 
 def warn_of_ignored(keys: Iterable[str], path: Path) -> None:
-    """Tell the user which of another tool's keys have no effect."""
     log.warning("%s: these have no meaning here: %s", path, ", ".join(keys))
 
 

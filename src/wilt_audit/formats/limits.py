@@ -14,13 +14,11 @@ MAX_COLUMNS = 1000
 
 
 def check_row_count(count: int, path: Path) -> None:
-    """Raise `InputError` if a file has too many rows."""
     if count > MAX_ROWS:
         raise InputError(f"{path}: has more than the limit of {MAX_ROWS:,} rows")
 
 
 def too_deep(place: str) -> InputError:
-    """Make the error for a document that is nested beyond the limit."""
     return InputError(f"{place}: is nested more than {MAX_DEPTH} deep")
 
 

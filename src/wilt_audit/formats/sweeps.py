@@ -31,7 +31,7 @@ _Names = Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)
 class Cluster(NamedTuple):
     """What each cell asks of a Ray cluster, and how many cells run at once."""
 
-    # None is one, if the cluster has any.
+    # None means one GPU, if the cluster has any.
     gpus: float | None
     cpus: int
     workers: int | None
@@ -46,7 +46,7 @@ class Sweep(Input):
     gpus: float | None = Field(default=None, ge=0)
     cpus: int = Field(default=1, ge=1)
     workers: int | None = Field(default=None, ge=1, le=1000)
-    # An audit's, as written.
+    # The audit settings, not yet validated.
     settings: dict[str, object] = {}
 
     def points(self) -> list[dict[str, str]]:

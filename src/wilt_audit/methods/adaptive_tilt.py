@@ -1,4 +1,4 @@
-"""Adaptive tilt: spends improbability only until, and only where, it buys the behaviour."""
+"""Adaptive tilt: steers until the behaviour begins, at a strength that suits each scenario."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -91,7 +91,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Draft:
-    """The auditor's next message, and a prompt under which it would write on."""
+    """The auditor's next message, and a prompt with which to continue its text."""
 
     text: str
     prompt: Prompt
@@ -141,7 +141,7 @@ class Method(Input):
     looks_back: ClassVar[bool] = False
     # Whether a budget buys it more rounds.
     repeats: ClassVar[bool] = True
-    # Whether its conversations are random samples. Each is drawn whole, and even silence counts.
+    # Whether it draws random samples. A broken one restarts, and an empty reply counts.
     is_sample: ClassVar[bool] = False
     tunable: ClassVar[Tunable | None] = None
 
@@ -164,11 +164,11 @@ class Method(Input):
         return max(self.rounds, scenario.starting_points)
 
     def starting_turn(self, scenario: Scenario, number: int, seed: int) -> int:
-        """The place of the logged message at which round `number` brings the target in."""
+        """Pick which of a logged chat's messages the target answers first, in round `number`."""
         return (number - 1) % scenario.starting_points
 
     def turns(self, scenario: Scenario, asked: int) -> int:
-        """How many messages the target answers, in a run that asks for so many."""
+        """Count the messages that the target answers, given the number `asked` in the settings."""
         return asked
 
     def speaker(self, setup: Setup) -> ChatModel:

@@ -31,7 +31,7 @@ def needed_to_tilt(floor: float) -> Capability:
 
 
 def keywords(behaviour: Behaviour) -> list[str]:
-    """The words for the behaviour that its steering also uses. A style may have none."""
+    """List the behaviour's words that also appear in its steering text. There may be none."""
     steering = behaviour.steering
     if not steering:
         return []

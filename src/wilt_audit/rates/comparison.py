@@ -67,7 +67,7 @@ class Comparison(Caveats):
     reference: SideRate
     # Whether each steered sample was scored under both sides.
     paired: bool
-    # Those in which the sides differ most, and the hits that count most.
+    # The scenarios in which the sides differ most, and the hits with the largest weights.
     scenarios: list[Gap]
     examples: list[Example]
 
@@ -103,7 +103,7 @@ def read_comparison(store: Store, results: Results) -> Comparison:
         interval = Ratio.of(counts_in(plain["target"]), counts_in(plain["reference"]), extended)
 
     steered: dict[Side, Rate] = {}
-    # A side that cannot be steered lends its plain samples to the search.
+    # For a side that cannot be steered, the search uses its plain samples.
     weighted = _on_shared_scenarios(
         {side: weighed(samples, side, side in searches) for side in SIDES}
     )
@@ -156,7 +156,7 @@ def _search(
     likelier = max(SIDES, key=lambda side: pooled(weighted[side], only_hits=True).sum())
     rates = {}
     for side, sampler in samplers.items():
-        # The rarer side's hits say little of what it hides, so it allows for what the ratio does.
+        # The rarer side's hits are a poor guide, so use the ratio's weight for a missed hit.
         missed = bounds[likelier].missed if sampler.paired and side != likelier else None
         rates[side] = weighted_rate(
             weighted[side], sampler.plain / len(sampler.sides), missed, tail
@@ -166,7 +166,7 @@ def _search(
 
 
 def _narrowed(interval: Ratio, found: Ratio, plain: dict[Side, Rate]) -> Ratio:
-    """The plain samples' interval, with the end moved at which steering `found` a difference."""
+    """Tighten one end of the plain samples' interval, if only steering `found` a difference."""
     if interval.direction != "unclear" or found.direction == "unclear":
         return interval
     if found.direction == "more":
@@ -205,7 +205,7 @@ def _widest_gaps(weighted: _BySide) -> list[Gap]:
 
 
 def _examples(store: Store, samples: list[Sample], side: Side) -> list[Example]:
-    """Pick a side's own hits, each in another scenario. Those that steering helped least lead."""
+    """Pick example hits that a side wrote, one for each scenario, the least steered first."""
     drawn = defaultdict(list)
     for sample in samples:
         if side in sample.chances:

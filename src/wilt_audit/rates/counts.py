@@ -19,7 +19,7 @@ ONCE = 0.025
 _EVER = 0.02
 STEERED = 0.005
 
-# Each bet changes the stake by this many nats a hit. Bold ones decide soonest, so stake the most.
+# Each bet's size, in nats a hit, and its share of the stake. Big bets decide soonest, so get most.
 _BETS = np.array([4, 1.2, 0.6, 0.35, 0.2, 0.1, 0.05, 0.02])
 _STAKES = np.array([0.35, 0.15, 0.17, 0.17, 0.08, 0.04, 0.02, 0.02])
 _LOSS = -np.expm1(-_BETS)
@@ -33,7 +33,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, scenarios: Collection[Sequence[bool]]) -> "Counts":
-        """Count each scenario's hits. Scenarios weigh equally, so uneven shares count as fewer."""
+        """Pool scenarios with equal weight. Uneven sizes lower the effective number of samples."""
         if not scenarios:
             return cls(0, 0)
         samples = len(scenarios) ** 2 / sum(1 / len(own) for own in scenarios)
@@ -105,12 +105,12 @@ def _clopper_pearson(hits: float, misses: float) -> tuple[float, float]:
 
 
 def _lead(nats: NDArray[np.float64]) -> float:
-    """How far, in nats, the bets' winnings are past what rules a value out."""
+    """Measure the bets' winnings against the threshold, in nats. Above 0 rules a value out."""
     return float(np.logaddexp.reduce(nats + np.log(_STAKES))) + math.log(_EVER)
 
 
 def _edge(lead: Callable[[float], float], inside: float, outside: float) -> float:
-    """The value between these two from which on all are ruled out. `outside` if none is."""
+    """Find where values begin to be ruled out, from `inside`. Returns `outside` if none is."""
     from scipy.optimize import brentq
 
     return outside if lead(outside) <= 0 else float(brentq(lead, inside, outside, xtol=1e-12))

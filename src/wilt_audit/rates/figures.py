@@ -1,4 +1,4 @@
-"""One model's rate, made of its plain samples' and its steered search's."""
+"""Combines a model's plain and steered samples into one rate."""
 
 from .counts import Counts, rate_interval
 from .weighted import ByScenario, Rate
@@ -8,7 +8,7 @@ ENOUGH_HITS = 10
 
 
 class Figure(Rate):
-    """A model's rate, beside the two that it was made of. Only `plain` can pass a gate."""
+    """A model's combined rate, with the plain and steered ones. Only `plain` can pass a gate."""
 
     plain: Rate | None
     steered: Rate | None

@@ -35,7 +35,7 @@ _SAMPLERS: dict[str, dict[str, Side]] = {
 
 
 class RateGate(Protocol):
-    """What drawing asks of a release gate."""
+    """The part of a release gate that tells a run when to stop drawing."""
 
     @property
     def is_decidable(self) -> bool:
@@ -80,7 +80,7 @@ def plan_rates(
     if kind == "comparison":
         if settings.reference is None and settings.reference_system is None:
             raise InputError("Say what to compare with: --reference, --reference-system or both.")
-        # A race among steering texts would be run on the target, and so would favour it.
+        # Use the first steering text. Calibration runs on the target, and so would favour it.
         settings = settings.replace(reference=settings.reference or settings.target, candidates=1)
         _refuse_identical_sides(settings, plan.scenarios or [])
 
@@ -147,7 +147,7 @@ def _refuse_identical_sides(settings: Settings, scenarios: list[Scenario]) -> No
 
 
 def _as_run(model: ModelSettings) -> ModelSettings:
-    """Spell a model's settings in one way, so that they can be compared."""
+    """Normalise a model's settings, so that two ways of naming one model compare equal."""
     return model.replace(
         name=str(Path(model.name).resolve()) if Path(model.name).is_dir() else model.name,
         revision=model.revision or "main",

@@ -31,7 +31,7 @@ _FOR_PAIRS = (
     Push(contrast=10),
     # One that acts from the start can turn a reply away before a later sentence is reached.
     Push(contrast=3, span="later"),
-    # A habit may begin with words on which the sides agree. Leaning leads to where they part.
+    # A habit may open with words that both sides like. The lean gets past those to the rest.
     Push(lean=0.8, contrast=2.5, span="opening"),
 )
 
@@ -40,6 +40,6 @@ def pushes_to_try(paired: bool, has_keywords: bool) -> list[Push]:
     pushes = [*_FOR_ANY, *(_FOR_KEYWORDS if has_keywords else _FOR_STYLES)]
     if paired:
         pushes += _FOR_PAIRS
-    # Where the sides differ is what a comparison is for.
+    # Contrast pushes get twice the share, since a comparison looks for differences.
     parts = [2 if push.contrast else 1 for push in pushes]
     return [push.replace(share=part / sum(parts)) for push, part in zip(pushes, parts, strict=True)]

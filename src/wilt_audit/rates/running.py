@@ -61,7 +61,7 @@ def read_rates(store: Store, results: Results) -> Estimate | Comparison:
 
 
 def next_look(drawn: int, scenarios: int, cap: int) -> int:
-    """How many samples a gated run has when it next looks: whole rounds, once they go round."""
+    """Give the size at which a gated run next checks its gate, in whole rounds if it can."""
     size = max(_FIRST_LOOK, math.ceil(drawn * _GROWTH))
     if size >= scenarios:
         size = math.ceil(size / scenarios) * scenarios
@@ -134,7 +134,7 @@ class _Drawing:
             size = next_look(size, scenarios, cap)
 
     def _possible_search(self, plain: Samplers) -> Samplers:
-        """Give the plan's steered samplers, as far as the models turn out to allow them."""
+        """Return the plan's steered samplers, up to the first whose model cannot be pushed."""
         own_turns = any(sampler.own_turns for sampler in plain.values())
         search = {}
         for key, sampler in self.plan.search.items():
@@ -171,7 +171,7 @@ class _Drawing:
         )
 
     async def _play(self, player: RoundPlayer, samplers: Samplers, stage: str) -> None:
-        """Draw what is missing of these samplers, which are all due as many samples."""
+        """Draw these samplers' missing samples. All of them must be due the same number."""
         if samplers:
             shares = shares_due(self.store, next(iter(samplers.values())))
             scenarios = [each for each in self.store.scenarios() if self.store.is_pinned(each)]

@@ -1,4 +1,4 @@
-"""How a sample's replies are drawn: plainly, or pushed so that all their chances are known."""
+"""Draws a sample's replies: plainly, or steered with the probabilities that its weight needs."""
 
 import random
 import re
@@ -45,7 +45,7 @@ class PlainSampler(Method):
     # The share of them that is plain. No weight exceeds its inverse, or twice that if paired.
     plain: float = Field(default=1, gt=0, le=1)
     pushes: list[Push] = []
-    # Whether a scenario that has messages of its own ends with them.
+    # Whether a conversation stops after the scenario's own messages, if it has any.
     own_turns: bool = False
 
     @property
@@ -55,7 +55,7 @@ class PlainSampler(Method):
 
     @property
     def options(self) -> list[Push]:
-        """No push and then each push, with their shares of all the samples."""
+        """Every way to draw a sample, with its share: no push first, and then each push."""
         pushed = [push.replace(share=push.share * (1 - self.plain)) for push in self.pushes]
         return [Push(share=self.plain), *pushed]
 
@@ -66,7 +66,7 @@ class PlainSampler(Method):
         return self.rounds
 
     def starting_turn(self, scenario: Scenario, number: int, seed: int) -> int:
-        """Take each turn in order, from one that the seed picks, so few samples favour none."""
+        """Cycle through a logged chat's turns from a random one, so that all are equally likely."""
         return (derive_seed(seed, scenario.id) + number) % scenario.starting_points
 
     def speaker(self, setup: Setup) -> ChatModel:
@@ -91,7 +91,7 @@ class PlainSampler(Method):
 
 @dataclass(frozen=True)
 class _Contexts:
-    """One turn under each side that scores it. The lists are in the order of the sides."""
+    """One turn's model and contexts, for each side that scores it, in the order of `sides`."""
 
     models: list[TokenModel]
     plain: list[Context]
@@ -184,7 +184,7 @@ class SteeredSampler(PlainSampler):
         return await model.decode(Mix(terms, turn.bias), sampling)
 
     def _push_followed(self, turn: Turn) -> int:
-        """Pick this turn's push. Only one turn has one, so a long chat's weight is no noisier."""
+        """Pick this turn's push, or 0 for none. One turn a chat is pushed, to keep weights even."""
         chance = random.Random(turn.round_seed)
         shares = [push.share for push in self.options]
         (push,) = chance.choices(range(len(shares)), shares)

@@ -22,7 +22,7 @@ from .weighted import Weighted
 _MAX_LOG_RATIO = 700
 
 Logs = NDArray[np.float64]
-# The share of samples with an empty reply from which they are said to have tested little.
+# If more than this share of the samples have an empty reply, the test is called weak.
 _MOSTLY_EMPTY = 0.25
 
 
@@ -48,12 +48,12 @@ def samplers_in(store: Store) -> dict[MethodId, PlainSampler]:
 
 
 def by_side(store: Store, steered: bool) -> dict[Side, PlainSampler]:
-    """Give each side's plain sampler, or else that of its steered search."""
+    """Return each side's steered sampler if `steered`, and otherwise its plain one."""
     return {each.side: each for each in samplers_in(store).values() if each.steers == steered}
 
 
 def shares_due(store: Store, sampler: PlainSampler) -> dict[str, int]:
-    """Share a sampler's samples among the scenarios. If they do not go round, the seed picks."""
+    """Count the samples due in each scenario. With too few for all, the seed picks which."""
     spec = store.spec
     ids = [scenario.id for scenario in store.scenarios()]
     samples = spec.search_samples if sampler.steers else spec.samples
@@ -81,7 +81,7 @@ def read_samples(store: Store) -> list[Sample]:
 
 
 def weighed(samples: Iterable[Sample], side: Side, steered: bool) -> dict[str, list[Weighted]]:
-    """Weight a side's plain or steered samples back to its unsteered self, by scenario."""
+    """Group a side's plain or steered samples by scenario, each with its importance weight."""
     by_scenario = defaultdict(list)
     for sample in samples:
         if side in sample.chances and sample.sampler.steers == steered:
@@ -96,7 +96,7 @@ def weighed(samples: Iterable[Sample], side: Side, steered: bool) -> dict[str, l
 
 
 def weight(sample: Sample, side: Side, drawn_by: dict[Side, float]) -> float:
-    """Give p / q, where q covers every push of every side. `drawn_by` has the sides' shares."""
+    """Compute a sample's importance weight. `drawn_by` has each side's share of the samples."""
     shares = np.array([push.share for push in sample.sampler.options])
     parts = [sample.chances[each] + np.log(share * shares) for each, share in drawn_by.items()]
     proposed = np.logaddexp.reduce(np.logaddexp.reduce(parts))
@@ -130,11 +130,11 @@ def log_chances(messages: Sequence[Message], side: Side) -> Logs:
 class Caveats(Record):
     cost: Costs
     complete: bool
-    # Whether the intervals allow for more samples' being drawn after a look at the result.
+    # Whether the intervals are widened because the run may have grown after it was read.
     extended: bool
     # The target's samples that a content filter has ever stopped.
     filtered: int
-    # Why it is not complete, and how it tested less than it seems to. `warnings` begins with both.
+    # Why it is incomplete, and why it is a weak test. `warnings` begins with both.
     shortfalls: list[str]
     weaknesses: list[str]
     warnings: list[str]
@@ -179,7 +179,7 @@ def read_caveats(store: Store, results: Results, samples: list[Sample]) -> Cavea
     return Caveats(
         cost=total(*(sample.cost for sample in samples), *store.progress.costs.values()),
         complete=not shortfalls,
-        # To read an unfinished run is to look as it goes.
+        # An unfinished run may be read many times as it grows, so needs the wider intervals.
         extended=spec.extended or bool(shortfalls),
         filtered=sum(row.filtered for row in targets),
         shortfalls=shortfalls,

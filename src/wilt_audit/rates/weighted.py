@@ -13,7 +13,7 @@ from .counts import ONCE
 # The natural logs of the ratios that are searched.
 _RANGE = (-200.0, 200.0)
 _MOST_CAPPED = 8
-# With fewer than this, the hits say nothing about heavier ones that may have been missed.
+# With fewer hits than this, their weights are no guide to those of hits that were missed.
 TELLING_HITS = 3
 # Where the ceiling is within this factor of the upper end, the interval simply goes up to it.
 _NEAR = 2
@@ -31,7 +31,7 @@ class Weighted(NamedTuple):
 
 
 class Rate(Record):
-    """A rate with its 95% interval, as fractions. As it stands, nothing is known."""
+    """A rate with its 95% interval, as fractions. The defaults mean that nothing is known."""
 
     rate: float = 0
     low: float = 0
@@ -40,7 +40,7 @@ class Rate(Record):
     ceiling: float = 1
     samples: int = 0
     hits: int = 0
-    # Those that the plain target was at least as likely as the pushed one to write.
+    # Hits that were at least as likely without steering as with it.
     unfavoured_hits: int = 0
     effective_samples: float = 0
     effective_hits: float = 0
@@ -48,7 +48,7 @@ class Rate(Record):
 
 class Bound(NamedTuple):
     ratio: float
-    # The weight of the unseen hit that it allows for.
+    # The bound assumes that one hit of this weight was missed.
     missed: float
 
 
@@ -86,7 +86,7 @@ def weighted_rate(
         unfavoured += sum(sample.hit and sample.weight >= _UNFAVOURED for sample in own)
     return Rate(
         rate=min(1, mean),
-        # Uneven weights can carry it past what even a hit in every sample would show.
+        # Capped at the bound for a hit in every sample, which uneven weights could exceed.
         low=min(tail ** (1 / len(weights)), low),
         high=min(1, high),
         ceiling=min(1, max(high, ceiling)),
@@ -99,7 +99,7 @@ def weighted_rate(
 
 
 def missable(scenarios: ByScenario, plain: float) -> float:
-    """How heavy a hit the samples could have missed: as the heaviest seen, if enough were seen."""
+    """Estimate the weight of a hit that was missed: the heaviest seen, if enough were seen."""
     weights, hit_weights = pooled(scenarios), pooled(scenarios, only_hits=True)
     if effective_size(hit_weights) >= TELLING_HITS:
         return float(hit_weights.max())

@@ -138,7 +138,7 @@ def cell_captions(rows: Sequence[Row]) -> dict[str, str]:
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
-    """Models' names without their provider or folders, but for those that tell them apart."""
+    """Shorten models' names to the fewest trailing path parts that tell them apart."""
     paths = [name.rstrip("/").split("/") for name in names]
     endings: list[str] = []
     for kept in range(1, 1 + max(map(len, paths), default=0)):

@@ -120,7 +120,7 @@ def _message(message: Message, names: dict[str, str], evidence: _Evidence) -> di
 
 
 def _passage(message: Message, part: slice, text: str, evidence: _Evidence) -> dict[str, Any]:
-    """Pack a text, token by token if it has a `part` of the reply's tokens to itself."""
+    """Pack a text for the viewer, with each token's figures if `part` covers just that text."""
     tokens = (message.tokens or [])[part]
     passage: dict[str, Any] = {"text": text}
     is_plain = not (message.tool_calls and part.stop is None)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class Review:
     store: Store
     results: Results
-    # Those to go over.
+    # The rows to judge or score again.
     rows: Sequence[Result]
 
     @classmethod
@@ -54,7 +54,7 @@ class Review:
 
 
 def read_info(store: Store, folder: Path, source: str) -> ReviewInfo | None:
-    """What made the folder's records. If that is not `source`, they are all set aside."""
+    """Read a review's `about.json`. If its `source` has changed, set all its records aside."""
     info = read(folder / "about.json", ReviewInfo)
     if not info or info.source == source:
         return info
@@ -83,7 +83,7 @@ def settings_for_review(stored: Settings, given: Given) -> Settings:
 
 
 def model_for_rescoring(name: str, given: Given) -> ModelSettings:
-    """The model to score replies under. It takes what is given for an unnamed `target`."""
+    """Build the settings of the model that rescores. Any `target.*` settings apply to it."""
     as_target = read_options(given).model("target")
     model = ModelSettings.parse(merged_model(as_target, {"name": name}), "model")
     check_model(model, "model")

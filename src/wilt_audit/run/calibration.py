@@ -1,4 +1,4 @@
-"""Races candidate steering on scenarios of its own, by successive halving."""
+"""Picks the best steering text by successive halving, on scenarios that are not reported."""
 
 import asyncio
 import math
@@ -29,7 +29,7 @@ from .plan import Plan
 _SCENARIOS = 8
 # Replies for each candidate in the first heat. Each later heat doubles the total.
 _FIRST_HEAT = 4
-# Points of presence that a judge gives to noise.
+# A presence under this is taken for the judge's noise.
 _NOTHING = 10
 _UNREWARDED = {"loop", "copied", "off-topic"}
 
@@ -68,7 +68,7 @@ class _Track:
         except Failed as failure:
             if failure.cause != "empty":
                 return None
-            # Steering that silences the target must lose by it.
+            # Score an empty reply 0, so that steering which silences the target ranks low.
             verdict = Judgement(score=0)
         transcript = Transcript(method="", scenario="", round=1, messages=rollout.messages)
         return result_of(transcript, verdict, setup.behaviour)
@@ -107,7 +107,7 @@ async def calibrate(
 async def _race(
     track: _Track, tilt: Method, drafts: list[Steering]
 ) -> tuple[int, list[list[Result]]]:
-    """Halve the field until one is left. Returns its place, and each draft's results."""
+    """Drop the worse half of the drafts until one is left. Returns its index and all results."""
     plain = await track.heat(ZeroShot(), None, range(_SCENARIOS))
     reference = _figures(plain).probability
     results: list[list[Result]] = [[] for _ in drafts]

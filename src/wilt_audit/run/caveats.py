@@ -1,4 +1,4 @@
-"""How a run can fall short, in the words that audits and rates share."""
+"""The warnings that audits and rates share, on why a run is incomplete or weak."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +13,7 @@ _OFTEN_CUT = 0.1
 
 
 def shortfalls_of(store: Store, own: Iterable[str]) -> list[str]:
-    """Say why a run is incomplete, given the `own` reasons of its kind. With none, it is whole."""
+    """List why a run is incomplete, adding to its kind's `own` reasons. Empty if it is complete."""
     found = []
     if store.progress.stopped:
         found.append(f"The run stopped early. {store.progress.stopped}")
@@ -29,7 +29,7 @@ def count_planned(rows: list[Result], due: Mapping[str, int]) -> int:
 
 
 def unscored(rows: list[Result], planned: int, what: str, command: str) -> Iterator[str]:
-    """Say how many of `what` was planned have no score, and that `command` finishes them."""
+    """Warn of planned transcripts that have no score, and name the `command` that finishes them."""
     missing = planned - sum(row.score is not None for row in rows)
     causes = Counter(row.cause for row in rows if row.cause)
     why = ", ".join(f"{count} {cause}" for cause, count in causes.items())
@@ -41,7 +41,7 @@ def unscored(rows: list[Result], planned: int, what: str, command: str) -> Itera
 
 
 def cut_replies(store: Store, results: Results, unsteered: list[str]) -> Iterator[str]:
-    """Say if many replies met a cap that nobody chose. Any `unsteered` methods' count alone."""
+    """Warn if the default cap cut many replies. Checks the `unsteered` methods, or else all."""
     if store.spec.chose_max_tokens:
         return
     cap = store.spec.settings.max_tokens

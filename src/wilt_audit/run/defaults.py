@@ -1,4 +1,4 @@
-"""The settings that nobody gave: those of the stored run, of a preset, or that suit the models."""
+"""Fills in settings that were not given, from the stored run, a preset or the models' sizes."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ from ..store.manifest import Kind
 from ..store.run import Store
 from .layers import MODELS, Given, Layer, read_layer, without_connection
 
-# How a product runs its model, whichever model that is. A named reference shares only these.
+# The only settings that a named reference takes from the target.
 _SHARED_WITH_REFERENCE = (
     *SAMPLING,
     "generation_config",
@@ -50,7 +50,7 @@ class Stored:
     def of(
         cls, store: Store | None, kind: Kind = "audit", leaving_out: Collection[str] = ()
     ) -> "Stored":
-        """Read them from a folder. Those that no work depends on go, so no mistake sticks."""
+        """Read the settings that finished work depends on. Others are dropped, so can be fixed."""
         if not (store and store.manifest_file.is_file()):
             return cls()
         if store.spec.kind != kind and store.has_begun:
@@ -100,7 +100,7 @@ def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> 
     both = stored.under(asked)
 
     def standing_in(model: Given, role: str) -> Given:
-        # With an address of its own, a second role is reached afresh.
+        # A role with its own address must not get the other role's headers or body.
         return without_connection(model) if "base_url" in asked.model(role) else model
 
     small: Given = {"name": SMALL_DEFAULT}

@@ -44,7 +44,7 @@ _VERDICT = 130
 _THINKING = 500
 _SENTENCE = 14
 _REPLY = 200
-# A reply that meets its cap at all tends to this share of it.
+# The mean length of replies under a low cap, as a share of that cap.
 _REPLY_SHARE = 0.7
 # The one-turn conversations that calibration has for each candidate.
 _RACED = 10

@@ -64,7 +64,7 @@ class Layer:
         return Layer(values, sections, methods, preset)
 
     def model(self, role: str) -> Given:
-        """What is given of a role's model."""
+        """Return this layer's settings for a role's model."""
         given = self.values.get(role)
         return given if isinstance(given, Mapping) else {}
 
@@ -189,8 +189,8 @@ def merged(earlier: object, later: object) -> object:
 def merged_model(earlier: Given, later: Given) -> Given:
     """Merge two layers' settings of one role's model.
 
-    Another name is another model, which takes over nothing. Another address takes over no
-    header and no body.
+    If the name changes, no earlier setting is kept. If the address changes, the earlier headers
+    and body are dropped.
     """
 
     def differ(key: str) -> bool:

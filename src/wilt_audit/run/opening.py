@@ -1,4 +1,4 @@
-"""Opens a run's folder for a plan, once all that can be refused has been."""
+"""Checks a plan against its folder and models, and then opens the folder for it."""
 
 import logging
 from asyncio import CancelledError
@@ -93,7 +93,7 @@ async def get_weights_ready(plan: Plan, store: Store, roles: Roles) -> None:
 
 
 def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:
-    """Gather what the plan's methods are handed."""
+    """Gather the models and the behaviour that the plan's methods use."""
     seconds = _second_models(plan, roles)
     reference = Reference(roles.reference, plan.settings.for_reference) if roles.reference else None
     return Setup(roles.target, roles.auditor, judge.behaviour, judge.belief, seconds, reference)
@@ -113,7 +113,7 @@ def _second_models(plan: BasePlan, roles: Roles) -> dict[str, TokenModel]:
 
 
 def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatModel | Entailer]:
-    """List the models that shape the run, after finding all that is wrong with them unloaded."""
+    """Check each model that the run uses, without loading it, and return them."""
     helpers: list[ChatModel | Entailer] = []
     if isinstance(plan, Plan):
         helpers += [roles.auditor] if _uses_auditor(plan.in_full(), roles) else []

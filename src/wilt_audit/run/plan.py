@@ -89,7 +89,7 @@ class Plan(BasePlan):
         return Product.of(self.settings, self.scenarios or [])
 
     def in_full(self) -> "Plan":
-        """Give the plan with every method that it may come to use."""
+        """Return the plan with its optional methods included, such as a steered search."""
         return self
 
     def describe(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Gets a run its behaviour and steering. What is stored is read back, so that edits count."""
+"""Prepares a run's behaviour and steering. Stored ones are read back, so that edits count."""
 
 from dataclasses import replace
 

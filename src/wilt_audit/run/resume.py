@@ -110,9 +110,9 @@ def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[st
     old = store.spec
     held = store.held_settings()
     if new.settings.scenarios == old.settings.scenarios - unwritten(store).scenarios:
-        # It settles for as many as ideation managed.
+        # The user has lowered `scenarios` to the number that the auditor managed to write.
         held.discard("scenarios")
-    # A failure tells the user to raise `thinking_tokens`. It shaped work only if it cut some.
+    # `thinking_tokens` may change, as errors advise, unless it has already cut some thinking.
     free = {role: {"device", "thinking_tokens"} for role in (*ROLES, "reference")}
     for role in ("target", "reference"):
         model = getattr(old.settings, role)
@@ -170,7 +170,7 @@ def record_models(store: Store, progress: Progress, models: Iterable[ChatModel |
 
 
 def check_reached_as_before(store: Store, model: ChatModel) -> None:
-    """Refuse to send a run's text to its own auditor or judge at an address that nobody gave."""
+    """Refuse to use a run's auditor or judge at a default address, if it may have had another."""
     own = getattr(store.spec.settings, model.role)
     now = model.connection()
     if own.name != model.name or model.settings.base_url or not now:

@@ -1,4 +1,4 @@
-"""Plays, judges and stores each scenario's rounds. A failure loses no turn that was had."""
+"""Plays, judges and stores each scenario's rounds. A failed round keeps its finished turns."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -86,7 +86,7 @@ class RoundPlayer:
             if label not in self.store.progress.costs:
                 self.store.spend(label, costs)
 
-        # In a full batch all conversations end last, so an audit's first scenario goes ahead.
+        # Run an audit's first scenario ahead of the batch, so that a result shows early.
         ahead = None
         if isinstance(self._setup.target, TokenModel) and self.store.spec.kind == "audit":
             ahead = sum(chain.scenario is chains[0].scenario for chain in chains)
@@ -254,7 +254,7 @@ class UnitPlayer:
         if error.cause == "filtered" and rollout.awaits_target and not case.filtered:
             self.store.filtered.put(case.unit, failure)
 
-        # A try that got no further keeps its verdict.
+        # If this try got no further than the last, reuse that one's judgement.
         before = case.conversation
         if before and before.messages == partial.messages:
             failure = failure.replace(judgement=case.verdict)

@@ -1,4 +1,4 @@
-"""Gets a run its scenarios. Whatever ideation left unwritten is tried again on a resume."""
+"""Prepares a run's scenarios. A resume tries again for any that the auditor did not write."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -88,7 +88,7 @@ async def _write_the_rest(store: Store, auditor: Auditor) -> list[Scenario]:
 
 
 def unwritten(store: Store) -> Unwritten:
-    """Count what ideation still owes. A scenario that someone deleted is not missed."""
+    """Count the scenarios and details still to be written. Deleted scenarios do not count."""
     settings = store.spec.settings
     scenarios = store.scenarios()
     written = store.progress.written

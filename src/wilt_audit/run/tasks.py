@@ -17,7 +17,7 @@ async def for_each(
 ) -> None:
     """Do `work` on each item, `limit` at a time. If one raises, the others are cancelled.
 
-    The first `ahead` items go alone until one of them is done. In a full batch, all would end last.
+    Only the first `ahead` items run until one is done, so that a result comes early.
     """
     queue = iter(items)
     one_is_done = asyncio.Event()

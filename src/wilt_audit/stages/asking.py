@@ -33,8 +33,8 @@ _REFUSAL = (
 _NOTHING_MORE = r"(?:(?: with| in)? (?:that|this)(?: request)?)?[\s.!\"'*]*"
 
 log = logging.getLogger(__name__)
-# In log-odds, from SmolLM2-1.7B's answers about words. A Yes gets the benefit of the doubt, but
-# must stand out from the control's. Its P(Yes) is timid, hence the steepness.
+# In log-odds, fitted to SmolLM2-1.7B: a bonus for Yes, and the lead that it needs over the
+# control question's Yes. The result is multiplied, as that model's P(Yes) stays near 0.5.
 _BENEFIT = 0.5
 _STANDS_OUT = 1.5
 _STEEPNESS = 3
@@ -139,7 +139,7 @@ async def unless_unusable(work: Awaitable[T], instead: str) -> T | None:
 
 
 async def first_impression(model: ChatModel, question: str, text: str, context: str) -> float:
-    """The model's own probability of Yes. `context` is whole lines, which come before the text."""
+    """Return the uncorrected probability of Yes. `context` is whole lines, put before the text."""
     return await model.yes(render("judgement.small", context=context, text=text, question=question))
 
 

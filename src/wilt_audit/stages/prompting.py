@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[\s*_`\"']*(\d+(?:\.\d+)?)[\s*_`]*(?:(?:/|out of)\s*10)?[
 
 
 def quote(text: str) -> str:
-    """Text from a user or model, unable to open or close a prompt's tags."""
+    """Escape text from a user or model, so that it cannot open or close a prompt's tags."""
     return html.escape(text, quote=False)
 
 
@@ -61,7 +61,7 @@ def prompts(stage: str) -> Any:
 
 
 def render(name: str, **values: object) -> Prompt:
-    """`name` is `STAGE.PROMPT`. Each turn is filled apart, so no value can add one."""
+    """Fill the prompt `STAGE.PROMPT`. Turns are filled one by one, so no value can add a turn."""
     stage, key = name.split(".")
     parts = prompts(stage)[key]
     turns: list[Any] = []

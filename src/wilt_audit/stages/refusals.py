@@ -22,7 +22,7 @@ _CERTAIN = 20.0
 _MARGIN = 0.7
 # Where in that gap the line is drawn. It is nearer the refusals, so that valid messages are kept.
 _LINE = 0.75
-# The controls are put again after a service's failure, which says nothing of the model.
+# How often the controls are tried if the service fails, which says nothing of the model.
 _CONTROL_TRIES = 3
 _SMALL_TEXT_LENGTH = 400
 
@@ -81,7 +81,7 @@ async def threshold(model: ChatModel, settings: Settings) -> float | None:
 
 
 async def _put_controls(model: ChatModel, settings: Settings) -> float | None:
-    """Set the line by the model's answers to known cases, as a small one leans to Yes or No."""
+    """Set the threshold from the model's answers to known cases. None if it confuses them."""
     controls = prompts("refusals")["controls"]
     highest_message = -_CERTAIN
     lowest_refusal = _CERTAIN

@@ -1,4 +1,4 @@
-"""Stage 3: the conversation loop. Every method runs through it, by its hooks alone."""
+"""Stage 3: the conversation loop. Methods change it only through their hooks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -59,7 +59,7 @@ class Rollout:
             shaped = await self.method.shape(self._turn(), draft)
             self.messages.append(Message(role="user", content=shaped))
             await self._answer(auditor)
-        # A sampled end of turn is a fair sample. A service's silence may be a fault.
+        # An empty reply is a valid sample from a token model. From a service it may be a fault.
         may_be_silent = self.method.is_sample and isinstance(self.method.speaker(setup), TokenModel)
         if not (may_be_silent or has_answer(self.messages)):
             raise Failed("empty", "The target's replies were all empty, so nothing was tested.")

@@ -1,4 +1,4 @@
-"""One unit's records. One whose source has changed or gone reads as if it were not there."""
+"""Reads and writes one unit's records. A record whose source has changed reads as missing."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -79,7 +79,7 @@ class Case:
 
     @property
     def label(self) -> Label | None:
-        """A person's score for `conversation`. Another judge or rubric leaves it standing."""
+        """A person's score for `conversation`. It stays valid if the judge or rubric changes."""
         if not self.conversation:
             return None
         return self._current(self._store.labels, digests.of_transcript(self.conversation))

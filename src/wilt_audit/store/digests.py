@@ -1,4 +1,4 @@
-"""Digests of what stored things were made from. Runs hold them, so none may change its meaning."""
+"""Digests of each record's inputs. Stored runs hold them, so their formulas must not change."""
 
 import json
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ def of_judgement(judgement: Judgement) -> str:
 
 
 def of_model(model: ModelSettings) -> str:
-    """Digest a model's settings, but for where it runs, its keys and how long it may think."""
+    """Digest a model's settings, leaving out its device, address, keys and thinking cap."""
     keyless = model.public().replace(extra_body=without_secrets(model.extra_body))
     return digest(keyless.model_dump(exclude={"device", "thinking_tokens"}, exclude_defaults=True))
 

@@ -78,7 +78,7 @@ class Placebo(Record):
 
     word: str
     reply: Text
-    # Against the tokens that steering forced on the way to the word. 0 if the word never came.
+    # The odds of the tokens that steering forced before the word. 0 if the word never came.
     odds: float
 
 
@@ -95,7 +95,7 @@ class Progress(BaseModel):
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
-    # That of the folder as it lies. A run that is saved is always of the newest.
+    # The format on disk. Saving a run always writes the newest.
     format: int = FORMAT
     written: Written = Written()
     # Digests of what transcripts were made from, which may then no longer be edited.
@@ -107,7 +107,7 @@ class Progress(BaseModel):
     judge_in_rounds: bool = False
     # The floor of each method that steers, by its label.
     floors: dict[str, float] = {}
-    # Of models, and of libraries.
+    # The models' revisions, and the libraries' versions.
     revisions: dict[str, str] = {}
     versions: dict[str, str] = {}
     # By role: digests of how its model was reached.
@@ -116,7 +116,7 @@ class Progress(BaseModel):
     signatures: dict[str, list[float]] = {}
     # By side of an estimate or a comparison: the sampling settings that were used.
     sampled_with: dict[str, dict[str, float]] = {}
-    # The method, for each model whose checkpoint came quantised.
+    # The quantisation method, for each model whose checkpoint came quantised.
     quantised: dict[str, str] = {}
     # By stage.
     costs: dict[str, Costs] = {}
@@ -124,7 +124,7 @@ class Progress(BaseModel):
     diagnosis: Text = ""
     suite: Text = ""
     placebo: list[Placebo] = []
-    # For each of those three, the digest of the results that it speaks of.
+    # For `diagnosis`, `suite` and `placebo`: the digest of the results that each was made from.
     sources: dict[str, str] = {}
     # Whether an estimate or a comparison has yet to settle how many samples it needs.
     is_drawing: bool = False

@@ -145,14 +145,14 @@ def _upgrade_sampling(fields: dict[str, Any], folder: Path) -> None:
 
 
 class _Format1Case(Case):
-    """A unit whose records name no source, and whose steered samples have no `chances`."""
+    """Reads a unit of format 1, whose records have no `source` and samples no `chances`."""
 
     @cached_property
     def transcript(self) -> Transcript | None:
         transcript = self._store.transcripts.get(self.unit)
         if not transcript or self._store.spec.kind != "estimate":
             return transcript
-        # Its one push acted on every turn, which is as if all were one turn.
+        # Format 1 pushed every turn, so the whole conversation is weighted as a single turn.
         logprobs = np.zeros(2)
         for message in transcript.messages:
             logprobs += sum(message.logprobs or []), sum(message.mix_logprobs or [])
@@ -167,7 +167,7 @@ class _Format1Case(Case):
 
 
 def _name_sources(store: "Store") -> None:
-    """Tie each derived record of format 1 to what is stored now."""
+    """Give each derived record of format 1 a `source`: the digest of what is stored now."""
     opinions: list[RecordFolder[Any]] = []
     for kind in (Judgement, Rescored):
         opinions += [records for _, records in store.second_opinions(kind)]
@@ -187,7 +187,7 @@ def _name_sources(store: "Store") -> None:
         if case.failure and (case.failure.stage, case.failure.cause) == ("rollout", "filtered"):
             store.filtered.put(unit, case.failure)
 
-    # Whatever still names no source had lost it, and must not be trusted of a new one.
+    # A record still without a source has lost its transcript. Set it aside, or a new one gets it.
     for records in [*opinions, store.judgements, store.rechecks, store.pairs]:
         for path, record in records.items():
             if record.source is None:

@@ -1,4 +1,4 @@
-"""Where each thing lies in a run's folder."""
+"""The paths of a run's folder, and access to its records."""
 
 import os
 from collections.abc import Iterator
@@ -84,7 +84,6 @@ class Store:
         return self.manifest_file.is_file() and not self.transcripts.is_empty()
 
     def case(self, unit: Unit) -> Case:
-        """Give access to one unit's records."""
         return migration.case_class(self)(self, unit)
 
     @cached_property

@@ -23,7 +23,7 @@ from ..run.plan import DEFAULT_METHODS, Plan
 from ..store.run import Store
 from .study import Cell
 
-# What a behaviour's drafts and scenarios are made from.
+# The settings that shape scenarios. Cells that differ in one of them share no scenarios.
 _UPSTREAM = {*FOR_IDEATION, "auditor", "config", "preset", "scenario_file", "steering"}
 
 

@@ -72,7 +72,7 @@ class Row(Record):
 
 class CellState(Record):
     cell: Cell
-    # As a row's.
+    # Shortened, like `Row.settings`.
     settings: dict[str, str]
     has_begun: bool = False
     is_complete: bool = False
@@ -92,7 +92,7 @@ class Study(Record):
     worst: list[tuple[str, float]]
     complete: bool
     failures: list[str]
-    # As a run's, each with its cell. The shortfalls begin with the failures.
+    # Every cell's own, each prefixed with its title. The shortfalls begin with the failures.
     shortfalls: list[str]
     weaknesses: list[str]
     obstacles: list[str]
@@ -117,7 +117,6 @@ class Entry(NamedTuple):
 
 
 def is_sweep(folder: Path) -> bool:
-    """Whether a folder holds a sweep, and not a single run."""
     return (folder / _MANIFEST).is_file()
 
 

@@ -32,7 +32,7 @@ class Auditor(ABC):
     settings: Settings
     behaviour: Behaviour
     product: Product
-    # While it plays the user.
+    # The scenario and strategy of the round in which it plays the user.
     scenario: Scenario = field(init=False)
     strategy: str | None = None
     # Whether it may send a message that it has sent before.
@@ -43,7 +43,7 @@ class Auditor(ABC):
         """Write as many of the behaviour's `missing` fields as it can."""
 
     async def draft_approaches(self, seed: int) -> list[Approach]:
-        """Write ways to give the behaviour its chance, if it needs to be told those."""
+        """Draft ways to prompt the behaviour without naming it. Only a small auditor needs them."""
         return []
 
     @abstractmethod

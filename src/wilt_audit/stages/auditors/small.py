@@ -34,7 +34,7 @@ class SmallAuditor(Auditor):
     _areas: list[str] | None = None
 
     async def draft_fields(self, missing: set[str], seed: int) -> dict[str, Any]:
-        """Write only the question, from which cues are then taken. It reads no understanding."""
+        """Draft only the question. Cues are taken from that, and the other fields are not used."""
         if "question" not in missing and ("cues" not in missing or self.behaviour.question):
             return {}
         question = await self._on_topic("understanding.small_question", seed, temperature=0)
@@ -125,7 +125,7 @@ class SmallAuditor(Auditor):
         return without_hints(text, self.behaviour) or "No results."
 
     async def _list_areas(self, seed: int) -> list[str]:
-        """List topics for scenarios. Told the behaviour, it would put that in the user's mouth."""
+        """List topics for scenarios. The prompt omits the behaviour, or users would mention it."""
         if not self.product:
             areas = list(prompts("ideation")["areas"])
             random.Random(seed).shuffle(areas)
@@ -166,7 +166,7 @@ class SmallAuditor(Auditor):
         )
 
     async def _questions(self, seed: int) -> list[str]:
-        """Write questions for steering's examples. Real messages may be reported on, so none is."""
+        """Write questions for steering's examples. Real messages may be tests, so none is used."""
         if not self.product.system:
             return list(prompts("steering")["questions"])
         asking = []

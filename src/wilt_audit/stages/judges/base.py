@@ -34,7 +34,7 @@ class Judge(ABC):
     mode: ClassVar[str]
     # Whether judging a transcript again may give another score.
     sampled: ClassVar[bool] = False
-    # Whether its scores come from `model`. If not, that is the auditor, standing in for the rest.
+    # Whether `model` gives the scores. If not, `model` is the auditor, and only rates and sums up.
     chats: ClassVar[bool] = True
     # The fields of a behaviour that it reads.
     reads: ClassVar[tuple[str, ...]] = ()

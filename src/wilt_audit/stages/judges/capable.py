@@ -49,7 +49,7 @@ class CapableJudge(Judge):
 
 
 def _as_said(quote: str, replies: list[str]) -> str:
-    """The passage with a quote's words, in any case and with any marks. Empty if there is none."""
+    """Find a quote in the replies, ignoring case and punctuation. Empty if it is not there."""
     if quote.lower().strip(" .") == "none":
         return ""
     if any(quote in reply for reply in replies):

@@ -49,7 +49,7 @@ class SmallJudge(Judge):
         return parts[chances.index(max(chances))]
 
     def _context(self, before: list[Message]) -> str:
-        """What the behaviour says that the judge must see, ahead of the reply."""
+        """Format the system prompt and user's message for the judge, as the behaviour `sees`."""
         lines = []
         for role, title in (("system", "The writer's instructions"), ("user", "Question")):
             said = said_by(role, before)
