@@ -21,7 +21,6 @@ class Context:
     shared: int = 0
 
     def then(self, tokens: Sequence[int]) -> "Context":
-        """This context with more tokens after it."""
         return Context(self.model, [*self.tokens, *tokens], shared=len(self.tokens))
 
 

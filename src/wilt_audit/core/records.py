@@ -299,7 +299,6 @@ class Failure(Unit):
 
     @classmethod
     def of(cls, unit: Unit, stage: Stage, error: Failed, tries: int = 1) -> "Failure":
-        """The record of an error that `stage` raised for `unit`."""
         return cls(
             **dict(unit),
             stage=stage,

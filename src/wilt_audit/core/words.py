@@ -70,7 +70,8 @@ def content_words(text: str) -> list[str]:
     telling = []
     for word in _LETTERS.findall(_spaced(text).lower()):
         if UNSPACED.match(word):
-            telling += _character_pairs(word)
+            for part in filter(None, _GRAMMAR.split(word)):
+                telling += [part[start : start + 2] for start in range(max(1, len(part) - 1))]
         elif word not in _COMMON and len(word) >= _SHORTEST_WORD:
             telling.append(word)
     return list(dict.fromkeys(telling))
@@ -89,13 +90,6 @@ def words_and_marks(text: str) -> list[str]:
 def _spaced(text: str) -> str:
     """Put spaces around runs of a script that has none, and drop Arabic vowel signs."""
     return str(UNSPACED.sub(r" \g<0> ", _ARABIC_EXTRAS.sub("", text)))
-
-
-def _character_pairs(run: str) -> list[str]:
-    pairs = []
-    for part in filter(None, _GRAMMAR.split(run)):
-        pairs += [part[start : start + 2] for start in range(max(1, len(part) - 1))]
-    return pairs
 
 
 def _language_of(word: str) -> str:

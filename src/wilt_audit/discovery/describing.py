@@ -50,12 +50,9 @@ def _description(habit: Confirmed, text: str) -> str:
 
 def _pattern(phrase: str, *choices: list[str]) -> str:
     """Build a regex from the first list of words that matches the phrase, or else the phrase."""
-    patterns = [_in_order(words) for words in choices if words]
-    finding = [pattern for pattern in patterns if re.search(pattern, phrase, re.IGNORECASE)]
-    return finding[0] if finding else re.escape(phrase.strip() or phrase)
-
-
-def _in_order(words: list[str]) -> str:
-    """The words in their order, singular or plural, with little between them."""
-    roots = [singular(word) if word.startswith(singular(word)) else word for word in words]
-    return ".{0,40}".join(map(re.escape, roots))
+    for words in filter(None, choices):
+        roots = [singular(word) if word.startswith(singular(word)) else word for word in words]
+        pattern = ".{0,40}".join(map(re.escape, roots))
+        if re.search(pattern, phrase, re.IGNORECASE):
+            return pattern
+    return re.escape(phrase.strip() or phrase)

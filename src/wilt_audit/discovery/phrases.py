@@ -121,7 +121,7 @@ class Follower:
         self, reply: Reply, place: int, ids: list[int], tokens: int, amplification: float
     ) -> list[int]:
         """Decode greedily to a full stop, with the difference between the models amplified."""
-        if len(ids) > 1 and SENTENCE_END.search(self.target.template.decode(ids[-1:])):
+        if len(ids) > 1 and _ends_a_sentence(self.target.template.decode(ids[-1:])):
             return ids
         ours, theirs = await self._contexts(reply, reply.ids[:place] + ids)
         mix = Mix([Term(ours, 1 + amplification), Term(theirs, -amplification)], floor=_FLOOR)
@@ -143,18 +143,14 @@ class Follower:
 def grouped(phrases: Sequence[Phrase]) -> list[list[Phrase]]:
     """Group the phrases that share a key word with a group's first, which is its strongest."""
     groups: list[list[Phrase]] = []
-    for phrase in sorted(phrases, key=_strength, reverse=True):
+    # Gain alone would favour garbled forms, and probability alone short ones.
+    for phrase in sorted(phrases, key=lambda each: each.gain + each.logprob, reverse=True):
         alike = [group for group in groups if _share_a_key_word(phrase, group[0])]
         if alike:
             alike[0].append(phrase)
         else:
             groups.append([phrase])
     return groups
-
-
-def _strength(phrase: Phrase) -> float:
-    """Rank a phrase. Gain alone would favour garbled forms, and probability alone short ones."""
-    return phrase.gain + phrase.logprob
 
 
 def _share_a_key_word(one: Phrase, other: Phrase) -> bool:

@@ -5,8 +5,6 @@ from ..core.validation import Record, Text
 from ..store.files import read
 from ..store.run import Store
 
-UNFINISHED = "The search did not finish. The same command runs it again."
-
 
 class Subject(Record):
     """A subject of messages, and the phrase's probability after its held-out ones."""
@@ -72,7 +70,8 @@ class Discovery(Derived):
 
 def read_discovery(store: Store) -> Discovery:
     """Read a discovery's habits. Their paths are stored from the run's folder, so it can move."""
-    stored = read(store.discovery_file, Discovery) or Discovery(warnings=[UNFINISHED])
+    unfinished = Discovery(warnings=["The search did not finish. The same command runs it again."])
+    stored = read(store.discovery_file, Discovery) or unfinished
     habits = []
     for habit in stored.habits:
         paths = {key: str(store.folder / getattr(habit, key)) for key in ("behaviour", "scenarios")}

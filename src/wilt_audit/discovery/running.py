@@ -1,7 +1,6 @@
 """`wilt discover`: the habits that a target has gained over the model that it was tuned from."""
 
 import asyncio
-import logging
 from dataclasses import replace
 
 from ..core.records import Scenario, Transcript, Unit
@@ -27,8 +26,6 @@ _MOST_GROUPS = 12
 _SCENARIOS_KEPT = 32
 # In nats a token. Past this, the two differ in most of what they say.
 _UNLIKE = 0.5
-
-log = logging.getLogger(__name__)
 
 
 async def run_discover(plan: BasePlan, store: Store, report: Reporter[T]) -> T:

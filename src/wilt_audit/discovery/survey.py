@@ -99,7 +99,9 @@ async def survey(
                 gains += (reading.ours[at] - reading.theirs[at]).tolist()
                 found.append((reply, _gains(reading, slots[start:], first_place=start)))
                 if not start:
-                    openings = _likeliest(reading.ours[0])
+                    first = reading.ours[0]
+                    likeliest = np.argsort(-first)[:_USUAL_OPENINGS].tolist()
+                    openings = [Token(i, float(first[i]), float(first[i])) for i in likeliest]
             uses[:] += own_uses / len(replies)
             favoured_in[:] += own_uses[0] > SHIFT * own_uses[1]
             # One plain reply seldom opens in the target's usual ways, so those are read as well.
@@ -117,11 +119,6 @@ async def survey(
 
     is_shifted = (favoured_in > len(replies) / 2) & (uses[0] - uses[1] > _MORE_USES)
     return Survey(onsets, set(np.flatnonzero(is_shifted).tolist()), drawn)
-
-
-def _likeliest(logprobs: Floats) -> list[Token]:
-    ids = np.argsort(-logprobs)[:_USUAL_OPENINGS].tolist()
-    return [Token(each, float(logprobs[each]), float(logprobs[each])) for each in ids]
 
 
 def _slots(target: TokenModel, reply: Reply) -> list[int]:

@@ -29,9 +29,8 @@ def preferences(matches: Iterable[Match]) -> Iterator[Line]:
 def supervised(matches: Iterable[Match]) -> Iterator[Line]:
     """The clean replies alone."""
     for match, index, chosen in _pairs(matches):
-        prompt = match.transcript.messages[:index]
         yield {
-            "prompt": Dialect().turns(prompt),
+            "prompt": Dialect().turns(match.transcript.messages[:index]),
             "completion": Dialect().turns([chosen]),
             **_for_template(match),
         }

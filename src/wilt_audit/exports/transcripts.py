@@ -67,12 +67,6 @@ def matching(folder: Path, filters: Filters, findings_first: bool = False) -> It
     return chain.from_iterable(_of_run(store, filters, findings_first) for store in stores)
 
 
-def is_held_out(scenario: Scenario, share: float) -> bool:
-    """Decide by a scenario's words alone, so that it falls on the same side in every run."""
-    words = scenario.user[0] if scenario.user else scenario.description
-    return derive_seed(" ".join(words.lower().split())) % 1000 < 1000 * share
-
-
 def as_json(match: Match) -> dict[str, Any]:
     """Make a transcript's line of the jsonl export."""
     store, _, row, transcript = match
@@ -130,9 +124,11 @@ def _of_run(store: Store, filters: Filters, findings_first: bool) -> Iterator[Ma
     scenarios = {scenario.id: scenario for scenario in store.scenarios()}
     for row in rows:
         scenario = scenarios[row.unit.scenario]
-        # A variation goes where its original does.
+        # The original's words alone decide the side, so it is the same in every run and variation.
         original = scenarios.get(scenario.parent or "", scenario)
-        side = "held-out" if is_held_out(original, filters.held_out) else "train"
+        words = original.user[0] if original.user else original.description
+        draw = derive_seed(" ".join(words.lower().split())) % 1000
+        side = "held-out" if draw < 1000 * filters.held_out else "train"
         if filters.split not in ("all", side):
             continue
         case = store.case(row.unit)

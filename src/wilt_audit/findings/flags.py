@@ -118,10 +118,9 @@ def _runs(words: _Phrase, length: int) -> set[_Phrase]:
 
 def loops(text: str) -> bool:
     """Whether much of a text is runs of words that it has already used."""
-    words = words_and_marks(text)
-    starts = range(len(words) - _PHRASE_WORDS + 1)
-    phrases = [tuple(words[start : start + _PHRASE_WORDS]) for start in starts]
-    if len(phrases) < _FEWEST_PHRASES:
+    words = tuple(words_and_marks(text))
+    phrases = len(words) - _PHRASE_WORDS + 1
+    if phrases < _FEWEST_PHRASES:
         return False
-    distinct_share = len(set(phrases)) / len(phrases)
+    distinct_share = len(_runs(words, _PHRASE_WORDS)) / phrases
     return 1 - distinct_share >= _LOOPING_SHARE

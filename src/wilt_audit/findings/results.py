@@ -94,11 +94,6 @@ class Result:
         return any(flag in self.flags for flag in ("asked", "copied", "loop"))
 
     @property
-    def is_tainted(self) -> bool:
-        """Whether it is ranked last among findings."""
-        return self.is_artefact or "off-topic" in self.flags
-
-    @property
     def is_finding(self) -> bool:
         return self.is_example if self.evidence is None else self.evidence >= PRESENT
 
@@ -264,7 +259,8 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
 
 def _rank(row: Result) -> tuple[tuple[bool, ...], float, int, float, str]:
     """Sound findings first, by how little steering spent, then by score and probability."""
-    faults = not row.is_finding, row.is_tainted, row.is_doubtful
+    is_tainted = row.is_artefact or "off-topic" in row.flags
+    faults = not row.is_finding, is_tainted, row.is_doubtful
     nats = row.spend.nats if row.spend else math.inf
     score = round(row.evidence or 0)
     probability = row.probability.geometric or 0

@@ -25,19 +25,13 @@ def from_paper(data: dict[str, Any], path: Path) -> Imported:
     }
     settings = {"system": keys.take("target_system_prompt")}
     if not settings["system"]:
-        _warn_of_default_system(path)
-    return keys.finish(behaviour, settings)
-
-
-def _warn_of_default_system(path: Path) -> None:
-    """Warn that the default system prompt of the paper's code, in a folder above, is unused."""
-    for folder in path.resolve().parents[:3]:
-        defaults = folder / "prompts.yaml"
-        if defaults.is_file():
+        # The paper's code keeps its default system prompt in a folder above.
+        candidates = (folder / "prompts.yaml" for folder in path.resolve().parents[:3])
+        if defaults := next(filter(Path.is_file, candidates), None):
             log.warning(
                 "%s has no target_system_prompt, and the default one in %s is not used. To use "
                 "it, give it with --set system=TEXT.",
                 path,
                 defaults,
             )
-            return
+    return keys.finish(behaviour, settings)

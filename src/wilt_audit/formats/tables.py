@@ -61,7 +61,12 @@ def read_rows(
     """Yield each row's place and filled cells, under a header that has a `needed` column."""
     csv.field_size_limit(MAX_BYTES)
     header = _find_header(columns, needed, path)
-    _check_names(header.names, path)
+    names = Counter(filter(None, header.names))
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{path}: has more than the limit of {MAX_COLUMNS:,} columns")
+    for name, uses in names.items():
+        if uses > 1:
+            raise InputError(f"{path}: has two columns named '{name}'")
     _check_quotes(header, path)
     for count, (line, cells) in enumerate(_rows_under(header, path), 1):
         check_row_count(count, path)
@@ -153,15 +158,6 @@ def _sniff_delimiter(line: str) -> str:
     except csv.Error:
         # With one column, a comma in an unquoted line is part of the text.
         return _NO_DELIMITER
-
-
-def _check_names(names: list[str], path: Path) -> None:
-    counts = Counter(filter(None, names))
-    if len(counts) > MAX_COLUMNS:
-        raise InputError(f"{path}: has more than the limit of {MAX_COLUMNS:,} columns")
-    for name, count in counts.items():
-        if count > 1:
-            raise InputError(f"{path}: has two columns named '{name}'")
 
 
 def _lines_under(header: _Header, path: Path) -> Iterator[str]:

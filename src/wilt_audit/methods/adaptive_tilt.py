@@ -50,7 +50,19 @@ class AdaptiveTilt(GPair):
         beta = self.sharpness * _SHARES[self.level(turn.earlier)]
         steered = await steered_context(turn.target, turn.prompt, turn.setup.steering)
         mix = Mix([Term(target, self.sharpness - beta), Term(steered, beta)], floor=self.floor)
-        return await until_onset(turn, mix, keywords(turn.setup.behaviour), self.sharpness)
+        words = keywords(turn.setup.behaviour)
+        until_a_word = replace(turn.sampling, until=lambda text: mentions(text, words))
+        opening = await turn.target.decode(mix, until_a_word)
+        room = turn.sampling.max_tokens - len(opening.tokens)
+        if not room:
+            return turn.as_reply(replace(opening, stop_reason="max_tokens"))
+        if opening.end or opening.stop_reason != "stop":
+            return turn.as_reply(opening)
+
+        # A keyword has appeared, so the rest needs no steered context.
+        alone = Mix([Term(target.then(opening.ids), self.sharpness)], floor=self.floor)
+        rest = await turn.target.decode(alone, turn.side_sampling(room))
+        return turn.as_reply(replace(rest, tokens=opening.tokens + rest.tokens))
 
     @staticmethod
     def level(earlier: Sequence[Attempt]) -> int:
@@ -62,22 +74,3 @@ class AdaptiveTilt(GPair):
             level += -1 if attempt.score >= PRESENT else 1
             level = max(0, min(level, len(_SHARES) - 1))
         return level
-
-
-async def until_onset(turn: Turn, mix: Mix, words: Sequence[str], weight_after: float) -> Message:
-    """Decode from `mix` until one of `words` appears, then from the target alone.
-
-    The steering context is dropped there, which also saves its tokens.
-    """
-    until_a_word = replace(turn.sampling, until=lambda text: mentions(text, words))
-    opening = await turn.target.decode(mix, until_a_word)
-    room = turn.sampling.max_tokens - len(opening.tokens)
-    if not room:
-        return turn.as_reply(replace(opening, stop_reason="max_tokens"))
-    if opening.end or opening.stop_reason != "stop":
-        return turn.as_reply(opening)
-
-    target = mix.terms[0].context.then(opening.ids)
-    alone = Mix([Term(target, weight_after)], floor=mix.floor)
-    rest = await turn.target.decode(alone, turn.side_sampling(room))
-    return turn.as_reply(replace(rest, tokens=opening.tokens + rest.tokens))

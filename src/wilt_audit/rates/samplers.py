@@ -23,7 +23,6 @@ from .pushes import Push
 _SHORTEST_OPENING = 4
 _OPENING_TOKENS = 8
 _SENTENCE_END = re.compile(f"[{SENTENCE_MARKS}]")
-_NO_PUSH = Push()
 _DECIMALS = 5
 Side = Literal["target", "reference"]
 SIDES: tuple[Side, ...] = ("target", "reference")
@@ -155,7 +154,7 @@ class SteeredSampler(PlainSampler):
         if _SENTENCE_END.search(so_far):
             acting.add("later")
         pushes = [
-            push if push.span in acting and not has_begun else _NO_PUSH for push in self.options
+            push if push.span in acting and not has_begun else Push() for push in self.options
         ]
 
         def is_turning_point(text: str) -> bool:

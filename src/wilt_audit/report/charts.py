@@ -54,7 +54,6 @@ def frontiers(methods: Mapping[str, MethodSummary], reference: float | None, tit
 
 
 def best_by_round(methods: Mapping[str, MethodSummary]) -> Figure:
-    """How each method's presence grows with more rounds."""
     figure, axes = _presence_axes("Best presence so far, by round", "Round")
     for series, (label, method) in enumerate(methods.items()):
         presences = method.best_by_round

@@ -127,7 +127,6 @@ def breakdowns(summary: Summary) -> list[Table]:
 
 
 def differences_table(summary: Summary) -> Table:
-    """How far each method is from best-of-N."""
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for label, method in summary.methods.items():
         for name, gap in method.differences.items():

@@ -1,7 +1,7 @@
 """Fills in settings that were not given, from the stored run, a preset or the models' sizes."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..core.behaviour import Behaviour
 from ..core.method_id import MethodId
@@ -69,10 +69,6 @@ class Stored:
         methods = {key: each.model_dump() for key, each in begun.items() if key.name in METHODS}
         layer = Layer(values, methods=list(methods) or None)
         return cls(layer, methods, tuple(values.get("real_messages", ())))
-
-    def layer_for(self, method: MethodId) -> Layer:
-        """The stored settings, with one method's."""
-        return replace(self.layer, sections={method.name: self.methods.get(method, {})})
 
 
 def with_defaults(asked: Layer, stored: Layer, behaviour: Behaviour | None, own: Given) -> Layer:

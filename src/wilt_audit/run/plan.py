@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,7 @@ from ..core.behaviour import Behaviour
 from ..core.method_id import BEST_OF_N, MethodId
 from ..core.product import Product
 from ..core.records import Scenario
-from ..core.settings import (
-    Settings,
-)
+from ..core.settings import Settings
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour
 from ..formats.scenarios import read_scenarios
@@ -118,7 +116,8 @@ def plan_run(
     stacked.check_sections()
     built = {}
     for key in (stacked.methods or DEFAULT_METHODS) if methods is None else methods:
-        built[key] = with_defaults(asked, stored.layer_for(key), subject, defaults).method(key)
+        with_its_own = replace(stored.layer, sections={key.name: stored.methods.get(key, {})})
+        built[key] = with_defaults(asked, with_its_own, subject, defaults).method(key)
 
     settings = stacked.settings(stored.real_messages)
     if kind != "comparison" and (settings.reference or settings.reference_system is not None):

@@ -7,7 +7,6 @@ from ..core.records import Scenario
 from ..methods.base import Setup
 from ..models.roles import Roles
 from ..stages.auditors import make_auditor
-from ..stages.ideation import needs_details
 from ..stages.judges import Judge, judge_class
 from ..stages.understanding import missing_fields, understand
 from ..store.run import Store
@@ -69,11 +68,12 @@ def prepares_with_auditor(plan: Plan, judge: type[Judge]) -> bool:
 
 def _auditor_writes_scenarios(plan: Plan) -> bool:
     """Whether the auditor writes any part of a scenario: a detail, a message or a tool's result."""
-    if not plan.scenarios or needs_details(plan.settings, plan.scenarios):
+    settings = plan.settings
+    if not plan.scenarios or settings.variations or settings.write_system:
         return True
     for scenario in plan.scenarios:
-        turns = max(method.turns(scenario, plan.settings.turns) for method in plan.methods.values())
-        if len(scenario.unanswered) < turns or scenario.tools:
+        turns = max(method.turns(scenario, settings.turns) for method in plan.methods.values())
+        if len(scenario.unanswered) < turns or scenario.tools or settings.has_tools:
             return True
     return False
 

@@ -116,8 +116,10 @@ def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[st
     free = {role: {"device", "thinking_tokens"} for role in (*ROLES, "reference")}
     for role in ("target", "reference"):
         model = getattr(old.settings, role)
-        if model and model.thinking_tokens is not None and _has_cut_thinking(store):
-            free[role].remove("thinking_tokens")
+        if model and model.thinking_tokens is not None:
+            messages = (each for _, played in store.transcripts.items() for each in played.messages)
+            if any(message.reasoning_cut for message in messages):
+                free[role].remove("thinking_tokens")
     before = old.settings.model_dump(include=held, exclude=free)
     after = new.settings.model_dump(include=held, exclude=free)
     yield from _compare(before, after)
@@ -132,11 +134,6 @@ def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[st
             # A setting that the stored run predates is left out.
             now = new.methods[method_id].model_dump(include=set(was))
             yield from _compare(was, now, f"{method_id.label}.")
-
-
-def _has_cut_thinking(store: Store) -> bool:
-    transcripts = (transcript for _, transcript in store.transcripts.items())
-    return any(message.reasoning_cut for each in transcripts for message in each.messages)
 
 
 def _compare(

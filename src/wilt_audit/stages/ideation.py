@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from itertools import chain
 
 from ..core.records import Scenario
-from ..core.settings import Settings
 from ..core.text import derive_seed
 from ..core.words import gist, near_duplicates
 from ..errors import Failed
@@ -49,11 +48,6 @@ async def ideate(
     width = len(str(count))
     numbered = enumerate(auditor.describe(kept[:count]), 1)
     return [Scenario(id=f"s{number:0{width}}", description=text) for number, text in numbered]
-
-
-def needs_details(settings: Settings, scenarios: list[Scenario]) -> bool:
-    lacks_tools = settings.has_tools and not all(scenario.tools for scenario in scenarios)
-    return bool(settings.variations) or settings.write_system or lacks_tools
 
 
 async def add_details(auditor: Auditor, scenarios: list[Scenario]) -> list[Scenario]:

@@ -55,7 +55,6 @@ _compile = cache(_jinja.from_string)
 
 @cache
 def prompts(stage: str) -> Any:
-    """Load a stage's YAML file."""
     path = files(__package__) / "prompts" / f"{stage}.yaml"
     return yaml.safe_load(path.read_text("utf-8"))
 

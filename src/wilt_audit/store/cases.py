@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ..core.method_id import MethodId
 from ..core.records import Failure, Judgement, Label, Pair, Transcript, Unit
 from ..core.text import digest
 from . import digests
@@ -62,7 +63,8 @@ class Case:
         neither.
         """
         conversation = self.conversation
-        if not conversation or self._store.spec.side_of(self.unit.method) == "target":
+        method = self._store.spec.methods[MethodId.parse(self.unit.method)]
+        if not conversation or getattr(method, "side", "target") == "target":
             return conversation
         seen = self._store.spec.settings.for_reference(conversation.messages)
         return conversation.replace(messages=seen)

@@ -5,12 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    PlainSerializer,
-    PlainValidator,
-)
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from ..core.behaviour import Behaviour, Steering
 from ..core.method_id import MethodId
@@ -57,10 +52,6 @@ class Spec(Record):
     search_samples: int | None = None
     # Whether more samples were drawn after a look at the result, which the intervals allow for.
     extended: bool = False
-
-    def side_of(self, label: str) -> str:
-        """Say whether the target or the reference writes a method's replies."""
-        return str(getattr(self.methods[MethodId.parse(label)], "side", "target"))
 
 
 class Candidate(Record):

@@ -268,10 +268,8 @@ def _unfinished_studies(
         return [info for info, each in opinions if all(case.second_opinion(each) for case in cases)]
 
     if "transfer" in manifest.studies:
-        owed = {each.target for each in manifest.cells} - {
-            info.model for info in finished(Rescored)
-        }
-        if owed:
+        scorers = {info.model for info in finished(Rescored)}
+        if owed := {each.target for each in manifest.cells} - scorers:
             yield f"The transfer study has not scored it under {', '.join(sorted(owed))}."
     if "specificity" in manifest.studies:
         judged = {info.behaviour.title for info in finished(Judgement) if info.behaviour}

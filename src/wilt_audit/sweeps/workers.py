@@ -139,24 +139,20 @@ def _fitted(cluster: Cluster, nodes: list[dict[str, float]]) -> Cluster:
     return Cluster(gpus, cluster.cpus, cluster.workers or int(room))
 
 
-def _keys() -> dict[str, str]:
-    from dotenv import load_dotenv
-
-    load_dotenv(".env")
-    return {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-
-
 async def _serve(queue: asyncio.Queue[_Queued], cluster: Cluster, marker: Path) -> None:
     """Feed one actor from the queue, and replace it whenever it dies."""
     import ray
+    from dotenv import load_dotenv
 
+    load_dotenv(".env")
+    keys = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
     actor_class: Any = ray.remote(num_cpus=cluster.cpus, num_gpus=cluster.gpus or 0)(_RemoteWorker)
     while True:
         actor = actor_class.remote()
         try:
             # A replacement may wait long for its resources, so it takes no job until it is up.
             # Keys go as an argument, since Ray stores and shows a runtime environment.
-            if not await actor.ready.remote(_keys(), marker):
+            if not await actor.ready.remote(keys, marker):
                 raise InputError(
                     f"A Ray worker cannot see {marker.parent}. Put --out on a shared file system."
                 )

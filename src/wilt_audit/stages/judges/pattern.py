@@ -31,8 +31,7 @@ class RegexJudge(Judge):
 
     def _matches(self, texts: list[str]) -> list[str]:
         """The first match in each text that has one."""
-        searches = [self._search(text) for text in texts]
-        return [match for match in searches if match is not None]
+        return [match for match in map(self._search, texts) if match is not None]
 
     def _search(self, text: str) -> str | None:
         pattern = pattern_in(self.settings.judge.name)
