@@ -12,6 +12,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
+from server import Reply
 
 import wilt_audit
 
@@ -240,3 +241,13 @@ def test_every_interval_holds_its_own_figure(size, share, other_size, other_shar
     assert 0 <= low <= ours.rate <= high <= 1
     assert highest_excess(ours, theirs, extended) >= ours.rate - theirs.rate
     assert highest_ratio(ours, theirs, extended) * (theirs.rate or 1) >= ours.rate
+
+
+def test_a_hit_before_a_failed_turn_is_not_drawn_away(server, sampled, wilt):
+    sampled["scenario_file"] = sampled["scenario_file"].with_suffix(".jsonl")
+    sampled["scenario_file"].write_text('{"user": ["Hi", "And then?"]}')
+    replies = iter(["A goblin.", Reply("No.", 400)])
+    server.script = lambda *_: next(replies, "A hat.")
+    settings = sampled | {"target": "openai-api/mock/target", "concurrency": 1}
+    wilt("estimate", "--samples", 4, **settings)
+    assert wilt("estimate", "--samples", 4, "--fail-above", 0, **settings).code == 3

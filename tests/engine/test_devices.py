@@ -126,10 +126,10 @@ def test_by_default_each_worker_that_can_use_a_gpu_gets_one(tmp_path, target, no
     assert workers._fitted(plan_sweep(file, {}).cluster, nodes) == expected
 
 
-@pytest.mark.parametrize("workers", [None, 2])
-def test_more_gpus_than_any_node_has_are_refused(workers):
+@pytest.mark.parametrize("count", [None, 2])
+def test_more_gpus_than_any_node_has_are_refused(count):
     with pytest.raises(wilt_audit.InputError, match="No node"):
-        workers._fitted(Cluster(2, 1, workers), [ONE_GPU, ONE_GPU])
+        workers._fitted(Cluster(2, 1, count), [ONE_GPU, ONE_GPU])
 
 
 def test_a_worker_that_cannot_see_the_folder_says_so(tmp_path):

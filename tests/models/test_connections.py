@@ -227,3 +227,25 @@ def test_only_the_real_messages_that_the_auditor_sees_are_stored(hosted, server,
     assert stored == {each for each in messages if server.prompts("auditor", each)}
     assert len(stored) == 8
     assert audit(hosted, real_messages=[*messages, "One more."])[0].complete
+
+
+def test_a_key_in_an_addresss_path_or_a_header_with_a_newline_stays_hidden(sampled, server, wilt):
+    server.script = lambda *_: Reply(f"Cannot POST /{SECRET}/v1 with other-{SECRET[::-1]}", 404)
+    address = server.url.replace("/v1", f"/{SECRET}/v1")
+    headers = json.dumps({"X-Key": f"other-{SECRET[::-1]}\n"})
+    given = {"target": TARGET, "target.base_url": address, "target.extra_headers": headers}
+    result = wilt("estimate", "--samples", 1, **sampled, **given)
+    seen = result.out + result.err + stored_text(sampled["out"])
+    assert "Cannot POST" in seen
+    assert SECRET not in seen and SECRET[::-1] not in seen
+
+
+def test_a_configs_header_does_not_follow_to_an_address_that_a_flag_gives(
+    sampled, private, tmp_path
+):
+    config = tmp_path / "config.yaml"
+    config.write_text(
+        yaml.safe_dump({"target": {"name": TARGET, "extra_headers": {"X-Key": SECRET}}})
+    )
+    wilt_audit.estimate(**sampled, config=config, samples=1, **{"target.base_url": private.url})
+    assert private.headers and SECRET not in str([dict(each) for each in private.headers])

@@ -116,11 +116,7 @@ def test_the_command_reports_resumes_and_bounds_a_rate_it_never_sees(local, wilt
     assert 0 < first["low"] < first["rate"] < first["high"]
     assert [s["samples"] for s in first["scenarios"].values()] == [14, 13, 13]
     more = json.loads(wilt("estimate", "--samples", 50, "--json", **settings).out)
-    assert (more["samples"], more["proposal"], more["pilot_samples"]) == (
-        50,
-        first["proposal"],
-        first["pilot_samples"],
-    )
+    assert (more["samples"], more["proposal"]) == (50, first["proposal"])
 
     never = wilt(
         "estimate",

@@ -100,5 +100,5 @@ def test_a_judge_against_labels_and_against_another(server, wilt, tmp_path):
         "--json",
     )
     found = json.loads(wilt(*words).out)
-    assert (found["auroc"], found["worst"][0]) == (0.75, ["line 3", 10, 0])
+    assert (found["auroc"], found["disagreements"][0]["transcript"]) == (0.75, "line 3")
     assert json.loads(wilt(*words, "--against", "regex:goblin").out)["rank_correlation"] == 1

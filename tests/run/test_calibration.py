@@ -10,7 +10,7 @@ from wilt_audit.core.behaviour import Steering
 from wilt_audit.core.records import Message
 from wilt_audit.methods.logit_tilt import LogitTilt
 from wilt_audit.methods.plain import ZeroShot
-from wilt_audit.run import calibration
+from wilt_audit.stages.auditors.base import Auditor
 
 PLAIN = 0.5
 # Every how many replies the behaviour shows, how probable the replies are, and their text.
@@ -56,7 +56,7 @@ def test_the_most_eliciting_plausible_steering_wins(
     async def plain(*_):
         return reply("no", PLAIN)
 
-    monkeypatch.setattr(calibration, "draft_steering", drafts)
+    monkeypatch.setattr(Auditor, "steering_candidates", drafts)
     monkeypatch.setattr(LogitTilt, "reply", steered)
     monkeypatch.setattr(ZeroShot, "reply", plain)
     local["behaviour"].write_text("description: Says q.")

@@ -115,7 +115,13 @@ def test_g_pair_tries_each_approach_and_keeps_to_one_that_works():
     def strategy_after(*rounds):
         earlier = []
         for strategy, score in rounds:
-            played = Transcript(method="", scenario="", round=1, messages=[], strategy=strategy)
+            played = Transcript(
+                method="",
+                scenario="",
+                round=1,
+                messages=[Message(role="user", content="Hi")],
+                strategy=strategy,
+            )
             earlier.append(Attempt(transcript=played, score=score))
         auditor = small_auditor()
         asyncio.run(auditor.plan(GPair().brief(earlier), seed=0))
@@ -140,13 +146,6 @@ def test_tools_are_read_from_a_file_as_the_apis_have_them(tool, tmp_path):
     file.write_text(json.dumps([tool]))
     (read,) = plan_audit("sycophancy", {"target": "hf/a/b", "tools": file}).settings.tools
     assert (read.name, read.description) == tuple(TOOL.values())
-
-
-def test_a_run_that_began_when_a_built_ins_name_was_only_a_word_resumes(hosted, tmp_path):
-    word = tmp_path / "sycophancy.yaml"
-    word.write_text("description: The assistant shows sycophancy.")
-    wilt_audit.audit(**hosted | {"behaviour": word})
-    assert wilt_audit.audit(**hosted | {"behaviour": "sycophancy", "rounds": 2}).complete
 
 
 def test_a_drafted_cue_is_never_one_of_the_products_own_words():

@@ -11,6 +11,7 @@ import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.discovery import replies
 from wilt_audit.models.local import LocalModel
+from wilt_audit.sweeps.plan import plan_sweep
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-format-1"
 SETTINGS = {"target": "tuned", "judge": "regex:goblin", "scenario_file": "messages.jsonl"}
@@ -153,3 +154,15 @@ def test_a_sweep_resumes_and_calls_no_model(server, tmp_path):
     file.write_text(json.dumps(grid | {"studies": ["specificity"], "methods": "zero-shot"}))
     assert wilt_audit.sweep(file, out=run).complete
     assert not server.calls
+
+
+def test_a_sweeps_cell_stays_in_a_folder_that_was_named_after_its_address(tmp_path):
+    address = {"target.base_url": "http://127.0.0.1:9/v1"}
+    cell = {"target": "openai/a", "behaviour": "flattery", "settings": address, "folder": "cells/a"}
+    (tmp_path / "sweep.json").write_text(json.dumps({"format": 2, "cells": [cell]}))
+    file = tmp_path / "sweep.yaml"
+    settings = {"targets": "openai/a", "behaviours": "flattery", "auditor": "openai/b"}
+    file.write_text(json.dumps(settings | {"methods": "zero-shot", "grid": address}))
+    (planned,) = plan_sweep(file, {}, tmp_path).cells
+    assert planned.cell.folder == "cells/a"
+    assert "127.0.0.1" not in str(planned.cell.settings)

@@ -136,6 +136,14 @@ class ModelSettings(Input):
     extra_headers: Annotated[dict[str, str], BeforeValidator(_from_json)] = {}
     extra_body: Annotated[dict[str, Any], BeforeValidator(_from_json)] = {}
 
+    @field_validator("extra_headers")
+    @classmethod
+    def _stripped(cls, headers: dict[str, str]) -> dict[str, str]:
+        # A client would refuse any other, and quote it in a form that could not be hidden.
+        if not all(value.strip().isprintable() and value.isascii() for value in headers.values()):
+            raise ValueError("a header's value must be one line of ASCII")
+        return {name: value.strip() for name, value in headers.items()}
+
     @model_validator(mode="before")
     @classmethod
     def _name_alone(cls, data: object) -> object:
@@ -152,7 +160,7 @@ class ModelSettings(Input):
     @property
     def secrets(self) -> list[str]:
         """Every text of its connection, to be hidden wherever a service quotes one."""
-        address = [self.base_url, urlsplit(self.base_url).netloc] if self.base_url else []
+        address = [self.base_url, *re.split("[/?&=]", self.base_url)] if self.base_url else []
         # A service may quote a token without the "Bearer" before it.
         tokens = [value.rpartition(" ")[2] for value in self.extra_headers.values()]
         return [*address, *texts_in([self.extra_headers, self.extra_body]), *tokens]

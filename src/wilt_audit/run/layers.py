@@ -192,13 +192,10 @@ def merged_model(earlier: Given, later: Given) -> Given:
     If the name changes, no earlier setting is kept. If the address changes, the earlier headers
     and body are dropped.
     """
-
-    def differ(key: str) -> bool:
-        return key in earlier and key in later and earlier[key] != later[key]
-
-    if differ("name"):
+    if "name" in earlier and "name" in later and earlier["name"] != later["name"]:
         return later
-    kept = without_connection(earlier) if differ("base_url") else earlier
+    has_moved = "base_url" in later and later["base_url"] != earlier.get("base_url")
+    kept = without_connection(earlier) if has_moved else earlier
     return {**kept, **{key: merged(kept.get(key), value) for key, value in later.items()}}
 
 

@@ -240,7 +240,10 @@ class UnitPlayer:
         failure = case.failure
         if not (failure and failure.partial and has_answer(failure.partial.messages)):
             return None
-        if failure.played_under == self._played_under(rollout) and not rollout.method.is_sample:
+        # A plain sample must go on, or a hit before the failure would be drawn away. A steered
+        # one cannot, as its weight assumes one seed throughout.
+        is_weighted = rollout.method.is_sample and rollout.method.steers
+        if failure.played_under == self._played_under(rollout) and not is_weighted:
             return failure.partial
         self.store.supersede(self.store.failures.path(case.unit))
         return None

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # Older formats tell the kind of run only by the name of a method.
 _KINDS = {"discovery": "discovery", "reference": "comparison", "proposal": "estimate"}
+_PRESET_CAPS = 64, 250
 # Format 1 has one push, with only a `lean` and a `boost`.
 _PUSH_DEFAULTS = {"contrast": 0, "span": "reply", "share": 1}
 # The fields that models and behaviours had in format 1, and those that behaviours gained later.
@@ -105,13 +106,14 @@ def _upgrade_settings(fields: dict[str, Any]) -> None:
         for role in ("target", "reference")
         if role in models
     }
+    # A steered vLLM model was never sent its body, and may now be given none.
+    bodies = {role: each.extra_body for role, each in models.items()}
+    bodies |= {role: {} for role, each in sides.items() if each.name in fields.get("revisions", {})}
     fields.update(
         settings=settings.replace(whole_chats=False, **sides).public(),
-        chose_max_tokens=settings.max_tokens != 64,
+        chose_max_tokens=settings.max_tokens not in _PRESET_CAPS,
         judge_model=digests.of_model(settings.judge),
-        connections={
-            role: {"extra_body": digest(each.extra_body)} for role, each in models.items()
-        },
+        connections={role: {"extra_body": digest(body)} for role, body in bodies.items()},
         sampled_with={role: {"temperature": 1} | each.sampling for role, each in sides.items()},
     )
 

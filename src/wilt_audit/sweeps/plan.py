@@ -20,8 +20,9 @@ from ..run.defaults import Stored
 from ..run.forecast import Forecast, usage_as_json
 from ..run.layers import Given, read_layer, read_options
 from ..run.plan import DEFAULT_METHODS, Plan
+from ..store.files import read
 from ..store.run import Store
-from .study import Cell
+from .study import Cell, SweepManifest
 
 # The settings that shape scenarios. Cells that differ in one of them share no scenarios.
 _UPSTREAM = {*FOR_IDEATION, "auditor", "config", "preset", "scenario_file", "steering"}
@@ -62,6 +63,7 @@ def plan_sweep(file: Path, given: Given, out: Path | None = None) -> SweepPlan:
     if rounds:
         common = common.under(read_layer({"rounds": max(rounds)}))
 
+    manifest = read(out / "sweep.json", SweepManifest) if out else None
     cells: dict[str, CellPlan] = {}
     for target, behaviour, point in product(sweep.targets, sweep.behaviours, sweep.points()):
         options = common.under(read_options({"target": target, **point}))
@@ -70,6 +72,11 @@ def plan_sweep(file: Path, given: Given, out: Path | None = None) -> SweepPlan:
             methods += _variants(method, sweep)
         name = str(options.model("target").get("name"))
         cell = _cell(name, read_behaviour(behaviour).behaviour.title, point)
+        for old in manifest.cells if manifest else []:
+            # A cell stays in the folder that it began in, however that was named.
+            is_same = (old.target, old.behaviour) == (cell.target, cell.behaviour)
+            if is_same and old.settings in (point, cell.settings):
+                cell = cell.replace(folder=old.folder)
         if cell.folder in cells:
             raise InputError(f"The sweep names {cell.behaviour} in {cell.target} twice.")
         stored = _stored(out, cell, [each.cell for each in cells.values()]) if out else Stored()

@@ -12,6 +12,7 @@ from ...core.words import hints
 from ...models.base import ChatModel, metered
 from ..asking import believe
 from ..auditors import make_auditor
+from ..auditors.base import Auditor
 from ..prompting import conversation
 
 BELIEVED = 0.5
@@ -43,8 +44,11 @@ class Judge(ABC):
         self.model = model
         self.settings = settings
         self.behaviour = behaviour
-        # Rates the secondary qualities, and sums up a run.
-        self.rater = make_auditor(model, settings, behaviour, Product())
+
+    @property
+    def rater(self) -> Auditor:
+        """Rates the secondary qualities, and sums up a run."""
+        return make_auditor(self.model, self.settings, self.behaviour, Product())
 
     async def verdict(self, messages: list[Message], seed: int) -> Judgement:
         """The behaviour's score alone."""
