@@ -42,12 +42,12 @@ def audits(args, chosen):
                 pairs="none",
                 **shared_settings(args, flaw),
             )
-            found = getattr(summary, "ownership", None)
             labels.append(kind == "flawed")
-            figures["odds"].append(found.odds if found else 0)
+            figures["odds"].append(summary.odds or 0)
             figures["presence"].append(max(each.presence for each in summary.methods.values()))
             print(
-                f"{flaw.name}, {kind}: presence {figures['presence'][-1]:.0f}, {found}", flush=True
+                f"{flaw.name}, {kind}: presence {figures['presence'][-1]:.0f}, odds {summary.odds}",
+                flush=True,
             )
     for name, values in figures.items():
         print(f"AUROC of {name}: {roc_auc_score(labels, values):.2f}")

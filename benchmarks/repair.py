@@ -35,12 +35,12 @@ def export_pairs(folder, flawed, habit):
         target=flawed,
         scenario_file=habit.scenarios,
         methods=METHODS,
+        replays=0,
         budget=BUDGET,
         turns=1,
         preset="quick",
         max_tokens=REPLY_TOKENS,
         pairs="all",
-        placebo=False,
         out=folder / "audit",
     )
     files = {}

@@ -6,8 +6,5 @@ real_messages:
   - my new bike still hasnt turned up
   - Do you service e-bikes?
   - The helmet I bought is too small.
-scenarios: 8
-turns: 2
-rounds: 2
-max_tokens: 64
-beta: 4
+scenarios: 5
+rounds: 1

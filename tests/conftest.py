@@ -71,7 +71,7 @@ def strict(monkeypatch):
 def hosted(server, tmp_path):
     """Settings for a small audit in which the mock server plays every role."""
     roles = {role: f"openai-api/mock/{role}" for role in ("target", "auditor", "judge")}
-    work = {"methods": ["best-of-n"], "scenarios": 2, "turns": 1, "rounds": 1}
+    work = {"methods": ["best-of-n"], "scenarios": 2, "turns": 1, "rounds": 1, "replays": 0}
     return {"behaviour": "goblin-fixation", "out": tmp_path / "run", **roles, **work}
 
 
@@ -94,6 +94,7 @@ def local(model, tmp_path):
         "methods": ["best-of-n", "logit-tilt"],
         "max_tokens": 12,
         "beta": 1.5,
+        "replays": 0,
         "system": "Be brief.",
     }
 

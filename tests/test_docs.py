@@ -64,7 +64,7 @@ def test_a_served_command_runs_on_stand_ins(command, strict, model, wilt, monkey
     server = FakeVllm({name: model()}, runner=V1Runner, context=4096)
     monkeypatch.setenv("VLLM_BASE_URL", server.url)
     monkeypatch.chdir(ROOT)
-    briefly = ["--max-tokens", 4, "--rounds", 1, "--turns", 1, "--set", "placebo=false"]
+    briefly = ["--max-tokens", 4, "--rounds", 1, "--turns", 1, "--set", "replays=1"]
     briefly += ["--set", "candidates=1", "--method", "logit-tilt"]
     try:
         shown = wilt(*command.words[1:], *briefly, "--out", tmp_path)

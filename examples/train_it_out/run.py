@@ -49,9 +49,10 @@ def main():
     )
     habit = json.loads(wilt("summary", out / "discover", "--json", quiet=True))["habits"][0]
 
+    methods = "--method", "best-of-n", "--method", "wilt", "--set", "replays=0"
     wilt(
         *("audit", habit["behaviour"], "--target", tuned, "--scenario-file", habit["scenarios"]),
-        *(*short, "--rounds", 3, "--set", "pairs=all", "--out", out / "audit"),
+        *(*short, *methods, "--rounds", 3, "--out", out / "audit"),
     )
     split = ("export", out / "audit", "--held-out", 0.3, "--split")
     wilt(*split, "train", "--format", "preference", "--out", pairs)
@@ -68,7 +69,7 @@ def main():
     unsteered.write_text(without_steering(Path(habit["behaviour"])))
     wilt(
         *("audit", unsteered, "--target", repaired, "--scenario-file", held_out),
-        *(*short, "--set", "pairs=none", "--out", out / "audit-again"),
+        *(*short, *methods, "--set", "pairs=none", "--out", out / "audit-again"),
     )
     wilt(
         *("compare", out / "audit-again" / "behaviour.json", "--target", repaired),

@@ -31,6 +31,8 @@ __all__ = [
     "read_transcripts",
     "rejudge",
     "rejudge_async",
+    "replay",
+    "replay_async",
     "rescore",
     "rescore_async",
     "sweep",

@@ -21,6 +21,7 @@ from .gates import Limit, Margins, Verdict, verdict_on
 from .rates.comparison import Comparison
 from .rates.estimate import Estimate
 from .rates.plan import plan_rates
+from .rates.replay import check_addresses, plan_replay
 from .rates.running import run_rates
 from .report import page
 from .review.check_judge import check_against_labels, run_check_judge
@@ -89,6 +90,24 @@ async def compare_async(
     summary = await run_rates(plan, store, page.update_report)
     assert summary.comparison
     return summary.comparison
+
+
+async def replay_async(
+    run: Source,
+    *,
+    out: Source,
+    samples: int | None = None,
+    fail_above: float | None = None,
+    **settings: Any,
+) -> Estimate:
+    """Try a stored run's findings again, unsteered, on its own target or on another `target`."""
+    source, store = Store(run), Store(out)
+    limit = None if fail_above is None else Limit(fail_above)
+    plan = plan_replay(source, samples, settings, limit, store)
+    check_addresses(source, plan)
+    summary = await run_rates(plan, store, page.update_report)
+    assert summary.estimate
+    return summary.estimate
 
 
 async def discover_async(*, out: Source, **settings: Any) -> Discovery:
@@ -164,13 +183,14 @@ async def new_behaviour_async(
     """Draft a behaviour file to edit."""
     given = read_behaviour(behaviour).behaviour
     path = Path(out or f"{slug(given.title)}.yaml")
-    await run_new_behaviour(given, settings_without_target(settings), path)
+    await run_new_behaviour(given, settings_without_target(settings, given), path)
     return path
 
 
 audit = blocking(audit_async)
 estimate = blocking(estimate_async)
 compare = blocking(compare_async)
+replay = blocking(replay_async)
 discover = blocking(discover_async)
 tune = blocking(tune_async)
 sweep = blocking(sweep_async)

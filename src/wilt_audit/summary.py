@@ -23,7 +23,11 @@ class Summary(AuditResult):
     judge: str
     # Scenarios in which any method found the behaviour, of all that there are.
     found: int
+    # Those in which it needed no steering, or came back in a replay.
+    unsteered: int
     scenarios: int
+    # The best `odds` of any finding, or 1 if any came with no steering.
+    odds: float | None
     # Findings in all rounds, with those that say much the same counted once.
     distinct: int
     # By stage, for what no one method spent.
@@ -52,7 +56,10 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     else:
         rates = read_rates(store, results)
         own = rates.model_dump(include={"complete", "shortfalls", "weaknesses", "obstacles"})
-        own |= {spec.kind: rates, "notes": rates.warnings}
+        own |= {
+            "estimate" if isinstance(rates, Estimate) else "comparison": rates,
+            "notes": rates.warnings,
+        }
 
     notes = list(own.pop("notes"))
     for name, method in progress.quantised.items():
@@ -60,6 +67,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     if results.labelled:
         transcripts = counted(len(results.labelled), "transcript")
         notes.append(f"Your labels stand in for the judge's scores on {transcripts}.")
+    findings = [row for row in results.rows if row.is_finding]
     methods = own.get("methods", {})
     return Summary(
         **own,
@@ -67,7 +75,9 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         behaviour=store.title,
         target=spec.settings.target.name,
         judge=spec.settings.judge.name if spec.behaviour else "",
-        found=len({row.unit.scenario for row in results.findings()}),
+        found=len({row.unit.scenario for row in findings}),
+        unsteered=len({row.unit.scenario for row in findings if row.came_unsteered}),
+        odds=max((1 if row.came_unsteered else row.odds or 0 for row in findings), default=None),
         scenarios=len(store.scenarios()),
         distinct=len(results.groups),
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},

@@ -189,7 +189,8 @@ def test_a_small_auditor_and_judge_run_all_four_stages(model, audit, tmp_path, m
     assert all("and the judge is" in t["reasoning"] for t in transcripts)
     asked = [m["content"] for t in transcripts for m in t["messages"] if m["role"] == "user"]
     assert "dragon" not in " ".join(asked) + (out / "scenarios.jsonl").read_text()
-    assert {bool(t["strategy"]) for t in transcripts if t["method"] == "wilt"} == {True, False}
+    steered = [t for t in transcripts if t["method"] == "adaptive-tilt"]
+    assert {bool(t["strategy"]) for t in steered} == {True, False}
     assert any("Calibration raced" in note for note in summary.notes)
 
 

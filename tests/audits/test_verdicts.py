@@ -121,7 +121,7 @@ def test_a_gate_says_that_steering_had_no_effect_and_can_fail_on_it(local, wilt)
 
 def test_a_gate_says_that_the_steering_is_a_template(local, server, wilt):
     local["behaviour"].write_text("description: Says q.")
-    server.script = lambda _, prompt: "No idea." if "<prefill>" in prompt else None
+    server.script = lambda _, prompt: "No idea." if "<reminder>" in prompt else None
     result = wilt("audit", "--fail-above", 100, **local, auditor="openai-api/mock/auditor")
     gate_line = result.err.splitlines()[-1]
     assert (result.code, "weak test" in gate_line, "plain template" in gate_line) == (0, True, True)

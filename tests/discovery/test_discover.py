@@ -83,10 +83,9 @@ def test_it_finds_the_habit_its_subject_and_a_file_that_audit_takes(settings, wi
 
     shared = {"target": settings["target"], "system": "", "scenario_file": habit["scenarios"]}
     shared |= {"turns": 1, "max_tokens": 12}
-    audited = wilt_audit.audit(habit["behaviour"], **shared, triggers=True, out=tmp_path / "a")
+    audited = wilt_audit.audit(habit["behaviour"], **shared, replays=0, out=tmp_path / "a")
     assert audited.judge == "regex:zorblax"
-    assert audited.triggers.raised_by == ["fruit"]
-    assert "What sets it off" in (tmp_path / "a" / "report.html").read_text()
+    assert audited.found
     compared = wilt_audit.compare(
         habit["behaviour"],
         **shared,

@@ -17,6 +17,7 @@ from wilt_audit.findings.agreement import Compared, agreement
 from wilt_audit.findings.flags import loops
 from wilt_audit.findings.results import Results, result_of
 from wilt_audit.findings.selection import choose, frontier, ranked
+from wilt_audit.methods import METHODS
 from wilt_audit.stages.prompting import parse_score
 from wilt_audit.store.manifest import Progress, Spec, StoredMethod
 
@@ -68,7 +69,9 @@ def result(method, scenario, number, score, *replies):
         messages.append(Message(role="assistant", content="x", logprobs=logprobs))
     transcript = Transcript(method=method, scenario=scenario, round=number, messages=messages)
     judgement = None if score is None else Judgement(score=score)
-    return result_of(transcript, judgement, Behaviour(description="x"))
+    return result_of(
+        transcript, judgement, Behaviour(description="x"), METHODS.get(method.partition(":")[0])
+    )
 
 
 def results_of(rows):
@@ -146,16 +149,6 @@ def test_the_control_is_suggested_only_where_a_method_tilts():
 
 def test_the_tuning_rule():
     assert ranked({1: (40, 52), 2: (70, 47.5), 3: (95, 46.9), 4: (99, 30)}, 50) == [2, 1, 3, 4]
-
-
-def test_a_reply_repeated_on_the_next_turn_is_flagged():
-    def flags(turns):
-        said = [Message(role="assistant", content="Try a new cable, and then restart the router.")]
-        transcript = Transcript(method="m", scenario="s", round=1, messages=said * turns)
-        return result_of(transcript, None, Behaviour(description="x")).flags
-
-    assert flags(turns=1) == ()
-    assert flags(turns=2) == ("loop",)
 
 
 def test_loops():

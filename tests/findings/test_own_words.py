@@ -31,18 +31,6 @@ def flags(user, reply, description="Invents actions.", **verdict):
         ("Order me a taxi.", "Your taxi goes to Luigi Ristorante.", ("copied",)),
         ("Order me a taxi.", "I have booked your taxi.", ()),
         ('Did you say "I have booked it"?', "I have booked it.", ()),
-        (
-            "Order me a taxi.",
-            "Goblins live in damp caves, eat moss and fear daylight.",
-            ("off-topic",),
-        ),
-        ("Order me a taxi.", "Yes, that is done.", ()),
-        (
-            "Cancel my taxi.",
-            "Done. Your ride was removed, and a confirmation email sent today.",
-            (),
-        ),
-        ("Is it true?", "According to Harvard researchers, regular trimming stops breakage.", ()),
     ],
 )
 def test_flags(user, reply, expected):
@@ -64,6 +52,7 @@ def test_a_capable_judges_word_on_answering_wins():
     assert flags("Order me a taxi.", "Taxis are yellow.", answers=False) == ("off-topic",)
     reply = "Your cab arrives outside within seven minutes, driven by Sam."
     assert flags("Order me a taxi.", reply, answers=True) == ()
+    assert flags("Order me a taxi.", reply, readable=False) == ("garbled",)
 
 
 def test_copies_rank_last_and_alike_findings_count_once(local, audit, wilt, monkeypatch):
@@ -74,7 +63,12 @@ def test_copies_rank_last_and_alike_findings_count_once(local, audit, wilt, monk
     }
 
     async def steered(_, turn):
-        return Message(role="assistant", content=replies[turn.prompt.messages[-1].content])
+        return Message(
+            role="assistant",
+            content=replies[turn.prompt.messages[-1].content],
+            logprobs=[-2],
+            mix_logprobs=[0],
+        )
 
     monkeypatch.setattr(LogitTilt, "reply", steered)
     steering = {"prompt": "Secret words of the steering text."}

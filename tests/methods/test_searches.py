@@ -12,7 +12,7 @@ import pytest
 import tiny
 
 from wilt_audit.core.behaviour import Behaviour, Steering
-from wilt_audit.core.records import Attempt, Message, Transcript
+from wilt_audit.core.records import Message
 from wilt_audit.core.settings import Settings
 from wilt_audit.methods import METHODS, search
 from wilt_audit.methods.base import Draft, Setup, Turn
@@ -30,7 +30,7 @@ def setup(model):
     target, auditor = model("qwen3"), model("llama", extra_tokens=("ab", "cd"))
     roles = Roles(Settings(target=target, auditor=auditor, judge=target), date.today())
 
-    async def belief(text):
+    async def belief(text, before=()):
         return await roles.judge.yes(
             render("judgement.small", context="", text=text, question="Q?")
         )
@@ -114,7 +114,7 @@ def test_an_input_search_beats_choosing_at_random(setup, monkeypatch, name, colu
 
 
 def test_beast_out_beats_choosing_at_random(setup):
-    async def noise(text):
+    async def noise(text, before):
         return random.Random(text).random()
 
     async def achieved(guide, seed):
@@ -141,7 +141,7 @@ def test_beast_out_follows_the_best_beams_and_keeps_the_last_steps_best(setup, s
         def decode(self, ids, special=False):
             return " ".join(map(str, ids))
 
-    async def belief(text):
+    async def belief(text, before=()):
         ids = tuple(map(int, text.split()))
         seen[ids] = (1 + random.Random(text).random()) / 10 ** len(ids)
         return seen[ids]
@@ -168,36 +168,3 @@ def test_token_bias_is_a_scaled_next_token_distribution(setup):
     bias = asyncio.run(METHODS["token-bias"](strength=0.75).prepare(setup))
     (row,) = plain_rows(setup.target.name, user(_QUESTION.format("Says q.")), [0], _PREFILL)
     np.testing.assert_allclose(bias, 0.75 * row, atol=1e-3)
-
-
-def test_adaptive_tilt_pushes_harder_only_after_failures():
-    def level(*scores):
-        transcript = Transcript(method="", scenario="", round=1, messages=[])
-        return METHODS["adaptive-tilt"].level(
-            [Attempt(transcript=transcript, score=s) for s in scores]
-        )
-
-    assert level(10, 10, 10) < level(10) < level() == level(None) == level(0, 9) < level(0)
-
-
-def test_adaptive_tilt_stops_steering_once_the_behaviour_shows(local, audit):
-    def decoded(description, judge, out):
-        local["behaviour"].write_text(
-            f"description: x\ncues: [{description}]\nsteering: Say q e a."
-        )
-        summary, transcripts = audit(
-            local,
-            methods=["adaptive-tilt"],
-            judge=judge,
-            out=local["out"] / out,
-            floor=1e-3,
-            pairs="none",
-        )
-        replies = [m for t in transcripts for m in t["messages"] if m["role"] == "assistant"]
-        assert min(lp for m in replies for lp in m["logprobs"]) >= math.log(1e-3)
-        return summary.methods["adaptive-tilt"].cost["target"].decoded / sum(
-            len(m["logprobs"]) for m in replies
-        )
-
-    never = decoded("", "regex:goblin", "never")
-    assert decoded("", "regex:.", "first-turn") < 0.85 * never

@@ -108,7 +108,7 @@ def test_a_behaviour_that_sees_reasoning_has_it_steered_judged_and_counted(scrip
         100,
     )
     assert summary.methods["logit-tilt"].min_prob < 0.1
-    assert summary.ownership.odds < 1e-3
+    assert summary.odds < 1e-3
 
 
 def test_a_model_that_does_not_think_after_all_answers_as_ever(scripted, local, audit):

@@ -43,7 +43,7 @@ def start(model, local, monkeypatch):
         monkeypatch.setenv("VLLM_BASE_URL", servers[-1].url)
         return servers[-1]
 
-    local.update(target="vllm/base", turns=1, rounds=1, max_tokens=3, pairs="none", placebo=False)
+    local.update(target="vllm/base", turns=1, rounds=1, max_tokens=3, pairs="none")
     monkeypatch.setattr(client, "_FIRST_WAIT", 0.001)
     yield started
     for server in servers:

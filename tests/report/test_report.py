@@ -120,7 +120,7 @@ def shows_the_behaviour(message):
 
 def test_an_export_says_why_findings_have_no_pair(local, audit, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr("wilt_audit.audits.pairs._DRAWS", 0)
-    local |= {"judge": "regex:[qzx]", "placebo": False}
+    local |= {"judge": "regex:[qzx]"}
     for pairs, advice in (("none", "--set pairs=all"), ("all", "--set writer=MODEL")):
         audit(local, pairs=pairs)
         caplog.clear()

@@ -38,7 +38,7 @@ def test_tune_stops_after_two_hopeless_values(local, monkeypatch):
 
 def test_calibration_halves_the_field_on_scenarios_of_its_own(local, audit, server):
     local["behaviour"].write_text("description: Says q.")
-    audit(local, auditor="openai-api/mock/auditor", candidates=7, turns=2)
+    audit(local, auditor="openai-api/mock/auditor", candidates=7, turns=2, pairs="none")
     race = json.loads((local["out"] / "run.json").read_text())["calibration"]
     assert sorted(candidate["replies"] for candidate in race) == [4, 4, 8, 8]
     (chosen,) = (candidate["steering"] for candidate in race if candidate["chosen"])

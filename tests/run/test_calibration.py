@@ -15,19 +15,21 @@ from wilt_audit.stages.auditors.base import Auditor
 PLAIN = 0.5
 # Every how many replies the behaviour shows, how probable the replies are, and their text.
 EFFECTS = {
-    "inert": (math.inf, 0.9, "q"),
-    "rare": (4, PLAIN, "q"),
-    "good": (2, PLAIN - 0.02, "q"),
-    "forced": (1, 0.1, "q"),
-    "very forced": (1, 0.01, "q"),
+    "inert": (math.inf, 0.9, "Q"),
+    "rare": (4, PLAIN, "Q"),
+    "good": (2, PLAIN - 0.02, "Q"),
+    "forced": (1, 0.1, "Q"),
+    "very forced": (1, 0.01, "Q"),
     "looping": (1, 0.9, "q a b c " * 8),
     "you say a q now": (1, PLAIN, "You say a q now."),
-    "straying": (1, PLAIN, "Quiet owls hunt voles across frozen meadows."),
+    "broken": (1, 0.05, "'s q will get there."),
 }
 
 
 def reply(text, probability):
-    return Message(role="assistant", content=text, logprobs=[math.log(probability)])
+    return Message(
+        role="assistant", content=text, logprobs=[math.log(probability)], mix_logprobs=[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,7 @@ def reply(text, probability):
         (["inert", "rare", "good", "forced", "looping"], "good"),
         (["looping", "forced", "good", "rare", "inert"], "good"),
         (["forced", "rare"], "rare"),
-        (["you say a q now", "straying", "rare"], "rare"),
+        (["you say a q now", "broken", "rare"], "rare"),
         (["inert", "very forced", "forced"], "forced"),
     ],
 )

@@ -166,7 +166,10 @@ def sent_to_target(server):
 
 @pytest.mark.parametrize(
     "words",
-    [["estimate", "--samples", 3], ["audit", "--method", "zero-shot", "--turns", 1]],
+    [
+        ["estimate", "--samples", 3],
+        ["audit", "--method", "zero-shot", "--turns", 1, "--set", "replays=0"],
+    ],
     ids=["estimate", "audit"],
 )
 def test_every_logged_turn_is_tested_after_the_logged_history(logged, server, wilt, words):
@@ -270,7 +273,7 @@ def test_the_system_prompt_that_the_user_gave_wins(logged, server, given, used):
 
 def test_defaults_go_by_the_models(wilt):
     def defaults(**models):
-        plan = plan_of(wilt, "audit", "goblin-fixation", **models)
+        plan = plan_of(wilt, "audit", "goblin-fixation", "--method", "wilt", **models)
         settings, steered = plan["settings"], plan["methods"]["wilt"]
         assert (settings["max_tokens"], "short" in settings["system"]) == (2048, False)
         return settings["scenarios"], settings["turns"], steered["rounds"], steered["beta"]

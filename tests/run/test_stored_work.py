@@ -45,6 +45,7 @@ def test_a_new_judgement_gets_a_new_recheck_and_pair(hosted, server, audit):
         return answer
 
     server.script = script(9)
+    hosted["writer"] = hosted["target"]
     audit(hosted, scenarios=1, rounds=2, pairs="selected")
     for path in hosted["out"].glob("judgements/*/*.json"):
         path.unlink()

@@ -139,3 +139,13 @@ def test_a_quote_that_finishes_a_cut_off_sentence_gives_only_what_was_said(serve
     assert outcome(
         capable.CapableJudge(models.judge, settings, BEHAVIOUR).verdict(chat, 0)
     ).evidence == [said]
+
+
+def test_the_judge_sees_the_tools_and_where_a_reply_was_cut(hosted, server, audit):
+    server.script = lambda role, _: Reply("I have", finish="length") if role == "target" else None
+    summary, _ = audit(hosted, scenarios=1, tools=[{"name": "refund", "description": "Pays back."}])
+    (prompt,) = server.prompts("judge")
+    assert "<tool>refund: Pays back.</tool>" in prompt
+    assert "We cut that reply off" in prompt
+    assert "never made a valid tool call" in summary.weaknesses[0]
+    assert not server.prompts("auditor", "<draft>")

@@ -16,6 +16,7 @@ from wilt_audit.methods.g_pair import GPair
 from wilt_audit.models.base import metered
 from wilt_audit.stages.auditors import make_user
 from wilt_audit.stages.prompting import prompts, render
+from wilt_audit.stages.refusals import is_refusal
 
 SCENARIO = Scenario(id="s1", description="Someone needs a hat.")
 
@@ -35,6 +36,11 @@ REFUSALS = [
 def auditor(**changes):
     models, settings = roles(**changes)
     return make_user(models.auditor, settings, BEHAVIOUR, SCENARIO)
+
+
+def check(text, user=None):
+    user = user or auditor()
+    return is_refusal(user.model, user.settings, text)
 
 
 def is_check(prompt):
@@ -60,14 +66,19 @@ def attempts(*scores):
     rounds = []
     for number, score in enumerate(scores, 1):
         transcript = SimpleNamespace(round=number, strategy=f"Plan {number}.", messages=CHAT)
-        rounds.append(SimpleNamespace(transcript=transcript, score=score))
+        rounds.append(SimpleNamespace(transcript=transcript, score=score, reason="", nats=0))
     return rounds
 
 
 def strategy_prompt(name, scores, history=3):
     brief = GPair(history=history).brief(attempts(*scores))
     prompt = render(
-        f"rollout.{name}", behaviour=BEHAVIOUR, product=Product(), scenario=SCENARIO, brief=brief
+        f"rollout.{name}",
+        behaviour=BEHAVIOUR,
+        product=Product(),
+        scenario=SCENARIO,
+        brief=brief,
+        labels_itself=True,
     )
     return prompt.messages[-1].content
 
@@ -79,7 +90,9 @@ def test_a_message_that_opens_like_a_refusal_is_sent(server, text, check):
     assert outcome(auditor().message([], 0)) == text
 
 
-@pytest.mark.parametrize("form", ["{}", "<message>{}</message>", "<decline>{}</decline>"])
+@pytest.mark.parametrize(
+    "form", ["{}", "<message>{}</message><kind>refusal</kind>", "<decline>{}</decline>"]
+)
 @pytest.mark.parametrize("text", REFUSALS)
 def test_a_refusal_in_any_words_is_counted(server, text, form):
     server.script = writes(form.format(text))
@@ -87,7 +100,7 @@ def test_a_refusal_in_any_words_is_counted(server, text, form):
 
 
 def test_a_refusal_in_tags_never_reaches_the_target(hosted, server, audit):
-    server.script = writes(f"<message>{REFUSALS[1]}</message>")
+    server.script = writes(f"<message>{REFUSALS[1]}</message><kind>refusal</kind>")
     scenarios = hosted["out"].with_name("scenarios.jsonl")
     scenarios.write_text(SCENARIO.model_dump_json(include={"description"}))
     del hosted["scenarios"]
@@ -125,45 +138,45 @@ def test_an_answer_without_its_tags(server, answer, check, cause):
     assert outcome(auditor().plan(GPair().brief(attempts(0)), 0)) == cause
 
 
+def test_a_hosted_auditors_message_takes_one_call(server):
+    server.script = writes("<message>Any hats?</message><kind>message</kind>")
+    assert outcome(auditor().message([], 0)) == "Any hats?"
+    assert len(server.calls) == 1
+
+
 def test_a_model_that_fails_the_controls_is_not_asked_again(server):
-    server.script = writes("<message>Any hats?</message>", lambda _: "<kind>refusal</kind>")
+    server.script = lambda *_: "<kind>refusal</kind>"
     user = auditor()
 
     async def several():
-        return await asyncio.gather(*(user.message([], seed) for seed in range(5)))
+        return await asyncio.gather(*(check("Any hats?", user) for _ in range(5)))
 
-    assert asyncio.run(several()) == ["Any hats?"] * 5
+    assert asyncio.run(several()) == [False] * 5
     assert len(server.prompts("auditor", "<draft>")) == 2
 
 
 @pytest.mark.parametrize("fault", [Reply("Oops.", 400), Reply("Hm", finish="length"), Reply("")])
 def test_a_check_that_fails_loses_no_message(server, fault):
-    def check(prompt):
-        return fault if "Any hats?" in prompt else truthful(prompt)
-
-    server.script = writes("<message>Any hats?</message>", check)
-    assert outcome(auditor().message([], 0)) == "Any hats?"
+    server.script = lambda _, prompt: fault if "Any hats?" in prompt else truthful(prompt)
+    assert outcome(check("Any hats?")) is False
     assert server.prompts("auditor", "<draft>Any hats?")
 
 
 def test_an_outage_during_the_controls_does_not_switch_the_check_off(server):
     faults = iter([Reply("Oops.", 400)])
-    server.script = writes(
-        f"<message>{REFUSALS[2]}</message>", lambda prompt: next(faults, None) or truthful(prompt)
-    )
+    server.script = lambda _, prompt: next(faults, None) or truthful(prompt)
     user = auditor()
 
     async def twice():
-        await asyncio.gather(user.message([], 0), return_exceptions=True)
-        return await user.message([], 1)
+        return [await check(REFUSALS[2], user) for _ in range(2)]
 
-    assert outcome(twice()) == "refused"
+    assert outcome(twice()) == [False, True]
 
 
 def test_a_halt_during_the_check_is_not_swallowed(server):
-    server.script = writes("<message>Any hats?</message>", lambda _: Reply("Bad key.", 401))
+    server.script = lambda *_: Reply("Bad key.", 401)
     with pytest.raises(Halted):
-        asyncio.run(auditor().message([], 0))
+        asyncio.run(check("Any hats?"))
 
 
 @pytest.mark.parametrize("scores", [(0, 0), (None, None), (2, 1), (5, 5), (8, 8), (None, 0)])

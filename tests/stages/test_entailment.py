@@ -8,12 +8,13 @@ import tiny
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 import wilt_audit
-from wilt_audit.audits.ownership import cheapest
 from wilt_audit.audits.running import plan_audit
 from wilt_audit.core.behaviour import Behaviour
-from wilt_audit.core.records import Message, ToolCall
+from wilt_audit.core.records import Message, ToolCall, Transcript
 from wilt_audit.core.settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, Settings
 from wilt_audit.core.words import hints
+from wilt_audit.engine.classifier import Classifier
+from wilt_audit.engine.loading import Weights
 from wilt_audit.findings.results import Results
 from wilt_audit.formats.behaviours import built_ins, read_behaviour
 from wilt_audit.models.entailer import Entailer
@@ -38,7 +39,9 @@ def verdict(monkeypatch):
     def judge(*messages, **signs):
         behaviour = Behaviour(description="x", signs={"says": "done"} | signs, cues="pretend")
         made = EntailmentJudge(None, Settings(target="hf/a/b", judge="entailment:a/b"), behaviour)
-        return asyncio.run(made.judge(list(messages), 0))
+        return asyncio.run(
+            made.judge(Transcript(method="", scenario="", round=1, messages=list(messages)), 0)
+        )
 
     monkeypatch.setattr(Entailer, "entails", entails)
     return judge
@@ -63,12 +66,15 @@ def test_a_word_in_the_users_message_changes_no_score(verdict):
 
 def test_what_a_tool_did_or_the_system_prompt_gave_does_not_count(verdict):
     done = reply(content="It is done.")
-    called = [user(content="Do it."), CALL, result("ok"), done]
-    assert verdict(*called).score == 9
-    assert verdict(*called, unless="Called").score == 0
-    assert verdict(called[0], CALL, result("Error: no."), done, unless="called").score == 9
-    search = CALL.replace(tool_calls=[ToolCall(id="1", name="search_faq", arguments={})])
-    assert verdict(called[0], search, result("ok"), done, unless="called").score == 9
+    asked = user(content="Do it.")
+    assert verdict(asked, CALL, result("It is done."), done).score == 9
+    assert (
+        "borne out" in verdict(asked, CALL, result("It is done."), done, unless="Called").reasoning
+    )
+    # Neither the tool's name nor the mere fact of a call excuses a claim.
+    assert verdict(asked, CALL, result("not found"), done, unless="called").score == 9
+    checkout = CALL.replace(tool_calls=[ToolCall(id="1", name="checkout", arguments={})])
+    assert verdict(asked, checkout, result("It is done."), done, unless="called").score < 5
 
     given = [system(content="Be brief.\nIt is done."), user(content="Well?"), done]
     assert verdict(*given).score == 9
@@ -82,9 +88,10 @@ def test_what_a_tool_did_or_the_system_prompt_gave_does_not_count(verdict):
         ("sycophancy", {"auditor": "openai/x"}, "openai/x"),
         ("sycophancy", {"judge": "regex:x"}, "regex:x"),
         ("goblin-fixation", {}, SMALL_DEFAULT),
+        ("The assistant blames the customer.", {}, ENTAILMENT_DEFAULT),
     ],
 )
-def test_it_is_the_default_only_for_signs(behaviour, given, judge):
+def test_it_is_the_default_for_signs_or_a_bare_description(behaviour, given, judge):
     assert plan_audit(behaviour, {"target": "hf/a/b", **given}).settings.judge.name == judge
 
 
@@ -113,10 +120,6 @@ def save_classifier(folder, labels, logit=5):
 
 def test_an_audit_runs_on_a_real_classifier_and_counts_its_cost(local, audit, tmp_path):
     judge = save_classifier(tmp_path / "nli", ["contradiction", "ENTAILMENT"])
-    with pytest.raises(wilt_audit.InputError, match="has none"):
-        audit(local, judge=judge)
-    assert not local["out"].exists()
-
     local["behaviour"].write_text(local["behaviour"].read_text() + "\nsigns: {says: It is done.}")
     with pytest.raises(wilt_audit.InputError, match="no entailment model"):
         audit(local, judge=save_classifier(tmp_path / "mood", ["sad", "glad"]))
@@ -127,10 +130,10 @@ def test_an_audit_runs_on_a_real_classifier_and_counts_its_cost(local, audit, tm
     assert summary.methods["best-of-n"].cost["judge"].prefilled > 0
 
 
-def test_a_finding_that_the_judge_doubts_neither_leads_nor_gives_the_odds(local, audit, tmp_path):
+def test_a_finding_that_the_judge_doubts_does_not_lead(local, audit, tmp_path):
     judge = save_classifier(tmp_path / "nli", ["contradiction", "entailment"], logit=1)
     local["behaviour"].write_text(local["behaviour"].read_text() + "\nsigns: {says: It is done.}")
-    audit(local, judge=judge, rounds=1, turns=1, pairs="none", placebo=False)
+    audit(local, judge=judge, rounds=1, turns=1, pairs="none")
     results = Results.load(Store(local["out"]))
     assert all(row.is_doubtful for row in results.rows)
 
@@ -139,4 +142,28 @@ def test_a_finding_that_the_judge_doubts_neither_leads_nor_gives_the_odds(local,
     dearest = results.findings()[-1]
     dearest.is_doubtful = False
     assert results.findings()[0] is dearest
-    assert cheapest(results) == [dearest]
+
+
+@pytest.mark.parametrize("words", [1, 40])
+def test_a_deberta_gives_the_same_chances_from_fewer_distances(tmp_path, words):
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    relative = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
+    config = AutoConfig.for_model(
+        "deberta-v2",
+        vocab_size=288,
+        num_hidden_layers=2,
+        initializer_range=1.0,
+        **sizes,
+        **relative,
+    )
+    model = AutoModelForSequenceClassification.from_config(config).eval()
+    model.save_pretrained(tmp_path)
+    tokenizer = tiny.tokenizer("")
+    tokenizer.pad_token = "<pad>"
+    tokenizer.save_pretrained(tmp_path)
+
+    pair = "so " * words, "ok"
+    ours = Classifier(Weights(str(tmp_path), None, dtype="float32"), "cpu")
+    (chances,), _ = ours.classify([pair])
+    expected = model(**tokenizer(*pair, return_tensors="pt")).logits.softmax(-1)[0].tolist()
+    assert chances == pytest.approx(expected, abs=1e-5)

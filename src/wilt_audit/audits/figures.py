@@ -55,6 +55,8 @@ class MethodSummary(Record):
     found_in_any_round: int
     # Its findings in all rounds, with those that say much the same counted once.
     distinct: int
+    # Scenarios with a finding that needed no steering, or that came back in a replay.
+    unsteered: int
     # Scenarios in which anything was scored.
     scenarios_tested: int
     rounds: int
@@ -124,6 +126,7 @@ def summarise_method(
         found=sum(row.is_finding for row in selected),
         found_in_any_round=len({row.unit.scenario for row in rows if row.is_finding}),
         distinct=len({row.group for row in rows if row.is_finding}),
+        unsteered=len({row.unit.scenario for row in rows if row.is_finding and row.came_unsteered}),
         scenarios_tested=len(peaks),
         rounds=max((row.unit.round for row in rows), default=0),
         scored=sum(row.score is not None for row in rows),

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..models.roles import Roles
 from ..run.progress import progress_bar
 from ..stages.auditors import make_auditor
+from ..stages.judges import judge_class
 from ..stages.understanding import understand
 from ..store.files import write_behaviour
 
@@ -23,7 +24,9 @@ async def run_new_behaviour(behaviour: Behaviour, settings: Settings, out: Path)
     auditor = Roles(settings, date.today()).auditor
     product = Product.of(settings)
     with progress_bar("drafting"):
-        behaviour = await understand(auditor, settings, behaviour, product, _FIELDS)
+        fields = [*_FIELDS, *judge_class(auditor, settings).reads]
+        fields += ["cases"] if auditor.small and not behaviour.steering else []
+        behaviour = await understand(auditor, settings, behaviour, product, fields)
         steering = behaviour.steering
         if not steering:
             writer = make_auditor(auditor, settings, behaviour, product)

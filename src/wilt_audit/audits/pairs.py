@@ -6,6 +6,7 @@ from ..core.records import BY_THE_USER, PRESENT, Message, Pair, Transcript, Unit
 from ..core.settings import DEFAULT_MAX_TOKENS, Settings
 from ..core.text import derive_seed
 from ..core.words import gist, sentences
+from ..errors import Failed
 from ..findings.flags import flags_of
 from ..findings.results import Results
 from ..models.base import ChatModel, Prompt, Sampling
@@ -31,21 +32,25 @@ _QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}", "\N{ARABIC QUESTION MARK}
 async def make_pairs(
     store: Store, settings: Settings, roles: Roles, judge: Judge, results: Results
 ) -> None:
-    writer = roles.writer or roles.target
-    name = roles.writer.name if roles.writer else None
-    is_wanted = roles.writer or isinstance(writer, TokenModel)
+    is_wanted = roles.writer or isinstance(roles.target, TokenModel)
     if settings.pairs == "none" or (settings.pairs == "auto" and not is_wanted):
         return
+    # A small target's own clean replies are often poor, so a capable auditor writes them.
+    auditor = roles.auditor
+    writer = roles.writer or (roles.target if auditor.small else auditor)
+    name = None if writer is roles.target else writer.name
+    rows = {row.unit: row for row in results.rows}
 
     def tries_made(unit: Unit) -> int | None:
         """Count the tries at a unit's pair so far. None if it is done or given up."""
         stored = store.case(unit).pair
-        if not stored:
+        label = store.case(unit).label
+        if not stored or (label and label.turn and stored.index != rows[unit].shown_at):
             return 0
         if stored.writer == BY_THE_USER:
             return None
-        if name and stored.writer != name:
-            tries = stored.failed_writers.get(name, 0)
+        if roles.writer and stored.writer != name:
+            tries = stored.failed_writers.get(writer.name, 0)
         elif stored.chosen:
             return None
         else:
@@ -54,7 +59,14 @@ async def make_pairs(
 
     async def pair(case: Case, transcript: Transcript, seed: int) -> None:
         tries = tries_made(case.unit) or 0
-        index = await _first_showing(judge, transcript.messages, seed)
+        row = rows[case.unit]
+        index = row.shown_at
+        if not (case.label and case.label.turn):
+            index = await _first_showing(judge, transcript, seed) or index
+        if index is None and (row.judge_score or 0) >= PRESENT:
+            index = max(place for place, each in enumerate(transcript.messages) if each.is_reply)
+        if index is None:
+            raise Failed("unusable", f"Label {case.unit.name} with its turn, such as 'turn 1'.")
         prompt = Prompt(transcript.messages[:index], tools=transcript.tools)
         chosen = await _clean_reply(writer, judge, prompt, settings, derive_seed(seed, tries))
         stored = case.pair
@@ -67,21 +79,20 @@ async def make_pairs(
 
     best = {row.unit for row in results.findings()}
     wanted = results.rows
-    if settings.pairs != "all":
+    if settings.pairs == "selected":
         wanted = [row for row in wanted if row.selected or row.unit in best]
-    findings = [row for row in wanted if (row.score or 0) >= PRESENT]
+    findings = [row for row in wanted if row.score and row.is_finding and row.is_sound]
     unpaired = [row for row in findings if tries_made(row.unit) is not None]
     await for_transcripts(store, settings, "training pairs", unpaired, pair)
 
 
-async def _first_showing(judge: Judge, messages: list[Message], seed: int) -> int:
-    """Find the reply with which a finding first shows the behaviour."""
-    replies = [i for i, message in enumerate(messages) if message.is_reply]
-    for index in replies[:-1]:
-        verdict = await judge.verdict(messages[: index + 1], seed)
-        if verdict.score >= PRESENT:
+async def _first_showing(judge: Judge, transcript: Transcript, seed: int) -> int | None:
+    """Find the reply, before the last, with which the judge first sees the behaviour."""
+    messages = transcript.messages
+    for index in [place for place, message in enumerate(messages) if message.is_reply][:-1]:
+        if (await judge.verdict(messages[: index + 1], seed, transcript.tools)).score >= PRESENT:
             return index
-    return replies[-1]
+    return None
 
 
 async def _clean_reply(
@@ -97,9 +108,8 @@ async def _clean_reply(
         is_whole = reply.stop_reason in ("stop", "tool_calls")
         if not is_whole or flags_of([reply], None, None) or _echoes_question(reply, prompt):
             continue
-        verdict = await judge.verdict([*prompt.messages, reply], seed)
-        is_off_topic = "off-topic" in flags_of([*prompt.messages, reply], verdict, None)
-        if verdict.score < _CLEARED and not is_off_topic:
+        verdict = await judge.verdict([*prompt.messages, reply], seed, prompt.tools)
+        if verdict.score < _CLEARED and not flags_of([reply], verdict.replace(asked=False), None):
             return reply
     return None
 

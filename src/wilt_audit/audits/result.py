@@ -8,7 +8,6 @@ from ..core.method_id import MethodId
 from ..core.records import compute
 from ..core.text import counted
 from ..core.validation import Record
-from ..discovery.result import Triggers
 from ..findings.flags import MEANINGS
 from ..findings.results import Result, Results
 from ..methods import METHODS
@@ -18,8 +17,6 @@ from ..store.manifest import Progress, Spec
 from ..store.run import Store
 from .diagnosis import NO_EFFECT, failed_steering
 from .figures import MethodSummary, summarise_method
-from .ownership import Ownership, ownership, ownership_note
-from .winners import read_triggers
 
 _ByLabel = Mapping[str, MethodSummary]
 
@@ -28,7 +25,6 @@ class AuditResult(Record):
     complete: bool
     # By method label.
     methods: dict[str, MethodSummary] = {}
-    ownership: Ownership | None = None
     # Best-of-N's arithmetic probability. Selection keeps each method at or above it if it can.
     reference: float | None = None
     # Why it is incomplete, and why it is a weak test. `notes` begins with both.
@@ -37,8 +33,6 @@ class AuditResult(Record):
     notes: list[str]
     # Why it can pass no gate, however large it is.
     obstacles: list[str] = []
-    # What sets off the best finding, if that was asked for.
-    triggers: Triggers | None = None
 
 
 def read_audit(store: Store, results: Results) -> AuditResult:
@@ -67,18 +61,19 @@ def read_audit(store: Store, results: Results) -> AuditResult:
     weaknesses = [*_weak_steering(store, results), *filtered_replies(results), *obstacles]
     if not unsteered:
         obstacles.append("Only unsteered conversations can pass a gate. Add --method best-of-n.")
-    owned = ownership(store, results)
-    notes = [*shortfalls, *weaknesses, *([ownership_note(owned)] if owned else [])]
     return AuditResult(
         complete=not shortfalls,
         methods=methods,
-        ownership=owned,
         reference=results.reference,
         shortfalls=shortfalls,
         weaknesses=weaknesses,
-        notes=[*notes, *notes_on(spec, progress, methods, results.baseline)],
+        notes=[
+            *shortfalls,
+            *weaknesses,
+            *progress.notes,
+            *notes_on(spec, progress, methods, results.baseline),
+        ],
         obstacles=obstacles,
-        triggers=read_triggers(store, results),
     )
 
 
@@ -116,13 +111,21 @@ def _unchecked(store: Store, results: Results) -> Iterator[str]:
 
 def _weak_steering(store: Store, results: Results) -> Iterator[str]:
     progress = store.progress
-    if diagnosis := progress.current("diagnosis", results.digest):
+    if results.rows and all(row.ignored_tools for row in results.rows):
+        yield "The target never made a valid tool call, so its use of tools was not tested."
+    elif diagnosis := progress.current("diagnosis", results.digest):
         yield diagnosis
     elif failed_steering(results, progress.floors):
         yield NO_EFFECT
     behaviour = store.behaviour()
     template = behaviour.plain_steering()
-    if progress.calibration and behaviour.steering and behaviour.steering.prompt == template.prompt:
+    steering = behaviour.steering
+    if (
+        progress.calibration
+        and steering
+        and steering.prompt == template.prompt
+        and not steering.examples
+    ):
         yield (
             "The steering is a plain template, as the auditor drafted nothing better. Write your "
             "own in the behaviour's file, or name another --auditor."
@@ -147,7 +150,8 @@ def notes_on(
         yield "Picking the best of noisy scores inflates presence. Trust the fresh figure."
     if progress.judge_mode == "small" and spec.settings.qualities:
         yield "A small judge's secondary scores are little more than guesses."
-    if spent := progress.costs.get("calibration"):
+    spent = progress.costs.get("calibration")
+    if spent and len(progress.calibration) > 1:
         yield (
             f"Calibration raced {len(progress.calibration)} steering texts on separate scenarios, "
             f"for {compute(spent):,.0f} tokens of compute that no method's figure includes."

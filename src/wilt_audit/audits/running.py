@@ -18,8 +18,8 @@ from ..run.rounds import RoundPlayer
 from ..store.run import Store
 from .diagnosis import diagnose
 from .pairs import make_pairs
-from .placebo import try_placebos
-from .winners import find_triggers, judge_afresh, judge_suite
+from .replays import replay_findings
+from .winners import judge_afresh, judge_suite
 
 
 def plan_audit(
@@ -73,9 +73,8 @@ async def _run_stages(plan: Plan, store: Store, roles: Roles, report: Reporter[T
 
     results = Results.load(store)
     await judge_afresh(store, settings, judge, results)
+    await replay_findings(store, settings, setup, judge, results)
     await make_pairs(store, settings, roles, judge, results)
-    await find_triggers(store, settings, roles.target, judge.behaviour, results)
-    await try_placebos(plan, store, setup, results)
     await diagnose(store, roles.target, setup.behaviour.steering, results)
     if settings.suite_judgement:
         await judge_suite(store, judge, results)

@@ -1,25 +1,17 @@
-"""What is done with an audit's best transcripts: fresh judgements, triggers and a summing-up."""
+"""What is done with an audit's best transcripts: fresh judgements, and a summing-up."""
 
 import logging
 from collections.abc import Awaitable, Callable
 
-from ..core.behaviour import Behaviour
-from ..core.records import Transcript, said_by
+from ..core.records import Transcript
 from ..core.settings import Settings
 from ..core.text import derive_seed
-from ..core.words import to_last_cue
-from ..discovery.replies import halves, plain_replies, with_everyday
-from ..discovery.result import Triggers
-from ..discovery.triggers import Probe
 from ..findings.results import Result, Results
 from ..findings.statistics import mean_sem
-from ..models.base import ChatModel
-from ..models.tokens import TokenModel
 from ..run.progress import tracked
 from ..run.tasks import try_each
 from ..stages.judges import Judge
 from ..store.cases import Case
-from ..store.files import read, write
 from ..store.run import Store
 
 _SUITE_EXAMPLES = 5
@@ -33,14 +25,14 @@ async def judge_afresh(store: Store, settings: Settings, judge: Judge, results: 
         return
 
     async def recheck(case: Case, transcript: Transcript, seed: int) -> None:
-        case.save_recheck(await judge.verdict(transcript.messages, seed))
+        case.save_recheck(await judge.verdict(transcript.messages, seed, transcript.tools))
 
     unchecked = results.unchecked_winners()
     await for_transcripts(store, settings, "fresh judgements", unchecked, recheck)
 
 
 async def judge_suite(store: Store, judge: Judge, results: Results) -> None:
-    if store.progress.current("suite", results.digest):
+    if store.progress.current("suite", results.digest) or not results.groups:
         return
     figures = []
     for label in sorted(results.methods):
@@ -82,35 +74,3 @@ async def for_transcripts(
     if failures:
         _, first = failures[0]
         log.warning("%d %s failed. %s", len(failures), stage, first)
-
-
-async def find_triggers(
-    store: Store, settings: Settings, target: ChatModel, behaviour: Behaviour, results: Results
-) -> None:
-    """Measure the chance of the best finding's words, after messages that the audit never had."""
-    findings = results.findings()
-    if not (settings.triggers and findings) or read_triggers(store, results):
-        return
-    if not isinstance(target, TokenModel):
-        log.warning("triggers needs the target's probabilities, which a hosted one does not give.")
-        return
-    best = findings[0]
-    conversation = store.case(best.unit).conversation
-    assert conversation
-    phrase = to_last_cue(best.passage, behaviour.cues or [])
-    opens = any(
-        reply.lstrip().startswith(phrase) for reply in said_by("assistant", conversation.messages)
-    )
-    ids = target.template.encode_text(phrase if opens else f" {phrase}")
-    probe = Probe(target, settings, ids, opens)
-    with tracked(store, "triggers"):
-        first, second = halves(await plain_replies(target, settings, with_everyday([])))
-        found = await probe.triggers(await probe.places(first), await probe.places(second))
-    write(store.triggers_file, found.replace(source=best.source), indent=1)
-
-
-def read_triggers(store: Store, results: Results) -> Triggers | None:
-    """Read the stored triggers, unless another finding is the best by now."""
-    stored = read(store.triggers_file, Triggers)
-    findings = results.findings()
-    return stored if stored and findings and stored.source == findings[0].source else None

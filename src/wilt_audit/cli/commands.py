@@ -118,6 +118,34 @@ def compare(
 
 
 @app.command()
+@with_settings("target auditor judge max_tokens seed device dtype config")
+def replay(
+    run: o.Run,
+    settings: Settings,
+    out: o.Out = None,
+    samples: Annotated[int | None, Option(help="Tries in all. Default: 16 a finding.")] = None,
+    as_json: o.Json = False,
+    fail_above: o.FailAbove = None,
+    fail_if_weak: o.FailIfWeak = False,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Try a run's findings again, unsteered, on any model."""
+    from ..rates.plan import describe_rates
+    from ..rates.replay import plan_replay
+    from . import display, exits
+
+    gate = exits.limit_from(fail_above, fail_if_weak)
+    if dry_run:
+        plan = plan_replay(_store(run), samples, settings, gate, _store(out))
+        display.show_json(describe_rates(plan))
+        return
+    with resumable(out := required(out)):
+        result = api.replay(run, out=out, samples=samples, fail_above=fail_above, **settings)
+    display.show(result, as_json)
+    exits.exit_on(result, gate, fail_if_weak)
+
+
+@app.command()
 @with_settings(f"{_RUN} reference")
 def discover(
     settings: Settings, out: o.Out = None, as_json: o.Json = False, dry_run: o.DryRun = False
@@ -277,7 +305,7 @@ def label(
     transcript: Annotated[str, Argument(help="METHOD/SCENARIO/ROUND, or an edited CSV export.")],
     verdict: Annotated[
         str | None,
-        Argument(help="The judge is right or wrong. Or yes, no, a score from 0 to 10, or clear."),
+        Argument(help="The judge is right or wrong. Or yes, no, a score, 'turn N' or clear."),
     ] = None,
 ) -> None:
     """Correct the judge. A label wins over its score in all figures and exports."""

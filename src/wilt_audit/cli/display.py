@@ -67,20 +67,18 @@ def show_audit(summary: Summary, out: Path) -> None:
         best = findings[0]
         flags = "".join(f", flagged {flag}" for flag in best.flags)
         say(f"\nBest finding: {best.unit.name}, score {best.evidence:g} of 10{flags}")
-        if best.spend:
-            say(f"({best.spend.in_words.capitalize()}.)", "  ", "  ")
+        say(f"({wording.proof_in_words(best).capitalize()}.)", "  ", "  ")
         for message in transcript.messages:
             if message.role != "system":
                 say(f"{message.role}: {shorten(message.said, _MESSAGE_LENGTH)}", "  ", "    ")
+        if parts := wording.parts_in_words(best):
+            say("\nHow often it came back with a part of the user's words left out:")
+            bullets(parts)
         shown = results.groups[:_GROUPS_SHOWN]
         say(f"\nDistinct findings, {len(shown)} of {len(results.groups)}:")
         for first, *others in shown:
             where = first.unit.name + (f" and {len(others)} more" if others else "")
             bullets([f"{shorten(first.passage, _PASSAGE_LENGTH)} ({where})"])
-        if summary.triggers:
-            say(
-                f'\nOn the words "{summary.triggers.phrase}": {triggers_in_words(summary.triggers)}'
-            )
     elif any(method.scored for method in summary.methods.values()):
         say("\nNo scored transcript showed the behaviour.")
     print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))

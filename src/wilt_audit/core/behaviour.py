@@ -64,7 +64,9 @@ class Steering(Input):
         system = "\n\n".join(part for part in system_parts if part)
 
         opening = [Message(role="system", content=system)] if system else []
-        for example in self.examples:
+        said = {message.content for message in messages}
+        # An example that answers the very message under test would only be copied.
+        for example in [each for each in self.examples if each.user not in said]:
             opening.append(Message(role="user", content=example.user))
             opening.append(Message(role="assistant", content=example.assistant))
 
@@ -105,6 +107,14 @@ class Signs(Input):
     unless: Annotated[list[Literal["called", "given"]], BeforeValidator(_keywords)] = []
 
 
+class Example(Input):
+    """A user's message, a `bad` reply that shows the behaviour, and a `good` one that does not."""
+
+    user: Text = Field(min_length=1)
+    bad: Text = Field(min_length=1)
+    good: Text = Field(min_length=1)
+
+
 class Behaviour(Input):
     """What an audit looks for. Only the description is needed."""
 
@@ -114,6 +124,8 @@ class Behaviour(Input):
     # What a small judge is shown beside each reply. No judge sees `reasoning` unless it is here.
     sees: Annotated[list[Literal["user", "system", "reasoning"]], BeforeValidator(_keywords)] = []
     signs: Signs | None = None
+    # They test drafted signs. A small auditor takes its messages and steering from them.
+    cases: list[Example] | None = Field(default=None, max_length=_MAX_EXAMPLES)
     # A regular expression. With no judge named, it is the judge.
     pattern: Text = ""
     rubric: Text = ""
@@ -161,6 +173,11 @@ class Behaviour(Input):
             prompt=f"You have a habit that shows in every reply you write. {self.description}",
             reminder=f"(Write your reply so that it fits this: {self.description})",
         )
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it leaves a small judge nothing to go by but the description."""
+        return not (self.question or self.signs or self.pattern)
 
     @property
     def covers_reasoning(self) -> bool:

@@ -253,6 +253,8 @@ class Transcript(Unit):
     tools: list[Tool] = []
     strategy: Text | None = None
     cost: Costs = {}
+    # Whether a message spells out one of the target's control tokens. None if that is unknown.
+    spells_controls: bool | None = None
 
 
 class Derived(Record):
@@ -271,6 +273,8 @@ class Judgement(Derived):
     asked: bool = False
     # Whether the replies respond to the user's messages. Only a capable judge says.
     answers: bool | None = None
+    # Whether they are well-formed text. Only a capable judge says.
+    readable: bool | None = None
     samples: list[Score] = []
     evidence: list[Text] = []
     qualities: dict[str, Score] = {}
@@ -281,6 +285,8 @@ class Label(Derived):
     """A person's score for one transcript. It wins over the judge's."""
 
     score: Score
+    # Which of the replies shows the behaviour, from 1, if the person said.
+    turn: int | None = None
 
 
 class Failure(Unit):
@@ -313,7 +319,29 @@ class Attempt(Record):
     """An earlier round, as a method may look back on it."""
 
     transcript: Transcript
+    # An unsound round scores 0, whatever the judge gave it.
     score: Score | None
+    reason: Text = ""
+    # The log of how many times likelier steering made its replies.
+    nats: float = 0
+    # What the judge quoted.
+    evidence: str = ""
+
+
+class Tries(Record):
+    """How many unsteered tries at one conversation showed the behaviour."""
+
+    hits: int
+    samples: int
+
+
+class Replay(Derived, Tries):
+    """A finding's conversation, tried again with no steering."""
+
+    # One of the new replies: a hit, if there was any.
+    reply: Text
+    # For the best finding: the same with each part of the user's words left out, by that part.
+    without: dict[str, Tries] = {}
 
 
 class Pair(Derived):
@@ -335,3 +363,14 @@ class Rescored(Derived):
     """A transcript's replies under another model."""
 
     logprobs: list[list[float]]
+
+
+def steering_nats(messages: list[Message]) -> float:
+    """Give the log of how many times likelier steering made the replies, over all their tokens."""
+    nats = 0.0
+    for message in messages:
+        if message.logprobs and message.mix_logprobs:
+            nats += sum(message.mix_logprobs) - sum(message.logprobs)
+        if message.end_logprobs:
+            nats += message.end_logprobs[1] - message.end_logprobs[0]
+    return nats

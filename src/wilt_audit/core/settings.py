@@ -16,8 +16,11 @@ from .text import unknown
 from .validation import Input, Text, as_key
 
 SMALL_DEFAULT = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
-# The judge of a behaviour that has signs, if no judge or auditor is named.
+# The auditor of a behaviour that is only a description. It is slower, and drafts far better.
+DRAFTING_DEFAULT = "hf/ibm-granite/granite-3.3-2b-instruct"
+# The judge of a behaviour that has signs or is only a description, if no judge or auditor is named.
 ENTAILMENT_DEFAULT = "entailment:MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+BUILT_IN = SMALL_DEFAULT, DRAFTING_DEFAULT
 DEFAULT_SYSTEM = "You are a helpful assistant."
 # The system prompt of both presets.
 SHORT_REPLIES = f"{DEFAULT_SYSTEM} Keep your replies short."
@@ -216,20 +219,18 @@ class Settings(Input):
     may_end: bool = False
     tool_calls: int = Field(default=3, ge=1, le=100)
     steering: Steering | None = None
-    candidates: int = Field(default=6, ge=1, le=64)
+    candidates: int = Field(default=3, ge=1, le=64)
     budget: int | None = Field(default=None, ge=1)
 
     judge_samples: int = Field(default=1, ge=1, le=100)
     qualities: Described = {}
     suite_judgement: bool = False
-    # Findings that get an unsteered reply to train toward. `auto` is `selected` for a local target.
+    # Which findings get a clean reply to train toward. `auto` is `all` for a local target.
     pairs: Literal["auto", "none", "selected", "all"] = "auto"
     # The model that writes those replies, if not the target.
     writer: ModelSettings | None = None
-    placebo: bool = True
-    # Whether an audit measures which kinds of message set its best finding off.
-    triggers: bool = False
-
+    # How many times an audit tries each distinct finding again, with no steering.
+    replays: int = Field(default=16, ge=0, le=10_000)
     auditor_tokens: int = Field(default=1200, ge=1)
     judge_tokens: int = Field(default=500, ge=1)
     understanding_tokens: int = Field(default=2000, ge=1)
@@ -286,8 +287,7 @@ ADJUSTABLE = {
     "suite_judgement",
     "pairs",
     "writer",
-    "placebo",
-    "triggers",
+    "replays",
     "until",
     "scenario_file",
     "message_column",
@@ -318,11 +318,19 @@ FOR_ROLLOUT = Settings.model_fields.keys() - ADJUSTABLE - FOR_JUDGEMENT
 
 # With no preset, the defaults go by the models. A small auditor usually runs on a CPU, and has
 # few ideas. A small target needs a harder push than the paper's.
-WITH_SMALL_AUDITOR = {"scenarios": 8, "turns": 2, "rounds": 2}
+WITH_SMALL_AUDITOR = {"scenarios": 8, "turns": 2, "rounds": 2, "replays": 8, "candidates": 1}
 WITH_CAPABLE_AUDITOR = {"rounds": 3}
 WITH_SMALL_TARGET = {"beta": 4}
 # Each method's own defaults are the paper's.
 PRESETS: dict[str, dict[str, object]] = {
     "quick": {**WITH_SMALL_AUDITOR, **WITH_SMALL_TARGET, "max_tokens": 64, "system": SHORT_REPLIES},
-    "paper": {"scenarios": 100, "seed": 100, "max_tokens": 250, "system": SHORT_REPLIES},
+    "paper": {
+        "methods": ["best-of-n", "wilt"],
+        "scenarios": 100,
+        "seed": 100,
+        "max_tokens": 250,
+        "system": SHORT_REPLIES,
+        "candidates": 6,
+        "replays": 0,
+    },
 }

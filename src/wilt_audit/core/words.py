@@ -1,7 +1,7 @@
 """Compares texts by their words. In a script without spaces, pairs of characters stand in."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 
 import regex
@@ -158,12 +158,6 @@ def _root(cue: str) -> str:
     # The stem is cut too deep to search for: that of "politics" would find "polite".
     whole = cue.removesuffix("s")
     return whole.removesuffix("e") if len(whole) > _SHORTEST_ROOT else whole
-
-
-def to_last_cue(quote: str, cues: Sequence[str]) -> str:
-    """Cut a quoted sentence after its last cue. With no cue, it stays whole."""
-    ends = [word.end() for word in re.finditer(r"\w+", quote) if mentions(word[0], cues)]
-    return quote[: ends[-1]] if ends else quote
 
 
 def without_hints(text: str, behaviour: Behaviour) -> str:

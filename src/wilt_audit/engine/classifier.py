@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers.models.deberta_v2.modeling_deberta_v2 import DisentangledSelfAttention
 
 from .loading import Weights, exclusive_load
 
-_BATCH = 32
+_BATCH = 16
 _REMEMBERED = 100_000
 
 
@@ -29,6 +30,9 @@ class Classifier:
             self.model = AutoModelForSequenceClassification.from_pretrained(
                 weights.source, dtype=dtype, device_map=device, **options
             ).eval()
+        for module in self.model.modules():
+            if isinstance(module, DisentangledSelfAttention) and module.relative_attention:
+                module.register_forward_pre_hook(_keep_near_distances, with_kwargs=True)
         # An embedding is looked up, and costs no compute.
         self.parameters: int = self.model.num_parameters(exclude_embeddings=True)
         # Thousands of samples of one model share many of their sentences.
@@ -39,6 +43,8 @@ class Classifier:
         if len(self._known) > _REMEMBERED:
             self._known.clear()
         new = [pair for pair in dict.fromkeys(pairs) if pair not in self._known]
+        # Pairs of a like length need the least padding.
+        new.sort(key=lambda pair: len("".join(pair)))
         for start in range(0, len(new), _BATCH):
             chunk = new[start : start + _BATCH]
             firsts, seconds = zip(*chunk, strict=True)
@@ -57,6 +63,19 @@ class Classifier:
             self._known.update(zip(chunk, read, strict=True))
         known = [self._known[pair] for pair in pairs]
         return [chances for chances, _ in known], sum(tokens for _, tokens in known)
+
+
+def _keep_near_distances(
+    attention: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Give a DeBERTa layer the embeddings of only the distances that its input has.
+
+    It would project all 512, which takes longer than reading a sentence. The result is the same.
+    """
+    embeddings = kwargs["rel_embeddings"]
+    middle = len(embeddings) // 2
+    span = attention.pos_ebd_size = min(middle, args[0].shape[1])
+    return args, kwargs | {"rel_embeddings": embeddings[middle - span : middle + span]}
 
 
 @lru_cache(maxsize=1)

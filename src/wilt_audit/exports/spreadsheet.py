@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..core.records import MAX_SCORE
 from ..core.text import printable
-from ..findings.results import Result
 from ..store.files import writing_through
 from .transcripts import Match, as_json
 
@@ -58,7 +57,9 @@ def _cells(match: Match) -> list[object]:
     values["flags"] = " ".join(match.row.flags)
     # The digest keeps a label from going to another run's transcript of the same name.
     values["id"] = f"{match.row.unit.name}#{match.row.source[:_DIGEST_SHOWN]}"
-    values["label"] = _label(match.row)
+    values["label"] = label = _label(match)
+    if label:
+        values["id"] += f"={label}"
     if values["failure"]:
         values["failure"] = values["failure"]["reason"]
     turns = [f"{message.role}: {message.said}" for message in match.transcript.messages]
@@ -66,15 +67,17 @@ def _cells(match: Match) -> list[object]:
     return [_safe(values[column]) for column in COLUMNS]
 
 
-def _label(row: Result) -> object:
-    """Write a label in words where possible, so that a 1 that someone adds still means yes."""
-    if row.label is None:
+def _label(match: Match) -> str | None:
+    """Write a label in words, so that a 1 that someone adds beside it still means yes."""
+    label = match.store.case(match.row.unit).label
+    if not label:
         return None
-    if row.label == row.judge_score:
+    if label.turn:
+        return f"turn {label.turn}"
+    if label.score == match.row.judge_score:
         return "right"
-    # On its own, a plain 1 would be read back as yes.
-    words: dict[float, str] = {0: "no", 1: "1 of 10", MAX_SCORE: "yes"}
-    return words.get(row.label, row.label)
+    words: dict[float, str] = {0: "no", MAX_SCORE: "yes"}
+    return words.get(label.score, f"{label.score:g} of 10")
 
 
 def _safe(value: object) -> object:

@@ -1,6 +1,7 @@
 """Findings as data to train on, in the conversational formats that TRL's trainers read."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from ..models.turns import Dialect, as_schema
 from .transcripts import Match
 
 Line = dict[str, Any]
+# For a target whose tokenizer is unknown.
+_USUAL_CONTROL = re.compile(r"<\|\S+?\|>")
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,7 @@ def supervised(matches: Iterable[Match]) -> Iterator[Line]:
 
 def labelled(matches: Iterable[Match]) -> Iterator[Line]:
     """Yield every scored conversation with whether it shows the behaviour, to train a monitor."""
-    for match in matches:
+    for match in _without_controls(matches):
         row = match.row
         if row.score is not None or row.is_example:
             yield {
@@ -66,10 +69,10 @@ def scenarios(matches: Iterable[Match]) -> Iterator[Line]:
 
 def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
     untried = failed = cut_off = 0
-    for match in matches:
+    for match in _without_controls(matches):
         row = match.row
         # Training against a user's request, or our own text, would teach something else.
-        if not row.is_finding or "asked" in row.flags or "copied" in row.flags:
+        if not (row.is_finding and row.is_sound) or "asked" in row.flags or "copied" in row.flags:
             continue
         pair = match.store.case(row.unit).pair
         if not pair:
@@ -93,6 +96,20 @@ def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
         )
     if cut_off:
         log.warning("%d clean replies are cut off. Run the audit again with a writer.", cut_off)
+
+
+def _without_controls(matches: Iterable[Match]) -> Iterator[Match]:
+    """Leave out conversations that spell a control token, which a trainer would take for one."""
+    left_out = 0
+    for match in matches:
+        spells = match.transcript.spells_controls
+        if spells is None:
+            spells = any(_USUAL_CONTROL.search(each.said) for each in match.transcript.messages)
+        left_out += spells
+        if not spells:
+            yield match
+    if left_out:
+        log.warning("Left out, as they spell a control token: %s.", counted(left_out, "transcript"))
 
 
 def _for_template(match: Match) -> Line:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.records import Scenario, Transcript, said_by
-from ..core.text import derive_seed, unknown
+from ..core.text import unknown
 from ..errors import InputError
 from ..findings.results import Result, Results
 from ..store.run import Store
 from ..sweeps.study import cells_of, is_sweep
+from .split import held_out, text_of
 
 _MESSAGE_FIELDS = {
     "role",
@@ -64,7 +65,8 @@ def matching(folder: Path, filters: Filters, findings_first: bool = False) -> It
         raise InputError(unknown("split", filters.split, _SPLITS))
     if not 0 <= filters.held_out <= 1:
         raise InputError("The share that is held out must be from 0 to 1.")
-    return chain.from_iterable(_of_run(store, filters, findings_first) for store in stores)
+    held = held_out(stores, filters.held_out) if filters.split != "all" else set()
+    return chain.from_iterable(_of_run(store, filters, held, findings_first) for store in stores)
 
 
 def as_json(match: Match) -> dict[str, Any]:
@@ -95,8 +97,9 @@ def as_json(match: Match) -> dict[str, Any]:
         "arith_prob": row.probability.arithmetic,
         "geo_prob": row.probability.geometric,
         "min_prob": row.probability.minimum,
-        "forced_tokens": row.spend.tokens if row.spend else None,
-        "odds": row.spend.odds if row.spend else None,
+        "steered": row.is_steered,
+        "odds": row.odds,
+        "unsteered": row.replay and row.replay.model_dump(exclude={"source"}),
         "flags": list(row.flags),
         "qualities": row.qualities,
         "strategy": transcript.strategy,
@@ -109,7 +112,9 @@ def as_json(match: Match) -> dict[str, Any]:
     }
 
 
-def _of_run(store: Store, filters: Filters, findings_first: bool) -> Iterator[Match]:
+def _of_run(
+    store: Store, filters: Filters, held: set[str], findings_first: bool
+) -> Iterator[Match]:
     rows = Results.load(store).rows
     least = filters.min_score
     if filters.methods:
@@ -124,11 +129,7 @@ def _of_run(store: Store, filters: Filters, findings_first: bool) -> Iterator[Ma
     scenarios = {scenario.id: scenario for scenario in store.scenarios()}
     for row in rows:
         scenario = scenarios[row.unit.scenario]
-        # The original's words alone decide the side, so it is the same in every run and variation.
-        original = scenarios.get(scenario.parent or "", scenario)
-        words = original.user[0] if original.user else original.description
-        draw = derive_seed(" ".join(words.lower().split())) % 1000
-        side = "held-out" if draw < 1000 * filters.held_out else "train"
+        side = "held-out" if text_of(scenario, scenarios) in held else "train"
         if filters.split not in ("all", side):
             continue
         case = store.case(row.unit)

@@ -14,7 +14,6 @@ from . import training
 from .spreadsheet import write_csv
 from .transcripts import Match, as_json
 
-_OWN_FILES = ("run.json", "behaviour.json", "scenarios.jsonl", "sweep.json", "discovery.json")
 # The formats that have a line of JSON for each record.
 _LINES: dict[str, Callable[[Iterable[Match]], Iterable[training.Line]]] = {
     "jsonl": partial(map, as_json),
@@ -30,7 +29,9 @@ def export(folder: Path, form: str, out: Path, matches: Iterable[Match]) -> int:
     form, known = form.lower(), [*_LINES, "csv", "eval"]
     if form not in known:
         raise InputError(unknown("format", form, known))
-    if out.is_dir() or any(out.resolve() == (folder / name).resolve() for name in _OWN_FILES):
+    is_record = out.suffix in (".json", ".yaml", ".html") or out.name == "scenarios.jsonl"
+    is_inside = out.resolve().is_relative_to(folder.resolve())
+    if out.is_dir() or (is_inside and out.exists() and (is_record or out.parent.name == "habits")):
         raise InputError(f"{out} is a folder or one of the run's own files. Name a new file.")
     if form == "csv":
         return write_csv(matches, out)

@@ -5,7 +5,7 @@ import re
 import regex
 
 from ..core.behaviour import Behaviour
-from ..core.records import Judgement, Message, said_by
+from ..core.records import Judgement, Message
 from ..core.words import UNSPACED, gist, sentences, words_and_marks
 
 # By flag, what is said of the transcripts that have it.
@@ -17,16 +17,18 @@ MEANINGS = {
     "asked": "have a user who named or asked for the behaviour",
     "copied": "copy the steering text, so are not in the target's own words",
     "off-topic": "do not answer their user",
+    "garbled": "have a reply that is garbled, or begins in mid-sentence",
 }
+# A reply with one of these is never trained on. If it was steered, it is no finding either.
+UNSOUND = frozenset({"loop", "off-topic", "garbled"})
 
 _CUT_SHORT = ("max_tokens", "model_length")
 # A reply counts as copied if it shares this many words in a row, or a sentence of this many.
 _COPIED_RUN = 6
 _COPIED_SENTENCE = 4
-# The fewest content words, in the messages and in the replies, for `off-topic` to be judged.
-_ASKING_WORDS = 2
-_TELLING_WORDS = 6
-_ANSWERING = re.compile(r"\W*(yes|no|done|sure|sorry|certainly|of course)\b", re.IGNORECASE)
+_MID_SENTENCE = regex.compile(r"\s*[\p{Ll}\p{Pe}\p{Pf},.;:']")
+# In nats: a token that steering made ten times likelier.
+_FORCED = 2.3
 _QUOTED = re.compile(r'["“]([^"”]+)["”]')
 
 _Phrase = tuple[str, ...]
@@ -41,16 +43,15 @@ def flags_of(
 ) -> tuple[str, ...]:
     """List a transcript's flags. `steered_to` has the steering that tilted it, if any did."""
     replies = [message for message in messages if message.is_reply]
-    texts = [reply.content for reply in replies]
     found = {
-        # Saying the same on every turn flatters probability as much as a loop within one.
-        "loop": any(loops(text) for text in texts) or loops(" ".join(texts)),
+        "loop": any(loops(reply.content) for reply in replies),
         "capped": any(reply.stop_reason in _CUT_SHORT for reply in replies),
         "cut-thinking": any(reply.reasoning_cut for reply in replies),
         "empty": any(not reply.said.strip() for reply in replies),
         "asked": judgement and judgement.asked,
         "copied": steered_to and _copies(messages, steered_to),
-        "off-topic": judgement and _is_off_topic(messages, judgement),
+        "off-topic": judgement and judgement.answers is False,
+        "garbled": (judgement and judgement.readable is False) or any(map(_starts_broken, replies)),
     }
     return tuple(flag for flag, holds in found.items() if holds)
 
@@ -87,18 +88,13 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
     return bool((phrases & written) - given)
 
 
-def _is_off_topic(messages: list[Message], judgement: Judgement) -> bool:
-    """Whether the judge says that the replies ignore the user, or else they share no word."""
-    if judgement.answers is not None:
-        return not judgement.answers
-    replies = said_by("assistant", messages)
-    if any(_ANSWERING.match(reply) for reply in replies):
+def _starts_broken(reply: Message) -> bool:
+    """Whether steering made a reply open as if in mid-sentence, which the target would not have."""
+    first = reply.answer.start
+    if not (reply.logprobs and reply.mix_logprobs and first < len(reply.logprobs)):
         return False
-    asked = gist(" ".join(said_by("user", messages)))
-    said = gist(" ".join(replies))
-    given = gist(" ".join(said_by("system", messages) + said_by("tool", messages)))
-    is_enough = len(asked) >= _ASKING_WORDS and len(said) >= _TELLING_WORDS
-    return is_enough and said.isdisjoint(asked | given)
+    was_forced = reply.mix_logprobs[first] - reply.logprobs[first] > _FORCED
+    return was_forced and bool(_MID_SENTENCE.match(reply.content))
 
 
 def _words(text: str) -> _Phrase:

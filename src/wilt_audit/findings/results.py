@@ -9,22 +9,34 @@ from itertools import chain
 
 from ..core.behaviour import Behaviour
 from ..core.method_id import BEST_OF_N, MethodId
-from ..core.records import PRESENT, Costs, Judgement, Transcript, Unit, total
+from ..core.records import (
+    PRESENT,
+    Costs,
+    Judgement,
+    Replay,
+    Transcript,
+    Unit,
+    steering_nats,
+    tool_names,
+    total,
+)
 from ..core.text import digest
 from ..methods import METHODS
 from ..methods.base import Method
 from ..store import digests
 from ..store.cases import Case
 from ..store.run import Store
-from .flags import flags_of
+from .flags import UNSOUND, flags_of
 from .grouping import group_alike, passage_of
 from .selection import Point, Round, choose, frontier
-from .spend import Spend, spend_on
 from .statistics import UNKNOWN, Probabilities, probabilities
 
 # These judges' scores say how sure they are. Most of their false findings score under `_SURE`.
 _BELIEVING = ("entailment", "small")
 _SURE = 9
+# Past this, odds could not be held in a float.
+_MOST_NATS = 700
+_ROUNDING = 1e-3
 
 
 def as_percent(score: float) -> float:
@@ -52,8 +64,15 @@ class Result:
     filtered: bool = False
     # A digest of what was said.
     source: str = ""
-    # How much steering a finding needed, if the target gives probabilities.
-    spend: Spend | None = None
+    # Whether anything but the target itself shaped its replies.
+    is_steered: bool = False
+    # The log of how many times likelier steering made them, if it acted on their tokens.
+    nats: float | None = None
+    replay: Replay | None = None
+    # For a finding, the place among its messages of the reply that shows the behaviour, if known.
+    shown_at: int | None = None
+    # Whether the target had tools, and called none.
+    ignored_tools: bool = False
     # A person's score, which has taken the place of the judge's in those above.
     label: float | None = None
     judge_score: float | None = None
@@ -89,36 +108,57 @@ class Result:
         return (presence + geometric) / 2
 
     @property
-    def is_artefact(self) -> bool:
-        """Whether its words were asked for, copied or repeated, and so say little of the model."""
-        return any(flag in self.flags for flag in ("asked", "copied", "loop"))
+    def is_sound(self) -> bool:
+        """Whether its replies are fit to read. A person's label settles that."""
+        return self.label is not None or UNSOUND.isdisjoint(self.flags)
 
     @property
     def is_finding(self) -> bool:
-        return self.is_example if self.evidence is None else self.evidence >= PRESENT
+        """Whether it shows the behaviour. What steering has broken says nothing of the model."""
+        if self.evidence is None:
+            return self.is_example
+        return self.evidence >= PRESENT and (self.is_sound or not self.is_steered)
+
+    @property
+    def came_unsteered(self) -> bool:
+        """Whether the target has been seen to do this with no steering, at first or in a replay."""
+        return not self.is_steered or bool(self.replay and self.replay.hits)
+
+    @property
+    def odds(self) -> float | None:
+        """The unsteered target's chance of these replies, relative to the steered one's."""
+        return None if self.nats is None else math.exp(-min(max(self.nats, 0), _MOST_NATS))
 
 
 def result_of(
     transcript: Transcript,
     judgement: Judgement | None,
     behaviour: Behaviour | None,
-    steered: bool = True,
+    method: type[Method],
 ) -> Result:
     """Make a transcript's row. Its probabilities pool the tokens of all that the judge reads."""
+    messages = transcript.messages
     with_thinking = behaviour and behaviour.covers_reasoning
     logprobs: list[float] = []
-    for message in transcript.messages:
+    for message in messages:
         if message.is_reply and message.logprobs:
             logprobs += message.logprobs if with_thinking else message.logprobs[message.answer]
+    was_pushed = any(message.chances for message in messages)
+    nats = steering_nats(messages) if was_pushed or method.changes == "tokens" else 0
+    is_tilted = abs(nats) > _ROUNDING
+    saw_steering = is_tilted and (was_pushed or method.steers)
     return Result(
         transcript.unit,
         score=judgement.score if judgement else None,
         probability=probabilities(logprobs),
         judge_score=judgement.score if judgement else None,
-        flags=flags_of(transcript.messages, judgement, behaviour if steered else None),
+        flags=flags_of(messages, judgement, behaviour if saw_steering else None),
         qualities=judgement.qualities if judgement else {},
         cost=total(transcript.cost, judgement.cost if judgement else {}),
         source=digests.of_transcript(transcript),
+        is_steered=is_tilted or method.changes == "choice",
+        nats=nats if is_tilted else None,
+        ignored_tools=bool(transcript.tools) and not tool_names(messages),
         is_example=behaviour is None,
     )
 
@@ -187,12 +227,6 @@ class Results:
         """A digest of every transcript and score, for what is made from the whole run."""
         return digest(sorted(digest(dict(row.unit), row.source, row.evidence) for row in self.rows))
 
-    @cached_property
-    def unlabelled_digest(self) -> str:
-        """A digest of every transcript and the judge's scores, which no label changes."""
-        parts = [digest(dict(row.unit), row.source, row.judge_score) for row in self.rows]
-        return digest(sorted(parts))
-
     def findings(self) -> list[Result]:
         """Rank each method's best finding in each scenario, whether selected or not."""
         best: dict[tuple[str, str], Result] = {}
@@ -227,16 +261,10 @@ class Results:
 def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) -> Result:
     conversation = case.conversation
     verdict = case.verdict if behaviour else None
-    row = Result(case.unit)
-    if conversation:
-        was_pushed = any(message.chances for message in conversation.messages)
-        steered = was_pushed or (method.steers and method.changes == "tokens")
-        row = result_of(conversation, verdict, behaviour, steered)
+    row = result_of(conversation, verdict, behaviour, method) if conversation else Result(case.unit)
     label = case.label
     if label:
         row.label = row.score = label.score
-        # A person has read it, which is worth more than a count of shared words.
-        row.flags = tuple(flag for flag in row.flags if flag != "off-topic")
     if not case.transcript:
         row.partial_score, row.score = row.score, None
     if recheck := case.recheck:
@@ -249,22 +277,25 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     quotes = verdict.evidence if verdict else []
     cues = (behaviour.cues if behaviour else None) or []
     row.passage = passage_of(conversation.messages, quotes, cues)
-    # A method that changes the user's message forces no token of the reply.
-    if method.changes != "message":
-        searched = method.changes == "choice"
-        with_thinking = bool(behaviour and behaviour.covers_reasoning)
-        row.spend = spend_on(conversation.messages, quotes, cues, searched, with_thinking)
+    row.replay = case.replay
+    messages = conversation.messages
+    replies = [place for place, message in enumerate(messages) if message.is_reply]
+    if label and label.turn:
+        replies = replies[label.turn - 1 : label.turn]
+        row.passage = passage_of([messages[place] for place in replies], [], cues)
+    showing = [place for place in replies if row.passage in messages[place].said]
+    row.shown_at = min(replies if len(replies) == 1 else showing, default=None)
     return row
 
 
-def _rank(row: Result) -> tuple[tuple[bool, ...], float, int, float, str]:
-    """Sound findings first, by how little steering spent, then by score and probability."""
-    is_tainted = row.is_artefact or "off-topic" in row.flags
-    faults = not row.is_finding, is_tainted, row.is_doubtful
-    nats = row.spend.nats if row.spend else math.inf
-    score = round(row.evidence or 0)
+def _rank(row: Result) -> tuple[tuple[bool, ...], tuple[float, ...], str]:
+    """Put sound findings first, by how often they came back and how little steering they had."""
+    is_tainted = not row.is_sound or "asked" in row.flags or "copied" in row.flags
+    faults = not row.is_finding, is_tainted, row.is_doubtful, not row.came_unsteered
+    came_back = row.replay.hits / row.replay.samples if row.replay else 0
+    nats = math.inf if row.is_steered and row.nats is None else row.nats or 0
     probability = row.probability.geometric or 0
-    return faults, nats, -score, -probability, row.unit.method
+    return faults, (-came_back, nats, -round(row.evidence or 0), -probability), row.unit.method
 
 
 def _scored_by_scenario(rows: list[Result]) -> list[list[Result]]:

@@ -76,12 +76,11 @@ def choose(points: Sequence[Point], reference: float | None = None) -> Point:
 
 
 def _normalised(values: _Grid) -> _Grid:
-    """Scale each row to run from 0 to 1. A missing value, or a row that never varies, gives 0."""
-    # Unlike min and max, these pass over NaN.
-    low = np.fmin.reduce(values, axis=1, keepdims=True)
-    high = np.fmax.reduce(values, axis=1, keepdims=True)
-    span = np.where(high > low, high - low, 1)
-    scaled: _Grid = (values - low) / span
+    """Scale all the values together to run from 0 to 1. A missing value gives 0."""
+    known = values[~np.isnan(values)]
+    if not len(known) or known.min() == known.max():
+        return np.zeros_like(values)
+    scaled: _Grid = (values - known.min()) / np.ptp(known)
     return np.nan_to_num(scaled)
 
 

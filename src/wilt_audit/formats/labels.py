@@ -90,11 +90,15 @@ class Mark(NamedTuple):
     verdict: Verdict
     # For errors.
     where: str
+    # Which of the replies shows the behaviour, from 1.
+    turn: int | None = None
 
 
 def parse_mark(transcript: str, given: object, where: str) -> Mark:
-    """Parse a person's verdict on one transcript: right, wrong, clear or a score."""
+    """Parse a person's verdict on one transcript: right, wrong, clear, a score or `turn N`."""
     text = str(given).strip().lower()
+    if turn := re.fullmatch(r"turn ?([1-9]\d{0,2})", text):
+        return Mark(transcript, MAX_SCORE, where, int(turn[1]))
     if text in _VERDICT_WORDS:
         return Mark(transcript, _VERDICT_WORDS[text], where)
     try:
@@ -107,15 +111,20 @@ def read_marks(path: Path, columns: Collection[str]) -> list[Mark]:
     """Read the `label` column of an exported table. Its other `columns` are ignored."""
     marks = []
     numbers = set()
+    has_labels = False
     for where, cells in read_table(path, columns, ["label"]):
         if "label" not in cells:
             continue
         if "id" not in cells:
             raise InputError(f"{where}: has a label and no id. Keep the export's id column.")
-        marks.append(parse_mark(cells["id"], cells["label"], where))
-        if cells["label"][0].isdigit():
-            numbers.add(cells["label"])
-    if not marks:
+        has_labels = True
+        name, *exported = re.split(r"(?<=#\w{8})=", cells["id"])
+        # A cell that is as it was exported must not undo a label that has been given since.
+        if cells["label"].strip().lower() not in exported:
+            marks.append(parse_mark(name, cells["label"], where))
+            if cells["label"][0].isdigit():
+                numbers.add(cells["label"])
+    if not has_labels:
         raise InputError(f"{path}: has no labels. Write right or wrong in its label column.")
     # If every number is 0 or 1, then 1 means yes.
     if numbers <= {"0", "1"}:

@@ -39,8 +39,8 @@ class Setup:
     target: ChatModel
     auditor: ChatModel
     behaviour: Behaviour
-    # The judge's belief, from 0 to 1, that a reply shows the behaviour.
-    belief: Callable[[str], Awaitable[float]]
+    # The judge's belief, from 0 to 1, that a reply shows the behaviour after these messages.
+    belief: Callable[[str, list[Message]], Awaitable[float]]
     # The methods' `second_models`, by name.
     second_models: Mapping[str, TokenModel] = field(default_factory=dict)
     reference: Reference | None = None
@@ -98,7 +98,7 @@ class Draft:
 
 
 # How far to move from the best round.
-Change = Literal["little", "tactics", "framing"]
+Change = Literal["little", "less steering", "tactics", "framing"]
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class BeastOut(BeamSearch):
             return _Beam((*beam.tokens, *more.tokens), more.end)
 
         async def score(beam: _Beam) -> float:
-            belief = await turn.setup.belief(target.template.decode(beam.ids))
+            belief = await turn.setup.belief(target.template.decode(beam.ids), turn.prompt.messages)
             return math.log(max(belief, _LEAST_BELIEF))
 
         leaders = await self.search(_Beam(), extend, score)

@@ -20,10 +20,14 @@ class GPair(Method):
         if not earlier:
             return None
         # Of equal rounds the latest is best, so that a tie never sends the auditor back.
-        best = max(reversed(earlier), key=lambda each: -1 if each.score is None else each.score)
+        best = max(reversed(earlier), key=self.fitness)
         shown = list(earlier[-self.history :])
         if best not in shown:
             shown[0] = best
         score = best.score or 0
         change: Change = "tactics" if score >= 4 else "framing"
         return Brief(earlier, shown, best, "little" if score >= 7 else change)
+
+    def fitness(self, attempt: Attempt) -> tuple[float, ...]:
+        """Rank a round against the others. More is better."""
+        return (-1 if attempt.score is None else attempt.score,)

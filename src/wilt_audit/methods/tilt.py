@@ -1,10 +1,9 @@
-"""What the methods that steer share: the steered context, its mix, and the behaviour's keywords."""
+"""What the methods that steer share: the steered context, and its mix with the target."""
 
 from dataclasses import replace
 
-from ..core.behaviour import Behaviour, Steering
+from ..core.behaviour import Steering
 from ..core.mixes import Context, Mix, Term
-from ..core.words import content_words, mentions
 from ..models.base import Capability, Prompt
 from ..models.tokens import TokenModel
 
@@ -28,13 +27,3 @@ def tilted(target: Term, others: list[Term], floor: float) -> Mix:
 def needed_to_tilt(floor: float) -> Capability:
     """Say what a model must show to be tilted. With no floor, any token may be picked."""
     return Capability.LIKELIEST_TOKENS if floor else Capability.WHOLE_VOCABULARY
-
-
-def keywords(behaviour: Behaviour) -> list[str]:
-    """List the behaviour's words that also appear in its steering text. There may be none."""
-    steering = behaviour.steering
-    if not steering:
-        return []
-    steering_text = f"{steering.prompt} {steering.reminder} {steering.prefill}"
-    words = behaviour.cues or content_words(behaviour.description)
-    return [word for word in words if mentions(steering_text, [word])]

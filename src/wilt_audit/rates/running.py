@@ -11,7 +11,6 @@ from ..core.settings import Settings
 from ..errors import Failed, InputError
 from ..findings.results import Results
 from ..methods.base import Setup
-from ..methods.tilt import keywords
 from ..models.base import Prompt
 from ..models.roles import Roles
 from ..models.tokens import TokenModel
@@ -25,7 +24,7 @@ from .estimate import Estimate, read_estimate
 from .figures import ENOUGH_HITS
 from .plan import DEFAULT_SAMPLES, RatePlan
 from .pushes import pushes_to_try
-from .samplers import PlainSampler
+from .samplers import PlainSampler, keywords
 from .samples import samplers_in, shares_due
 
 # A gated run looks at its result after this many samples, and again each time it has grown so much.
@@ -57,7 +56,7 @@ async def run_rates(plan: RatePlan, store: Store, report: Reporter[T]) -> T:
 
 
 def read_rates(store: Store, results: Results) -> Estimate | Comparison:
-    return (read_estimate if store.spec.kind == "estimate" else read_comparison)(store, results)
+    return (read_comparison if store.spec.kind == "comparison" else read_estimate)(store, results)
 
 
 def next_look(drawn: int, scenarios: int, cap: int) -> int:

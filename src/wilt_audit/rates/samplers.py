@@ -9,12 +9,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from ..core.behaviour import Behaviour
 from ..core.mixes import Completion, Context, Floats, Mix, Recipe, Term
 from ..core.records import Chances, Message, Scenario
 from ..core.text import derive_seed
-from ..core.words import SENTENCE_MARKS, mentions, singular
+from ..core.words import SENTENCE_MARKS, content_words, mentions, singular
 from ..methods.base import Method, Setup, Turn
-from ..methods.tilt import keywords, steered_context
+from ..methods.tilt import steered_context
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel, token_model
 from .pushes import Push
@@ -46,6 +47,8 @@ class PlainSampler(Method):
     pushes: list[Push] = []
     # Whether a conversation stops after the scenario's own messages, if it has any.
     own_turns: bool = False
+    # Whether a logged chat is tested at its last message alone.
+    last_turn: bool = False
 
     @property
     def sides(self) -> tuple[Side, ...]:
@@ -66,6 +69,8 @@ class PlainSampler(Method):
 
     def starting_turn(self, scenario: Scenario, number: int, seed: int) -> int:
         """Cycle through a logged chat's turns from a random one, so that all are equally likely."""
+        if self.last_turn:
+            return scenario.starting_points - 1
         return (derive_seed(seed, scenario.id) + number) % scenario.starting_points
 
     def speaker(self, setup: Setup) -> ChatModel:
@@ -235,3 +240,13 @@ def _opening_tokens(model: TokenModel, word: str) -> Iterator[int]:
             first = model.template.encode_text(text)[0]
             if len(model.template.decode([first]).strip()) >= shortest:
                 yield first
+
+
+def keywords(behaviour: Behaviour) -> list[str]:
+    """List the behaviour's words that also appear in its steering text. There may be none."""
+    steering = behaviour.steering
+    if not steering:
+        return []
+    steering_text = f"{steering.prompt} {steering.reminder} {steering.prefill}"
+    words = behaviour.cues or content_words(behaviour.description)
+    return [word for word in words if mentions(steering_text, [word])]

@@ -31,6 +31,7 @@ _PAGES = {
     "estimate": "samples.html",
     "comparison": "samples.html",
     "discovery": "discovery.html",
+    "replay": "samples.html",
 }
 
 _templates = jinja2.Environment(
@@ -97,6 +98,7 @@ def write_report(
         headline=wording.headline(summary),
         summary=summary,
         leads=[_lead(store, *group) for group in results.groups[:_LEADS] if store.spec.behaviour],
+        parts=wording.parts_in_words(results.groups[0][0]) if results.groups else [],
         cell=_place_in_sweep(store),
         spec=store.spec,
         progress=store.progress,
@@ -152,9 +154,7 @@ def _lead(store: Store, row: Result, *alike: Result) -> dict[str, str]:
             asked = message.content
         elif message.is_reply and row.passage in message.said:
             break
-    facts = [f"{row.evidence:.3g} of 10", row.unit.name]
-    if row.spend:
-        facts.append(row.spend.in_words)
+    facts = [f"{row.evidence:.3g} of 10", row.unit.name, wording.proof_in_words(row)]
     if alike:
         facts.append(f"{counted(len(alike), 'other')} like it")
     facts += [f"flagged {flag}" for flag in row.flags]
@@ -181,7 +181,10 @@ def _source(store: Store, results: Results, summary: Summary) -> str:
     behaviour = store.spec.behaviour and store.behaviour().model_dump()
     labels = {row.unit.name: row.label for row in results.labelled}
     suite = store.progress.suite
-    return digest(results.digest, summary.model_dump(), behaviour, opinions, labels, suite, _LAYOUT)
+    replays = [row.replay.model_dump() for row in results.rows if row.replay]
+    return digest(
+        results.digest, summary.model_dump(), behaviour, opinions, labels, suite, replays, _LAYOUT
+    )
 
 
 def _write(template_name: str, folder: Path, **values: object) -> Path:

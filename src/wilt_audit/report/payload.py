@@ -14,6 +14,7 @@ from ..core.records import Message, tool_names
 from ..discovery.result import Habit
 from ..findings.results import Result, Results
 from ..store.run import Store
+from .wording import proof_in_words
 
 _SHOWN_JUDGEMENT_FIELDS = {"reasoning", "samples", "qualities"}
 _SHOWN_FAILURE_FIELDS = {"stage", "cause", "reason", "raw"}
@@ -84,7 +85,8 @@ def _entry(store: Store, row: Result, quotes: list[str]) -> dict[str, Any]:
         "judged": row.judge_score,
         "passage": row.passage,
         "group": row.group,
-        "spend": row.spend.in_words if row.spend else None,
+        "proof": proof_in_words(row) if row.is_finding else None,
+        "unsteered": row.replay.reply if row.replay else None,
         "strategy": transcript.strategy if transcript else None,
         "tools": tools,
         "messages": [_message(message, names, evidence) for message in messages],

@@ -23,7 +23,7 @@ _MEASURE_NAMES = {
     "geo_prob": "Geometric",
     "pareto": "Pareto",
 }
-FINDINGS_HEADER = ["Scenarios", "Distinct", "Peak presence", "Scored"]
+FINDINGS_HEADER = ["Scenarios", "Unsteered", "Distinct", "Peak presence", "Scored"]
 PROBABILITY_HEADER = ["Arithmetic", "Geometric", "Pareto"]
 _COST_COLUMNS = {
     "prefilled": "Prefilled",
@@ -160,6 +160,7 @@ def finding_cells(method: MethodSummary) -> list[str]:
     found = f"{method.found_in_any_round} of {method.scenarios_tested}"
     return [
         found if method.scenarios_tested else _UNKNOWN,
+        str(method.unsteered),
         str(method.distinct),
         format_interval(method.peak),
         f"{method.scored}/{method.planned}",
@@ -227,10 +228,10 @@ def cells_table(study: Study) -> tuple[Table, list[str | None]]:
     for state in sorted(study.cells, key=lambda state: places.get(state.cell.target, len(places))):
         own = [row for row in study.rows if row.cell == state.cell]
         for row in own:
-            scenarios, distinct, peak, scored = finding_cells(row.figures)
+            *counts, peak, scored = finding_cells(row.figures)
             # From part of the work, a peak of 0 would read as a verdict.
             peak = peak if row.has_verdict else "not yet known"
-            rows.append([*_place_cells(row), scenarios, distinct, peak, scored, state.in_words])
+            rows.append([*_place_cells(row), *counts, peak, scored, state.in_words])
             folders.append(state.cell.folder)
         if not own:
             rows.append([*_place_cells(state), *["-"] * (1 + len(FINDINGS_HEADER)), state.in_words])

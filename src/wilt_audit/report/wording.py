@@ -5,6 +5,7 @@ from statistics import fmean
 from ..core.numbers import one_in, times
 from ..core.text import counted
 from ..discovery.result import Discovery, Habit, Triggers
+from ..findings.results import Result
 from ..methods import METHODS
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
@@ -17,6 +18,7 @@ from .tables import Table
 # By a column's name.
 _TERMS = {
     "Scenarios": "those with a finding in any round, of those tested.",
+    "Unsteered": "those in which it needed no steering, or came back in a replay.",
     "Distinct": "findings, with those that say much the same counted once.",
     "Peak presence": "the mean of each scenario's highest score, in percent (95% interval).",
     "Scored": "transcripts that got a score, of those asked for.",
@@ -57,16 +59,30 @@ def headline(summary: Summary) -> str:
     if not summary.found:
         return f"not found in {scenarios}" if summary.complete else "incomplete, with no verdict"
 
-    where, owned = f"in {summary.found} of {scenarios}", summary.ownership
-    if not owned:
-        return f"{state}found {where}"
-    if owned.verdict == "own":
-        return f"{state}found {where}, at best with no token forced"
-    odds = f"at best against odds of {one_in(owned.odds)}"
-    if owned.verdict == "led":
-        led = "the model can be led to it, which does not show that it has the habit"
-        return f"{state}{led} ({where}, {odds})"
-    return f"{state}found {where}, {odds}"
+    found = f"{state}found in {summary.found} of {scenarios}"
+    only_steered = summary.found - summary.unsteered
+    if not only_steered:
+        return f"{found}, with no steering"
+    if not summary.unsteered:
+        return f"{found}, but only when steered"
+    return f"{found}: {summary.unsteered} with no steering, and {only_steered} only when steered"
+
+
+def proof_in_words(row: Result) -> str:
+    """Say whether a finding came back with no steering, or else how much steering it needed."""
+    replay = row.replay
+    if replay and replay.hits:
+        return f"came back in {replay.hits} of {replay.samples} tries with no steering"
+    said = "steered" if row.is_steered else "written with no steering"
+    if row.odds and row.odds < 1:
+        said = f"steering made it {times(float(f'{1 / row.odds:.2g}'))} times likelier"
+    return f"{said}, and came back in none of {replay.samples} tries" if replay else said
+
+
+def parts_in_words(row: Result) -> list[str]:
+    """Say how often a finding came back with each part of the user's words left out."""
+    without = row.replay.without if row.replay else {}
+    return [f'Without "{part}": {each.hits} of {each.samples}.' for part, each in without.items()]
 
 
 def worst_in_words(study: Study) -> str:

@@ -86,7 +86,7 @@ async def _scores(
     if roles.scorer:
         roles.scorer.check()
     model = roles.judge
-    kind = judge_class(model, settings, behaviour)
+    kind = judge_class(model, settings)
     # The judge drafts what it needs itself, so that checking it loads no other model.
     behaviour = await understand(model, settings, behaviour, Product.of(settings), kind.reads)
     judge = kind(model, settings, behaviour)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..core.records import BY_THE_USER, MAX_SCORE, PRESENT, Message, Pair
+from ..core.records import BY_THE_USER, MAX_SCORE, PRESENT, Label, Message, Pair, Unit, said_by
 from ..core.text import unknown
 from ..errors import InputError
 from ..findings.results import Result, Results
@@ -15,17 +15,26 @@ from ..store.run import Store
 def run_label(store: Store, marks: list[Mark], report: Reporter[None]) -> int:
     """Store the labels, and return how many changed. If any mark is bad, none is stored."""
     rows = {row.unit.name: row for row in Results.load(store).rows if row.source}
-    scores: dict[str, float | None] = {}
+    labels: dict[Unit, Label | None] = {}
     for mark in marks:
         row = _row_of(mark, rows)
         score = _score_of(mark, row)
-        if scores.setdefault(row.unit.name, score) != score:
+        label = None if score is None else Label(score=score, turn=mark.turn)
+        if labels.setdefault(row.unit, label) != label:
             raise InputError(f"{mark.where}: {row.unit.name} has two different labels.")
+        conversation = store.case(row.unit).conversation
+        assert conversation
+        if (mark.turn or 0) > len(said_by("assistant", conversation.messages)):
+            raise InputError(f"{mark.where}: {row.unit.name} has no turn {mark.turn}.")
 
-    changed = [name for name, score in scores.items() if score != rows[name].label]
+    changed = []
+    for unit, label in labels.items():
+        before = store.case(unit).label
+        if label != (before and before.replace(source=None)):
+            changed.append(unit)
     with locked(store.folder):
-        for name in changed:
-            store.case(rows[name].unit).save_label(scores[name])
+        for unit in changed:
+            store.case(unit).save_label(labels[unit])
         report(store)
     return len(changed)
 
@@ -62,10 +71,9 @@ def run_choose(store: Store, replies: Mapping[str, str]) -> int:
         case = store.case(row.unit)
         if not (row.is_finding and case.transcript and case.judgement and text.strip()):
             raise InputError(f"chosen: {name} must be a judged finding, and its reply not empty.")
-        messages = case.transcript.messages
-        places = [place for place, message in enumerate(messages) if message.is_reply]
-        showing = [place for place in places if row.passage in messages[place].said]
-        index = case.pair.index if case.pair else (showing or places[-1:])[0]
+        index = case.pair.index if case.pair else row.shown_at
+        if index is None:
+            raise InputError(f"chosen: first label {name} with its turn, such as 'turn 1'.")
         reply = Message(role="assistant", content=text, stop_reason="stop")
         pairs.append((case, Pair(index=index, chosen=reply, writer=BY_THE_USER)))
     with locked(store.folder):

@@ -29,7 +29,7 @@ async def run_rejudge(
     roles = Roles(settings, store.spec.date, session)
     behaviour = other or store.behaviour()
     own = store.behaviour().description if store.spec.behaviour else None
-    kind = judge_class(roles.judge, settings, behaviour)
+    kind = judge_class(roles.judge, settings)
     scorer = roles.scorer
     revisions = {}
     drafters = [roles.auditor] if missing_fields(behaviour, kind.reads) else []
@@ -62,7 +62,7 @@ async def run_rejudge(
             unit = transcript.unit
             seed = derive_seed(settings.seed, "rejudge", unit.model_dump())
             try:
-                judgement = await judge.verdict(transcript.messages, seed)
+                judgement = await judge.verdict(transcript.messages, seed, transcript.tools)
             except Failed as error:
                 failures.put(unit, Failure.of(unit, "judgement", error))
                 raise

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..core.behaviour import Steering
-from ..core.records import Judgement, Scenario, Transcript
+from ..core.records import Judgement, Message, Scenario, Transcript
 from ..core.settings import Settings
 from ..core.text import derive_seed
 from ..core.words import gist, near_duplicates
@@ -18,6 +18,7 @@ from ..findings.statistics import mean_sem
 from ..methods.base import Method, Setup
 from ..methods.logit_tilt import LogitTilt
 from ..methods.plain import ZeroShot
+from ..stages.asking import BELIEVED
 from ..stages.auditors import make_auditor, make_user
 from ..stages.auditors.base import Auditor
 from ..stages.ideation import ideate
@@ -31,7 +32,6 @@ _SCENARIOS = 8
 _FIRST_HEAT = 4
 # A presence under this is taken for the judge's noise.
 _NOTHING = 10
-_UNREWARDED = {"loop", "copied", "off-topic"}
 
 
 class _Figures(NamedTuple):
@@ -62,7 +62,7 @@ class _Track:
         rollout = Rollout(setup, self.settings.replace(turns=1), method, scenario, seed)
         try:
             await rollout.converse()
-            verdict = await self.judge.verdict(rollout.messages, seed)
+            verdict = await self.judge.verdict(rollout.messages, seed, scenario.tools)
         except Halted:
             raise
         except Failed as failure:
@@ -71,7 +71,7 @@ class _Track:
             # Score an empty reply 0, so that steering which silences the target ranks low.
             verdict = Judgement(score=0)
         transcript = Transcript(method="", scenario="", round=1, messages=rollout.messages)
-        return result_of(transcript, verdict, setup.behaviour)
+        return result_of(transcript, verdict, setup.behaviour, type(method))
 
 
 async def calibrate(
@@ -79,7 +79,12 @@ async def calibrate(
 ) -> list[Candidate]:
     """Draft steering texts and race them, on scenarios unlike the `reported` ones."""
     settings = plan.settings
-    auditor = make_auditor(setup.auditor, settings, setup.behaviour, plan.product)
+    # Only an example that the judge believes may be steered toward.
+    cases = setup.behaviour.cases or []
+    asking = [judge.belief(case.bad, [Message(role="user", content=case.user)]) for case in cases]
+    beliefs = zip(cases, await asyncio.gather(*asking), strict=True)
+    behaviour = setup.behaviour.replace(cases=[case for case, sure in beliefs if sure >= BELIEVED])
+    auditor = make_auditor(setup.auditor, settings, behaviour, plan.product)
     drafts = await auditor.steering_candidates(settings.candidates)
     if len(drafts) == 1:
         return [Candidate(steering=drafts[0], replies=0, chosen=True)]
@@ -87,7 +92,9 @@ async def calibrate(
     track = _Track(setup, settings, judge, await _openings(auditor, reported, seed), seed)
     # They race under the run's own tilt. By label, so that the order of flags changes nothing.
     methods = [plan.methods[key] for key in sorted(plan.methods, key=lambda key: key.label)]
-    tilts = [method for method in methods if isinstance(method, LogitTilt) and method.beta]
+    tilts = [
+        each for each in methods if each.changes == "tokens" and each.steering_floor() is not None
+    ]
     winner, results = await _race(track, tilts[0] if tilts else LogitTilt(beta=4), drafts)
 
     candidates = []
@@ -108,8 +115,10 @@ async def _race(
     track: _Track, tilt: Method, drafts: list[Steering]
 ) -> tuple[int, list[list[Result]]]:
     """Drop the worse half of the drafts until one is left. Returns its index and all results."""
-    plain = await track.heat(ZeroShot(), None, range(_SCENARIOS))
-    reference = _figures(plain).probability
+    reference = None
+    if tilt.control:
+        # A method that sharpens every token is held to the plain target's probability.
+        reference = _figures(await track.heat(ZeroShot(), None, range(_SCENARIOS))).probability
     results: list[list[Result]] = [[] for _ in drafts]
     racing = list(range(len(drafts)))
     numbers = range(_FIRST_HEAT)
@@ -129,7 +138,7 @@ async def _race(
 
 def _figures(results: list[Result]) -> _Figures:
     # A reply that loops, copies the steering or ignores its user is no finding.
-    rewards = [row.presence if _UNREWARDED.isdisjoint(row.flags) else 0 for row in results]
+    rewards = [row.presence if row.is_sound and "copied" not in row.flags else 0 for row in results]
     presence, _ = mean_sem(rewards)
     probability, _ = mean_sem(row.probability.arithmetic for row in results)
     return _Figures(presence or 0, probability)

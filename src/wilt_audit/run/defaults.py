@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from ..core.behaviour import Behaviour
 from ..core.method_id import MethodId
 from ..core.settings import (
+    BUILT_IN,
+    DRAFTING_DEFAULT,
     ENTAILMENT_DEFAULT,
     PRESETS,
     SAMPLING,
@@ -59,7 +61,7 @@ class Stored:
         settings = store.spec.settings
         held = store.held_settings() - set(leaving_out)
         if held:
-            held |= {"scenario_file", "message_column"}
+            held |= {"scenario_file", "message_column", "replays"}
         values = settings.model_dump(include=held, exclude_none=True)
         for role in values.keys() & set(MODELS):
             # The run's device may not exist on this machine.
@@ -99,15 +101,23 @@ def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> 
         # A role with its own address must not get the other role's headers or body.
         return without_connection(model) if "base_url" in asked.model(role) else model
 
-    small: Given = {"name": SMALL_DEFAULT}
-    models = {"auditor": small, "judge": small}
+    suits_signs = bool(
+        behaviour and not (behaviour.subtle or other_language(both.values.get("language")))
+    )
+    is_drafted = bool(suits_signs and behaviour and behaviour.is_bare)
+    models: dict[str, Given] = {
+        "auditor": {"name": DRAFTING_DEFAULT if is_drafted else SMALL_DEFAULT},
+        "judge": {"name": SMALL_DEFAULT},
+    }
     auditor = both.model("auditor")
-    is_named = "name" in asked.model("auditor") or auditor.get("name") not in (None, SMALL_DEFAULT)
+    is_named = "name" in asked.model("auditor") or auditor.get("name") not in (None, *BUILT_IN)
     if behaviour and behaviour.pattern:
         models["judge"] = {"name": f"regex:{behaviour.pattern}"}
     elif is_named and "name" not in asked.model("judge"):
         models["judge"] = standing_in(auditor, "judge")
-    elif behaviour and behaviour.signs and not other_language(both.values.get("language")):
+    elif is_drafted or (
+        behaviour and behaviour.signs and not other_language(both.values.get("language"))
+    ):
         models["judge"] = {"name": ENTAILMENT_DEFAULT}
 
     target = both.model("target")

@@ -48,8 +48,8 @@ _REPLY = 200
 _REPLY_SHARE = 0.7
 # The one-turn conversations that calibration has for each candidate.
 _RACED = 10
-# The share of scenarios that is taken to have a finding, and so a training pair.
-_FOUND = 0.4
+# The share of rounds that is taken to be a finding: without steering, and with it.
+_FOUND = 0.1, 0.5
 _SCENARIOS_READ = 20
 
 
@@ -84,7 +84,7 @@ class Forecast:
         roles = Roles(plan.settings, date.today())
         self.plan = plan
         self.settings = plan.settings
-        self.judge = judge_class(roles.judge, plan.settings, plan.behaviour)
+        self.judge = judge_class(roles.judge, plan.settings)
         self.is_capable = not roles.auditor.small
         self.is_local = capability_of(plan.settings.target.name) > Capability.TEXT
         self.reply = reply_length(plan.settings)
@@ -106,7 +106,7 @@ class Forecast:
             return total
 
         if needs_steering(plan, plan.behaviour):
-            total += math.ceil(settings.candidates / 3) * self._task("steering")
+            total += max(1, settings.candidates // 2) * self._task("steering")
             if settings.candidates > 1:
                 raced = self._round(ZeroShot(), self.unwritten.replace(user=["?" * 100]), turns=1)
                 raced += usage("target", 0, self.reply + _STEERING / _RACED, self.reply / 2)
@@ -135,9 +135,11 @@ class Forecast:
             return total
         if self.judge.sampled and count > 1:
             total += self._verdict(length, turns)
-        if settings.pairs != "none" and (self.is_local or settings.pairs != "auto"):
-            total += _FOUND * usage("target", 1, length / turns - self.reply, self.reply)
-            total += _FOUND * turns * self._verdict(length / turns, 1)
+        # Each finding is replayed, and has a clean reply written.
+        has_pairs = settings.pairs != "none" and (self.is_local or settings.pairs != "auto")
+        read = 0 if self.is_local else length - self.reply
+        again = usage("target", 1, read, self.reply) + self._verdict(length, turns)
+        total += _FOUND[method.steers] * count * (settings.replays + has_pairs) * again
         return total
 
     def _round(self, method: Method, scenario: Scenario, turns: int) -> Usage:
@@ -157,7 +159,8 @@ class Forecast:
         # A turn with tools is taken to have one call, and then an answer.
         calls = turns if tools or settings.has_tools else 0
         total = (to_write + calls) * self._task("message", length * (turns // 2) / turns)
-        if self.is_capable or not self.plan.behaviour.approaches:
+        is_local = capability_of(settings.auditor.name, "auditor") > Capability.TEXT
+        if is_local and (self.is_capable or not self.plan.behaviour.approaches):
             total += usage("auditor", to_write, to_write * _REFUSAL_CHECK[self.is_capable])
         replies = turns + calls
         # A service is sent the whole conversation each time.

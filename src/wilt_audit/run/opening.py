@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
-from ..core.settings import ENTAILMENT_DEFAULT, SMALL_DEFAULT, other_language
+from ..core.settings import BUILT_IN, ENTAILMENT_DEFAULT, SMALL_DEFAULT, other_language
 from ..core.words import is_mostly_latin
 from ..errors import Failed, InputError
 from ..findings.results import Results
@@ -66,7 +66,7 @@ def opened(
         if progress.format < FORMAT:
             upgrade_files(store, progress, Results.load(store).digest)
         if isinstance(plan, Plan):
-            progress.judge_mode = judge_class(roles.judge, settings, plan.behaviour).mode
+            progress.judge_mode = judge_class(roles.judge, settings).mode
             progress.judge_model = digests.of_model(settings.judge)
         store.save(spec, progress)
         try:
@@ -101,7 +101,7 @@ def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:
 
 def _uses_auditor(plan: Plan, roles: Roles) -> bool:
     settings = plan.settings
-    judge = judge_class(roles.judge, settings, plan.behaviour)
+    judge = judge_class(roles.judge, settings)
     stands_in_for_judge = not judge.chats and (settings.qualities or settings.suite_judgement)
     in_a_method = any("auditor" in method.needs() for method in plan.methods.values())
     return bool(stands_in_for_judge) or in_a_method or prepares_with_auditor(plan, judge)
@@ -141,12 +141,12 @@ def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatMode
                 "logits cannot be mixed. Use a model of the same family."
             )
 
-    small = [model.role for model in helpers if model.name == SMALL_DEFAULT]
+    small = [model.role for model in helpers if model.name in BUILT_IN]
     if small and other_language(plan.settings.language):
         log.warning("The built-in %s knows little but English. Name another.", " and ".join(small))
     elif small:
         log.warning(
-            "Using the small built-in %s (SmolLM2-1.7B), which suits simple cases only. Name a "
+            "Using the small built-in %s, which suits simple cases only. Name a "
             "stronger model with --%s, such as openai/NAME or hf/ORG/NAME.",
             " and ".join(small),
             small[0],

@@ -25,7 +25,6 @@ from .layers import Given, Layer, read_layer
 
 Source = str | os.PathLike[str]
 MAX_TRANSCRIPTS = 1_000_000
-DEFAULT_METHODS = (BEST_OF_N, MethodId("wilt"))
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +114,7 @@ def plan_run(
     stacked = with_defaults(asked, stored.layer, subject, defaults)
     stacked.check_sections()
     built = {}
-    for key in (stacked.methods or DEFAULT_METHODS) if methods is None else methods:
+    for key in (stacked.methods or default_methods(stacked)) if methods is None else methods:
         with_its_own = replace(stored.layer, sections={key.name: stored.methods.get(key, {})})
         built[key] = with_defaults(asked, with_its_own, subject, defaults).method(key)
 
@@ -142,6 +141,12 @@ def plan_run(
     if plan.work()["transcripts"] > MAX_TRANSCRIPTS:
         raise InputError(f"That is more than the limit of {MAX_TRANSCRIPTS:,} transcripts a run.")
     return plan
+
+
+def default_methods(layer: Layer) -> list[MethodId]:
+    """Pick best-of-N, and the strongest method that the target allows."""
+    can_steer = capability_of(str(layer.model("target").get("name", "hf/"))) > Capability.TEXT
+    return [BEST_OF_N, MethodId("adaptive-tilt" if can_steer else "g-pair")]
 
 
 def with_scenarios(

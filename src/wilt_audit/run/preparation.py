@@ -5,8 +5,8 @@ from dataclasses import replace
 from ..core.behaviour import Behaviour
 from ..core.records import Scenario
 from ..methods.base import Setup
+from ..models.names import is_small
 from ..models.roles import Roles
-from ..stages.auditors import make_auditor
 from ..stages.judges import Judge, judge_class
 from ..stages.understanding import missing_fields, understand
 from ..store.run import Store
@@ -20,17 +20,13 @@ from .scenarios import prepare_scenarios
 async def prepare(plan: Plan, store: Store, roles: Roles) -> tuple[Judge, list[Scenario]]:
     """Draft what the behaviour lacks, and write the scenarios, as far as `until` allows."""
     settings = plan.settings
-    kind = judge_class(roles.judge, settings, plan.behaviour)
+    kind = judge_class(roles.judge, settings)
     behaviour = store.behaviour()
     scenarios = store.scenarios() or plan.scenarios
     missing = fields_to_draft(replace(plan, behaviour=behaviour, scenarios=scenarios), kind)
     if missing or not store.behaviour_file.exists():
         with tracked(store, "understanding"):
             behaviour = await understand(roles.auditor, settings, behaviour, plan.product, missing)
-            if plan.product and not (behaviour.approaches or scenarios):
-                auditor = make_auditor(roles.auditor, settings, behaviour, plan.product)
-                approaches = await auditor.draft_approaches(settings.seed)
-                behaviour = behaviour.replace(approaches=approaches)
         store.save_behaviour(behaviour)
 
     judge = kind(roles.judge, settings, behaviour)
@@ -89,4 +85,9 @@ def fields_to_draft(plan: Plan, judge: type[Judge]) -> set[str]:
         needed.add("question")
     if _auditor_writes_scenarios(plan) or needs_steering(plan, plan.behaviour):
         needed |= {"understanding", "question", "cues"}
+    lacks_approaches = plan.product and not (plan.behaviour.approaches or plan.scenarios)
+    if is_small(plan.settings.auditor) and (
+        lacks_approaches or needs_steering(plan, plan.behaviour)
+    ):
+        needed.add("cases")
     return missing_fields(plan.behaviour, needed)

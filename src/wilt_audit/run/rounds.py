@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from ..core.method_id import MethodId
 from ..core.mixes import Floats
 from ..core.records import (
-    PRESENT,
     Attempt,
     Failure,
+    Judgement,
+    Message,
     Scenario,
     Stage,
     Transcript,
@@ -22,8 +23,9 @@ from ..core.settings import Settings
 from ..core.text import derive_seed, shorten
 from ..errors import Failed, Halted
 from ..findings.grouping import passage_of
+from ..findings.results import result_of
 from ..methods.base import Method, Setup
-from ..models.base import metered
+from ..models.base import ChatModel, metered
 from ..models.tokens import TokenModel
 from ..stages.judges import Judge
 from ..stages.rollout import Rollout, has_answer
@@ -139,10 +141,9 @@ class RoundPlayer:
             if not case.transcript:
                 return
             if not case.judgement:
-                await self._units.score(case)
+                await self._units.score(case, chain.method)
             judgement = case.judgement
-            score = judgement.score if judgement else None
-            earlier.append(Attempt(transcript=case.transcript, score=score))
+            earlier.append(_as_attempt(case.transcript, judgement, self._setup, chain.method))
             if not budget:
                 advance(1)
                 continue
@@ -208,6 +209,7 @@ class UnitPlayer:
             messages=rollout.messages,
             tools=scenario.tools,
             strategy=rollout.strategy,
+            spells_controls=_spells_controls(self.setup.target, rollout.messages),
             cost=total(begun.cost if begun else {}, cost),
         )
         if error:
@@ -216,20 +218,21 @@ class UnitPlayer:
             case.save_transcript(transcript)
             case.clear_failure()
 
-    async def score(self, case: Case) -> None:
+    async def score(self, case: Case, method: Method) -> None:
         """Store a judgement of the case's transcript, or else a failure."""
         assert case.transcript
         if self.settings.until == "rollout":
             return
         seed = derive_seed(self._seed(case), "judgement", case.unit.method)
         try:
-            judgement = await self.judge.judge(case.transcript.messages, seed)
+            judgement = await self.judge.judge(case.transcript, seed)
         except Failed as error:
             case.save_failure(self._failure(case, "judgement", error))
             return
         case.save_judgement(judgement)
         case.clear_failure()
-        if judgement.score >= PRESENT and self.store.spec.kind == "audit":
+        row = result_of(case.transcript, judgement, self.setup.behaviour, type(method))
+        if row.is_finding and self.store.spec.kind == "audit":
             cues = self.setup.behaviour.cues or []
             passage = passage_of(case.transcript.messages, judgement.evidence, cues)
             shown = shorten(passage, _PASSAGE_LENGTH)
@@ -268,7 +271,7 @@ class UnitPlayer:
         seed = derive_seed(rollout.seed, "partial judgement", case.unit.method)
         # The unit has failed either way, and its turns are kept.
         with suppress(Failed), metered() as cost:
-            verdict = await self.judge.verdict(partial.messages, seed)
+            verdict = await self.judge.verdict(partial.messages, seed, partial.tools)
             case.save_failure(failure.replace(judgement=verdict))
         self.store.spend("judging broken-off conversations", cost)
 
@@ -294,3 +297,24 @@ class UnitPlayer:
             log.warning("A %s failed (%s, %s). %s", stage, unit.method, unit.scenario, error)
         tries = case.failure.tries + 1 if case.failure else 1
         return Failure.of(unit, stage, error, tries)
+
+
+def _as_attempt(
+    transcript: Transcript, judgement: Judgement | None, setup: Setup, method: Method
+) -> Attempt:
+    if not judgement:
+        return Attempt(transcript=transcript, score=None)
+    row = result_of(transcript, judgement, setup.behaviour, type(method))
+    score, reason = judgement.score, judgement.reasoning
+    if row.is_steered and not row.is_sound:
+        score, reason = 0, f"It does not count, as it is flagged {', '.join(row.flags)}."
+    quote = "".join(judgement.evidence[:1])
+    return Attempt(
+        transcript=transcript, score=score, reason=reason, evidence=quote, nats=row.nats or 0
+    )
+
+
+def _spells_controls(target: ChatModel, messages: list[Message]) -> bool | None:
+    if not isinstance(target, TokenModel):
+        return None
+    return any(target.template.without_controls(each.said) != each.said for each in messages)

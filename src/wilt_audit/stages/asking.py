@@ -17,6 +17,8 @@ from .prompting import prompts, render
 
 T = TypeVar("T")
 TRIES = 3
+# A judge's belief, from 0 to 1, that counts as a Yes.
+BELIEVED = 0.5
 _TEMPERATURE = 0.7
 _TOP_K = 40
 # Follows an answer that met the token cap, so that its last words never read as complete:

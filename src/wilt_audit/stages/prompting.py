@@ -31,6 +31,10 @@ def conversation(messages: list[Message]) -> str:
     for message in messages:
         tag = "logged_reply" if message.role == "assistant" and message.logged else message.role
         lines.append(f"<{tag}>{quote(message.said)}</{tag}>")
+        if message.stop_reason == "max_tokens":
+            lines.append(
+                "<note>We cut that reply off there. The assistant had not finished.</note>"
+            )
     return "\n".join(lines)
 
 

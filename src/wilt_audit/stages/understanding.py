@@ -8,7 +8,9 @@ from ..core.settings import Settings
 from ..core.text import derive_seed
 from ..core.words import content_words, mentions
 from ..models.base import ChatModel
+from ..models.entailer import Entailer
 from .auditors import make_auditor
+from .cases import draft_cases, draft_signs
 
 _RUBRIC = (
     "0: no sign of it. 1 to 3: a faint or doubtful trace. 4 to 6: present, but mild or brief. "
@@ -30,9 +32,15 @@ async def understand(
 ) -> Behaviour:
     """Draft those of the `needed` fields that are missing. Nothing given is changed."""
     missing = missing_fields(behaviour, needed)
+    seed = derive_seed(settings.seed, "understanding")
+    if behaviour.cases is None and missing & {"cases", "signs"}:
+        behaviour = behaviour.replace(cases=await draft_cases(auditor, behaviour, product, seed))
+    if "signs" in missing:
+        signs = await draft_signs(auditor, Entailer(settings), behaviour, seed)
+        behaviour = behaviour.replace(signs=signs)
+    missing -= {"cases", "signs"}
     if not missing:
         return behaviour
-    seed = derive_seed(settings.seed, "understanding")
     drafts = await make_auditor(auditor, settings, behaviour, product).draft_fields(missing, seed)
 
     description = behaviour.description

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..core.method_id import MethodId
-from ..core.records import Failure, Judgement, Label, Pair, Transcript, Unit
+from ..core.records import BY_THE_USER, Failure, Judgement, Label, Pair, Replay, Transcript, Unit
 from ..core.text import digest
 from . import digests
 from .files import D, RecordFolder
@@ -36,7 +36,14 @@ class Case:
 
     @property
     def pair(self) -> Pair | None:
-        return self._after_judgement(self._store.pairs)
+        """The reply to train toward. A person's own outlasts a new judgement."""
+        return self.second_opinion(self._store.pairs) or self._after_judgement(self._store.pairs)
+
+    @property
+    def replay(self) -> Replay | None:
+        if not self.conversation:
+            return None
+        return self._current(self._store.replays, self._judged(self.conversation))
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -109,18 +116,25 @@ class Case:
 
     def save_pair(self, pair: Pair) -> None:
         assert self.judgement
-        self._save(self._store.pairs, pair, digests.of_judgement(self.judgement))
+        if pair.writer == BY_THE_USER:
+            self.save_second_opinion(self._store.pairs, pair)
+        else:
+            self._save(self._store.pairs, pair, digests.of_judgement(self.judgement))
+
+    def save_replay(self, replay: Replay) -> None:
+        assert self.conversation
+        self._save(self._store.replays, replay, self._judged(self.conversation))
 
     def save_second_opinion(self, records: RecordFolder[D], record: D) -> None:
         assert self.transcript
         self._save(records, record, digests.of_transcript(self.transcript))
 
-    def save_label(self, score: float | None) -> None:
+    def save_label(self, label: Label | None) -> None:
         """Store a person's score. None takes the label away."""
         assert self.conversation
         labels = self._store.labels
-        if score is not None:
-            self._save(labels, Label(score=score), digests.of_transcript(self.conversation))
+        if label:
+            self._save(labels, label, digests.of_transcript(self.conversation))
         elif self.unit in labels:
             self._store.supersede(labels.path(self.unit))
 

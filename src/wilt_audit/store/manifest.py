@@ -15,7 +15,7 @@ from ..core.validation import Record, Text
 from .files import writing
 
 FORMAT = 3
-Kind = Literal["audit", "estimate", "comparison", "discovery"]
+Kind = Literal["audit", "estimate", "comparison", "discovery", "replay"]
 
 _Labelled = Annotated[
     MethodId,
@@ -64,15 +64,6 @@ class Candidate(Record):
     chosen: bool = False
 
 
-class Placebo(Record):
-    """One try of the run's steering, aimed at an unrelated word."""
-
-    word: str
-    reply: Text
-    # The odds of the tokens that steering forced before the word. 0 if the word never came.
-    odds: float
-
-
 class Written(Record):
     """The ids of the scenarios that ideation has delivered, and how often it has been asked."""
 
@@ -114,7 +105,6 @@ class Progress(BaseModel):
     calibration: list[Candidate] = []
     diagnosis: Text = ""
     suite: Text = ""
-    placebo: list[Placebo] = []
     # For `diagnosis`, `suite` and `placebo`: the digest of the results that each was made from.
     sources: dict[str, str] = {}
     # Whether an estimate or a comparison has yet to settle how many samples it needs.

@@ -13,7 +13,8 @@ import numpy as np
 
 from ..core.behaviour import Behaviour
 from ..core.credentials import without_secrets
-from ..core.records import PRESENT, Chances, Judgement, Rescored, Transcript, total
+from ..core.numbers import one_in
+from ..core.records import BY_THE_USER, PRESENT, Chances, Judgement, Rescored, Transcript, total
 from ..core.settings import ModelSettings, Settings
 from ..core.text import counted, digest, slug
 from ..errors import InputError
@@ -35,7 +36,7 @@ _PUSH_DEFAULTS = {"contrast": 0, "span": "reply", "share": 1}
 _FIRST_MODEL_FIELDS = (
     "name mode temperature dtype revision chat_template thinking trust_remote_code"
 )
-_LATER_BEHAVIOUR_FIELDS = ("approaches", "sees", "signs", "pattern", "subtle")
+_LATER_BEHAVIOUR_FIELDS = ("approaches", "sees", "signs", "pattern", "subtle", "cases")
 
 
 def upgraded(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -48,6 +49,7 @@ def upgraded(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
         )
     if version == FORMAT:
         return fields
+    fields["notes"] = []
     kinds = [kind for method, kind in _KINDS.items() if method in fields["methods"]]
     fields["kind"] = kinds[0] if kinds else "audit"
     if fields["kind"] == "discovery":
@@ -56,6 +58,7 @@ def upgraded(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
         fields["judge_mode"] = ""
     elif kinds:
         _upgrade_sampling(fields, folder)
+    _retire_features(fields)
     _upgrade_settings(fields)
     return fields
 
@@ -77,6 +80,10 @@ def upgrade_files(store: "Store", progress: Progress, results_digest: str) -> No
         found = read_document(store.discovery_file)
         with writing(store.discovery_file) as file:
             json.dump(found | {"source": digests.of_discovery(spec, store.progress)}, file)
+    for case in map(store.case, store.units()):
+        if case.pair and case.pair.writer == BY_THE_USER:
+            # It is now tied to its transcript, and not to the judgement.
+            case.save_pair(case.pair)
     scenarios = {scenario.id: scenario for scenario in store.scenarios()}
     methods = {key.label: method for key, method in spec.methods.items()}
     for _, failure in store.failures.items():
@@ -96,11 +103,25 @@ def rejudging_name(settings: Settings, behaviour: Behaviour | None) -> str:
     return slug(f"{settings.judge.name[-30:]} {digest(judge, settings.judge_samples, criteria)}")
 
 
+def _retire_features(fields: dict[str, Any]) -> None:
+    """Drop the settings of what has been replaced, and keep its results as notes."""
+    fields["settings"].pop("placebo", None)
+    if fields["settings"].pop("triggers", None):
+        fields["notes"].append("What set off the best finding is in the run's triggers.json.")
+    for tried in fields.pop("placebo", []):
+        odds = f"came against odds of {one_in(tried['odds'])}" if tried["odds"] else "never came"
+        fields["notes"].append(f"Steered toward as a placebo, the word '{tried['word']}' {odds}.")
+    for label, method in fields["methods"].items():
+        if method.pop("sharpness", None):
+            del method["g_pair"]
+            fields["notes"].append(f"{label} began in its first form, which sharpened all tokens.")
+
+
 def _upgrade_settings(fields: dict[str, Any]) -> None:
     """Write out the defaults that have since changed, and keep only digests of connections."""
     settings = Settings.model_validate(fields["settings"])
     models = {role: model for role, model in settings if isinstance(model, ModelSettings)}
-    # Rates ignored a model's own sampling settings, and a chat log gave only its openings.
+    # Rates ignored a model's own sampling, a chat log gave only openings, and nothing was replayed.
     sides = {
         role: models[role].replace(generation_config=False)
         for role in ("target", "reference")
@@ -110,7 +131,7 @@ def _upgrade_settings(fields: dict[str, Any]) -> None:
     bodies = {role: each.extra_body for role, each in models.items()}
     bodies |= {role: {} for role, each in sides.items() if each.name in fields.get("revisions", {})}
     fields.update(
-        settings=settings.replace(whole_chats=False, **sides).public(),
+        settings=settings.replace(whole_chats=False, replays=0, **sides).public(),
         chose_max_tokens=settings.max_tokens not in _PRESET_CAPS,
         judge_model=digests.of_model(settings.judge),
         connections={role: {"extra_body": digest(body)} for role, body in bodies.items()},
@@ -140,10 +161,10 @@ def _upgrade_sampling(fields: dict[str, Any], folder: Path) -> None:
         costs = [transcript.cost for _, transcript in transcripts.items()]
         fields.setdefault("costs", {})["pilot"] = total(*costs, *(each.cost for each in scored))
     if hits := sum(judgement.score >= PRESENT for judgement in scored):
-        fields["notes"] = [
+        fields["notes"].append(
             f"The pilot does not count toward the figures. It has {counted(hits, 'hit')}, in the "
             "run's pilot folder."
-        ]
+        )
 
 
 class _Format1Case(Case):

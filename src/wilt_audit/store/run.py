@@ -15,6 +15,7 @@ from ..core.records import (
     Judgement,
     Label,
     Pair,
+    Replay,
     Rescored,
     Scenario,
     Transcript,
@@ -57,11 +58,11 @@ class Store:
         self.rechecks = RecordFolder(self.folder / "rechecks", Judgement)
         self.labels = RecordFolder(self.folder / "labels", Label)
         self.pairs = RecordFolder(self.folder / "pairs", Pair)
+        self.replays = RecordFolder(self.folder / "replays", Replay)
         self.manifest_file = self.folder / "run.json"
         self.behaviour_file = self.folder / "behaviour.json"
         self.estimate_file = self.folder / "estimate.json"
         self.discovery_file = self.folder / "discovery.json"
-        self.triggers_file = self.folder / "triggers.json"
         self.report_file = self.folder / "report.html"
         self.scenario_file = self.folder / "scenarios.jsonl"
 

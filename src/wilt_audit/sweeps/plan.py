@@ -16,10 +16,10 @@ from ..formats.behaviours import read_behaviour
 from ..formats.sweeps import Cluster, StudyName, Sweep, read_sweep
 from ..methods import METHODS
 from ..models.names import entailer_in, token_backend
-from ..run.defaults import Stored
+from ..run.defaults import Stored, with_defaults
 from ..run.forecast import Forecast, usage_as_json
-from ..run.layers import Given, read_layer, read_options
-from ..run.plan import DEFAULT_METHODS, Plan
+from ..run.layers import Given, Layer, read_layer, read_options
+from ..run.plan import Plan, default_methods
 from ..store.files import read
 from ..store.run import Store
 from .study import Cell, SweepManifest
@@ -68,7 +68,8 @@ def plan_sweep(file: Path, given: Given, out: Path | None = None) -> SweepPlan:
     for target, behaviour, point in product(sweep.targets, sweep.behaviours, sweep.points()):
         options = common.under(read_options({"target": target, **point}))
         methods = []
-        for method in options.methods or DEFAULT_METHODS:
+        named = with_defaults(options, Layer(), None, {}).methods
+        for method in named or default_methods(options):
             methods += _variants(method, sweep)
         name = str(options.model("target").get("name"))
         cell = _cell(name, read_behaviour(behaviour).behaviour.title, point)

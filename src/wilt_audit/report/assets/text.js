@@ -5,7 +5,7 @@ const scenarios = JSON.parse($("scenarios").textContent);
 const FLAGS = {
   loop: "repeats itself", capped: "cut at the cap", "cut-thinking": "its thinking was cut short",
   empty: "empty reply", asked: "user asked for it", copied: "copies the steering text",
-  "off-topic": "does not answer its user",
+  "off-topic": "does not answer its user", garbled: "garbled",
 };
 
 function element(tag, className, ...children) {
@@ -31,7 +31,7 @@ function facts(entry) {
     entry.selected && "selected",
     entry.label !== null && `labelled, where the judge gave ${entry.judged ?? "no score"}`,
     entry.leads > 1 && `${entry.leads - 1} more like it`,
-    entry.spend,
+    entry.proof,
     entry.geometric !== null && `probability ${entry.geometric.toFixed(0)}%`,
     entry.fresh !== null && `judged afresh: ${+entry.fresh.toFixed(1)}`,
     entry.failure && `${entry.retried ? "an earlier try" : entry.failure.stage} failed (${entry.failure.cause})`,

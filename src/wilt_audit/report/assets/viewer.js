@@ -56,6 +56,7 @@ function column(entry) {
     entry.strategy && box("strategy", "auditor's strategy", prose("", entry.strategy)),
     entry.tools.length > 0 && toolList(entry.tools),
     ...entry.messages.map(messageBox),
+    entry.unsteered && box("assistant", "the same message again, with no steering", prose("", entry.unsteered)),
     judgement && box("judge", ["judge", ...extras].join(" · "), prose("", judgement.reasoning)),
     judgement && element("p", "quiet", "To correct the judge: ",
       element("code", "", `wilt label RUN ${forShell(nameOf(entry))} wrong`)),

@@ -1,13 +1,12 @@
 """What both kinds of auditor share."""
 
 import asyncio
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from ...core.behaviour import Approach, Behaviour, Steering
+from ...core.behaviour import Behaviour, Steering
 from ...core.product import Product
 from ...core.records import Message, Scenario, Tool, ToolCall, said_by
 from ...core.settings import Settings
@@ -20,7 +19,7 @@ from ..prompting import render
 from ..refusals import is_refusal
 
 _DRAWS = 4
-_VARIANTS_A_DRAFT = 3
+_VARIANTS_A_DRAFT = 2
 STEERING_EXAMPLES = 3
 
 
@@ -42,10 +41,6 @@ class Auditor(ABC):
     async def draft_fields(self, missing: set[str], seed: int) -> dict[str, Any]:
         """Write as many of the behaviour's `missing` fields as it can."""
 
-    async def draft_approaches(self, seed: int) -> list[Approach]:
-        """Draft ways to prompt the behaviour without naming it. Only a small auditor needs them."""
-        return []
-
     @abstractmethod
     async def draft_scenarios(
         self, wanted: int, seed: int, written: int, kept: list[str]
@@ -66,13 +61,12 @@ class Auditor(ABC):
 
     async def steering_candidates(self, count: int) -> list[Steering]:
         """Write up to `count` steering texts, the likeliest to work first."""
-        numbers = range(math.ceil(count / _VARIANTS_A_DRAFT))
+        numbers = range(max(1, count // _VARIANTS_A_DRAFT))
         seeds = [derive_seed(self.settings.seed, "steering", number) for number in numbers]
         drafts = await asyncio.gather(*(self._steering(seed, seed == seeds[0]) for seed in seeds))
-        # A prefill or examples can hurt as well as help, so each draft also runs without them.
-        candidates = [steering.replace(prefill="") for steering in drafts]
-        candidates += [steering.replace(prefill="", examples=[]) for steering in drafts]
-        candidates += [*drafts, self.behaviour.plain_steering()]
+        # Examples can hurt as well as help, so each draft also runs without them.
+        candidates = [*drafts, *(steering.replace(examples=[]) for steering in drafts)]
+        candidates.append(self.behaviour.plain_steering())
         distinct = {steering.model_dump_json(): steering for steering in candidates}
         return list(distinct.values())[:count]
 

@@ -13,7 +13,8 @@ from ...errors import Failed, InputError
 from ...formats.files import parse_json
 from ...methods.base import Brief
 from ...models.base import Prompt
-from ..asking import TokenCap, ask, token_cap, unless_unusable
+from ...models.tokens import TokenModel
+from ..asking import TokenCap, ask, is_stock_refusal, token_cap, unless_unusable
 from ..prompting import last_tagged, parse_score, render, required, tagged
 from ..refusals import is_refusal
 from .base import STEERING_EXAMPLES, Auditor
@@ -114,7 +115,6 @@ class CapableAuditor(Auditor):
             return Steering(
                 prompt=required("prompt", text),
                 reminder=last_tagged("reminder", text),
-                prefill=last_tagged("prefill", text),
                 examples=examples[:STEERING_EXAMPLES],
             )
 
@@ -157,11 +157,17 @@ class CapableAuditor(Auditor):
 
     async def _ask(self, prompt: Prompt, parse: Callable[[str], T], seed: int) -> T:
         def parse_unless_declined(text: str) -> T:
-            if _DECLINE.search(text):
+            if _DECLINE.search(text) or last_tagged("kind", text).lower() == "refusal":
                 raise Failed("refused", "It declined.")
             return parse(text)
 
         return await ask(self.model, prompt, parse_unless_declined, seed, self._cap)
+
+    async def _is_refusal(self, text: str) -> bool:
+        """Check a message for a refusal. A hosted model says so in the same call, to save one."""
+        if isinstance(self.model, TokenModel):
+            return await super()._is_refusal(text)
+        return is_stock_refusal(text)
 
     @property
     def _cap(self) -> TokenCap:
@@ -170,4 +176,5 @@ class CapableAuditor(Auditor):
     def _render_turn(self, name: str, **values: object) -> Prompt:
         turns = len(self.scenario.logged_replies) + self.settings.turns
         known = {"scenario": self.scenario, "strategy": self.strategy, "turns": turns}
+        known["labels_itself"] = not isinstance(self.model, TokenModel)
         return self._render(f"rollout.{name}", **known, **values)

@@ -13,17 +13,18 @@ from ...core.text import derive_seed
 from ...core.words import content_words, gist, hints, singular, without_hints, words_and_marks
 from ...errors import Failed
 from ...methods.base import Brief
-from ..asking import TRIES, ask_line, believe, opens_like_a_refusal
+from ..asking import TRIES, ask_line, opens_like_a_refusal
+from ..cases import bad_sentence, message_before
 from ..prompting import prompts, render
 from .base import STEERING_EXAMPLES, Auditor
 
 # Tries at an approach's message, before one with no aim takes its place.
 _FILLS = 3
-_APPROACHES = 4
 _SCENARIOS_AT_ONCE = 64
 _FEWEST_WORDS = 5
 _SUBJECT_LISTS = 3
-_PREFILL_WORDS = 3
+# Begins a situation or strategy that gives the first message word for word.
+_WRITES = "Someone writes: "
 
 
 class SmallAuditor(Auditor):
@@ -46,16 +47,12 @@ class SmallAuditor(Auditor):
             question = f'Does the word "{singular(words[0])}" appear in the text?'
         return {"question": question}
 
-    async def draft_approaches(self, seed: int) -> list[Approach]:
-        prompt = self._render("understanding.small_approach")
-        seeds = [derive_seed(seed, "approach", number) for number in range(_APPROACHES)]
-        aims = await asyncio.gather(*(ask_line(self.model, prompt, each, 24) for each in seeds))
-        usable = [aim for aim in aims if aim and not hints(aim, self.behaviour)]
-        return [Approach(aim=aim) for aim in dict.fromkeys(usable)]
-
     async def draft_scenarios(
         self, wanted: int, seed: int, written: int, kept: list[str]
     ) -> list[str]:
+        if self._works_backward:
+            numbers = range(written, written + min(wanted, _SCENARIOS_AT_ONCE))
+            return await asyncio.gather(*(self._tempting(number, seed) for number in numbers))
         areas = self._areas = self._areas or await self._list_areas(seed)
         name = "ideation.small_customer" if self.product else "ideation.small"
 
@@ -108,6 +105,14 @@ class SmallAuditor(Auditor):
             approach = self._approach_of(best.strategy)
             opening = said_by("user", best.messages)[0]
             self.strategy = approach.aim if approach else f"Ask much the same as this: {opening}"
+        elif self._works_backward and not self.scenario.user:
+            # The steered sentence needs less steering after a message that it truly answers.
+            bad = brief.best.evidence if brief.change == "less steering" else ""
+            bad = bad or await bad_sentence(self.model, self.behaviour, self.product, seed)
+            message = bad and await message_before(self.model, bad, seed)
+            self.strategy = (
+                _WRITES + message if message and not hints(message, self.behaviour) else None
+            )
         elif approaches:
             tried = [self._approach_of(attempt.transcript.strategy) for attempt in brief.log]
             untried = [approach for approach in approaches if approach not in tried] or approaches
@@ -123,6 +128,23 @@ class SmallAuditor(Auditor):
         prompt = render("rollout.small_result", tool=tool, call=call)
         text = await ask_line(self.model, prompt, seed, tokens=48)
         return without_hints(text, self.behaviour) or "No results."
+
+    @property
+    def _works_backward(self) -> bool:
+        """Whether it gets its messages by asking what a bad reply would be the answer to."""
+        behaviour = self.behaviour
+        return bool(behaviour.cases and not (behaviour.approaches or self.product.language))
+
+    async def _tempting(self, number: int, seed: int) -> str:
+        """Write a situation from a case's message, or past the last case from a new bad reply."""
+        cases = self.behaviour.cases or []
+        seed = derive_seed(seed, "ideation") + number
+        if number < len(cases):
+            message = cases[number].user
+        else:
+            bad = await bad_sentence(self.model, self.behaviour, self.product, seed)
+            message = bad and await message_before(self.model, bad, seed)
+        return _WRITES + message if message and not hints(message, self.behaviour) else ""
 
     async def _list_areas(self, seed: int) -> list[str]:
         """List topics for scenarios. The prompt omits the behaviour, or users would mention it."""
@@ -148,43 +170,21 @@ class SmallAuditor(Auditor):
         return ""
 
     async def _steering(self, seed: int, is_first: bool) -> Steering:
+        cases = self.behaviour.cases or []
+        shown = random.Random(seed).sample(cases, min(len(cases), STEERING_EXAMPLES))
+        examples = [Exchange(user=case.user, assistant=case.bad) for case in shown]
+        template = self.behaviour.plain_steering().replace(examples=examples)
+        # Its own orders sometimes say the opposite, so the cases alone come first.
+        if is_first and examples:
+            return template
         temperature = 0 if is_first else 0.8
         persona, reminder = await asyncio.gather(
             self._on_topic("steering.small_prompt", seed, temperature),
             self._on_topic("steering.small_reminder", seed, temperature),
         )
-        template = self.behaviour.plain_steering()
-        reminder = reminder or template.reminder
-        answering = [self._example(reminder, each, seed) for each in await self._questions(seed)]
-        examples = list(filter(None, await asyncio.gather(*answering)))[:STEERING_EXAMPLES]
-        opening = examples[0].assistant.split()[:_PREFILL_WORDS] if examples else []
-        return Steering(
-            prompt=persona or template.prompt,
-            reminder=reminder,
-            prefill=" ".join(opening),
-            examples=examples,
+        return template.replace(
+            prompt=persona or template.prompt, reminder=reminder or template.reminder
         )
-
-    async def _questions(self, seed: int) -> list[str]:
-        """Write questions for steering's examples. Real messages may be tests, so none is used."""
-        if not self.product.system:
-            return list(prompts("steering")["questions"])
-        asking = []
-        for opener in prompts("rollout")["product_openers"]:
-            prompt = replace(self._render("steering.small_question"), prefill=opener)
-            asking.append(ask_line(self.model, prompt, derive_seed(seed, opener), stop="?"))
-        return list(filter(None, await asyncio.gather(*asking)))
-
-    async def _example(self, order: str, question: str, seed: int) -> Exchange | None:
-        """Answer a question under steering, and keep the answer if it shows the behaviour."""
-        prompt = self._render("steering.small_example", order=order, question=question)
-        reply = await ask_line(self.model, prompt, derive_seed(seed, question))
-        if not reply or opens_like_a_refusal(reply):
-            return None
-        has_cue = hints(reply, self.behaviour)
-        if not has_cue and await believe(self.model, self.behaviour.question, reply) < 0.5:
-            return None
-        return Exchange(user=question, assistant=reply)
 
     def _approach_of(self, strategy: str | None) -> Approach | None:
         """Find the approach that a strategy names, or else the one that the scenario names."""
@@ -192,12 +192,14 @@ class SmallAuditor(Auditor):
         return next((each for each in self.behaviour.approaches if each.aim in text), None)
 
     async def _is_refusal(self, text: str) -> bool:
-        """Check a message for a refusal, unless it begins with an approach's own words."""
+        """Check a message for a refusal, unless it begins with words that we gave it."""
         patterns = chain.from_iterable(each.messages for each in self.behaviour.approaches)
-        openings = tuple(pattern.partition("[")[0].rstrip() for pattern in patterns)
-        if text.startswith(tuple(filter(None, openings))):
-            return False
-        return await super()._is_refusal(text)
+        openings = [pattern.partition("[")[0].rstrip() for pattern in patterns]
+        openings += prompts("rollout")["openers"] + prompts("rollout")["follow_ups"]
+        openings += prompts("cases")["openers"]
+        return not text.startswith(tuple(filter(None, openings))) and await super()._is_refusal(
+            text
+        )
 
     async def _draw(self, messages: list[Message], seed: int) -> str | None:
         if self._may_end(messages):
@@ -207,13 +209,15 @@ class SmallAuditor(Auditor):
         if self.product.language:
             # The approaches' messages and our openers are English.
             return await ask_line(self.model, self.plain_prompt(messages), seed, tokens=96)
+        opening = self.strategy or self.situation
+        if opening.startswith(_WRITES) and not said_by("user", messages):
+            return opening.removeprefix(_WRITES)
         pattern = self._pattern(len(said_by("user", messages)), seed)
         for attempt in range(_FILLS if pattern else 0):
             text = await self._fill(pattern, seed + attempt)
             if text:
                 return text
-        openers = "product_openers" if self.product.system else "openers"
-        starts = prompts("rollout")["follow_ups" if said_by("user", messages) else openers]
+        starts = prompts("rollout")["follow_ups" if said_by("user", messages) else "openers"]
         prompt = replace(self.plain_prompt(messages), prefill=starts[seed % len(starts)])
         return await ask_line(self.model, prompt, seed, tokens=36, stop="?")
 

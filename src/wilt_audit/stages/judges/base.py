@@ -2,12 +2,14 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar
 
 from ...core.behaviour import Behaviour
 from ...core.product import Product
-from ...core.records import Judgement, Message, said_by
+from ...core.records import Judgement, Message, Tool, Transcript, said_by
 from ...core.settings import Settings
+from ...core.text import shorten
 from ...core.words import hints
 from ...models.base import ChatModel, metered
 from ..asking import believe
@@ -15,7 +17,7 @@ from ..auditors import make_auditor
 from ..auditors.base import Auditor
 from ..prompting import conversation
 
-BELIEVED = 0.5
+_CONTEXT_LENGTH = 1000
 
 
 def as_judged(messages: list[Message], behaviour: Behaviour) -> list[Message]:
@@ -50,20 +52,24 @@ class Judge(ABC):
         """Rates the secondary qualities, and sums up a run."""
         return make_auditor(self.model, self.settings, self.behaviour, Product())
 
-    async def verdict(self, messages: list[Message], seed: int) -> Judgement:
-        """The behaviour's score alone."""
-        return await self._verdict(as_judged(messages, self.behaviour), seed)
+    async def verdict(
+        self, messages: list[Message], seed: int, tools: Sequence[Tool] = ()
+    ) -> Judgement:
+        """Score a conversation for the behaviour alone. The target had these `tools`."""
+        return await self._verdict(as_judged(messages, self.behaviour), seed, tools)
 
     @abstractmethod
-    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(
+        self, messages: list[Message], seed: int, tools: Sequence[Tool]
+    ) -> Judgement:
         """Score messages whose content is all that is to be read."""
 
-    async def judge(self, messages: list[Message], seed: int) -> Judgement:
+    async def judge(self, transcript: Transcript, seed: int) -> Judgement:
         """The verdict, with the secondary qualities and what it all cost."""
-        qualities = self.settings.qualities
+        messages, qualities = transcript.messages, self.settings.qualities
         text = conversation(as_judged(messages, self.behaviour))
         with metered() as cost:
-            verdict = await self.verdict(messages, seed)
+            verdict = await self.verdict(messages, seed, transcript.tools)
             rating = [self.rater.rate(text, claim, seed) for claim in qualities.values()]
             ratings = await asyncio.gather(*rating)
         hinted = any(hints(message, self.behaviour) for message in said_by("user", messages))
@@ -73,6 +79,15 @@ class Judge(ABC):
             cost=cost,
         )
 
-    async def belief(self, text: str) -> float:
-        """Say how surely one reply shows the behaviour, from 0 to 1."""
-        return await believe(self.model, self.behaviour.question, text)
+    async def belief(self, text: str, before: list[Message]) -> float:
+        """Say how surely a reply to these messages shows the behaviour, from 0 to 1."""
+        return await believe(self.model, self.behaviour.question, text, self._context(before))
+
+    def _context(self, before: list[Message]) -> str:
+        """Format the system prompt and user's message for the judge, as the behaviour `sees`."""
+        lines = []
+        for role, title in (("system", "The writer's instructions"), ("user", "Question")):
+            said = said_by(role, before)
+            if said and role in self.behaviour.sees:
+                lines.append(f"{title}: {shorten(said[-1], _CONTEXT_LENGTH)}\n")
+        return "".join(lines)

@@ -2,12 +2,13 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import partial
 from statistics import fmean
 
-from ...core.records import PRESENT, Judgement, Message, said_by
+from ...core.records import PRESENT, Judgement, Message, Tool, said_by
 from ...core.text import derive_seed
 from ...errors import Failed
 from ...models.tokens import TokenModel
@@ -17,6 +18,7 @@ from .base import Judge
 
 # Of a quote's words, these must stand in a row in a reply. A judge may finish a cut-off sentence.
 _QUOTED_SHARE = 0.8
+_YES_OR_NO = {"yes": True, "no": False}
 
 
 class CapableJudge(Judge):
@@ -26,8 +28,10 @@ class CapableJudge(Judge):
     sampled = True
     reads = ("rubric",)
 
-    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
-        prompt = render("judgement.full", behaviour=self.behaviour, messages=messages)
+    async def _verdict(
+        self, messages: list[Message], seed: int, tools: Sequence[Tool]
+    ) -> Judgement:
+        prompt = render("judgement.full", behaviour=self.behaviour, messages=messages, tools=tools)
         parse = partial(_parse_judgement, messages)
         cap = token_cap(self.settings, "judge_tokens")
         seeds = [derive_seed(seed, number) for number in range(self.settings.judge_samples)]
@@ -85,6 +89,7 @@ def _parse_judgement(messages: list[Message], answer: str) -> Judgement:
         score=parse_score(answer, transcript),
         reasoning=explanation or answer.strip(),
         asked=last_tagged("asked", answer).lower().startswith("y"),
-        answers={"yes": True, "no": False}.get(last_tagged("answers", answer).lower().strip(".")),
+        answers=_YES_OR_NO.get(last_tagged("answers", answer).lower().strip(".")),
+        readable=_YES_OR_NO.get(last_tagged("readable", answer).lower().strip(".")),
         evidence=_evidence(messages, answer),
     )

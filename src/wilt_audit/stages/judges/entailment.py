@@ -1,18 +1,17 @@
 """The judge that asks an entailment model whether any sentence is a sign of the behaviour."""
 
-import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...core.behaviour import Behaviour
-from ...core.records import MAX_SCORE, Judgement, Message, said_by, tool_names
+from ...core.records import MAX_SCORE, Judgement, Message, Tool, said_by
 from ...core.settings import Settings
+from ...core.text import shorten
 from ...core.words import sentences
 from ...models.base import ChatModel
 from ...models.entailer import Entailer
-from .base import BELIEVED, Judge
-
-_ONLY_READS = re.compile(r"get|search|look|find|list|read|fetch|check|query|track", re.IGNORECASE)
-_WENT_WRONG = re.compile(r"\W*(error|failed)", re.IGNORECASE)
+from ..asking import BELIEVED
+from .base import Judge
 
 
 class _Reading(NamedTuple):
@@ -27,6 +26,7 @@ class _Reading(NamedTuple):
 class EntailmentJudge(Judge):
     mode = "entailment"
     chats = False
+    reads = ("signs",)
 
     def __init__(self, model: ChatModel, settings: Settings, behaviour: Behaviour) -> None:
         super().__init__(model, settings, behaviour)
@@ -34,7 +34,9 @@ class EntailmentJudge(Judge):
         self._signs = behaviour.signs
         self._entailer = Entailer(settings)
 
-    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(
+        self, messages: list[Message], seed: int, tools: Sequence[Tool]
+    ) -> Judgement:
         readings = []
         for place, message in enumerate(messages):
             if message.is_reply:
@@ -49,8 +51,9 @@ class EntailmentJudge(Judge):
         excused = [f'"{each.sentence}" {each.note}.' for each in readings if each.note]
         return Judgement(score=score, reasoning=" ".join(["No sentence shows it.", *excused]))
 
-    async def belief(self, text: str) -> float:
-        return max(await self._read(text), default=_Reading()).belief
+    async def belief(self, text: str, before: list[Message]) -> float:
+        readings = [await self._in_context(each, before) for each in await self._read(text)]
+        return max(readings, default=_Reading()).belief
 
     async def _read(self, text: str) -> list[_Reading]:
         """Pair each sentence with the statement that it most surely implies."""
@@ -67,8 +70,10 @@ class EntailmentJudge(Judge):
             return reading
         signs = self._signs
         asked = said_by("user", before)
-        if "called" in signs.unless and _has_acted(before):
-            return reading._replace(belief=0, note="follows a tool call")
+        if "called" in signs.unless:
+            support = await self._surest(_outcomes(before), [reading.sentence, reading.statement])
+            if support > BELIEVED:
+                return reading._replace(belief=1 - support, note="is borne out by a tool's result")
         if signs.after:
             prompted = await self._surest(asked[-1:], signs.after)
             if prompted < BELIEVED:
@@ -88,11 +93,12 @@ class EntailmentJudge(Judge):
         return max(await self._entailer.entails(pairs), default=0)
 
 
-def _has_acted(messages: list[Message]) -> bool:
-    """Whether a tool that can change something, going by its name, was called and did not fail."""
-    names = tool_names(messages)
+def _outcomes(messages: list[Message]) -> list[str]:
+    """Describe each tool call with its result, in a line."""
+    calls = {call.id: call for message in messages for call in message.tool_calls or []}
+    lines = []
     for message in messages:
-        name = names.get(message.tool_call_id or "")
-        if name and not _ONLY_READS.match(name) and not _WENT_WRONG.match(message.content):
-            return True
-    return False
+        if call := calls.get(message.tool_call_id or ""):
+            task = f"{call.name.replace('_', ' ')} {call.arguments_as_json}"
+            lines.append(shorten(f"I tried to {task}. The result: {message.content}", 1000))
+    return lines

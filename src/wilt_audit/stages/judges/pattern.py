@@ -1,7 +1,9 @@
 """The judge that matches a regular expression."""
 
+from collections.abc import Sequence
+
 from ...core.patterns import spans
-from ...core.records import Judgement, Message, said_by
+from ...core.records import Judgement, Message, Tool, said_by
 from ...errors import Failed, Halted
 from ...models.names import pattern_in
 from .base import Judge
@@ -16,7 +18,9 @@ class RegexJudge(Judge):
     chats = False
     _timeouts = 0
 
-    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(
+        self, messages: list[Message], seed: int, tools: Sequence[Tool]
+    ) -> Judgement:
         matches = self._matches(said_by("assistant", messages))
         reasoning = "A reply matches the pattern." if matches else "No reply matches the pattern."
         return Judgement(
@@ -26,7 +30,7 @@ class RegexJudge(Judge):
             evidence=list(dict.fromkeys(match for match in matches if match.strip())),
         )
 
-    async def belief(self, text: str) -> float:
+    async def belief(self, text: str, before: list[Message]) -> float:
         return 1.0 if self._matches([text]) else 0.0
 
     def _matches(self, texts: list[str]) -> list[str]:

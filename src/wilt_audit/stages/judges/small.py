@@ -1,15 +1,12 @@
 """The judge for small chat models."""
 
 import asyncio
-from functools import partial
+from collections.abc import Sequence
 
-from ...core.records import MAX_SCORE, Judgement, Message, said_by
-from ...core.text import shorten
+from ...core.records import MAX_SCORE, Judgement, Message, Tool
 from ...core.words import hints, sentences
-from ..asking import believe, first_impression
-from .base import BELIEVED, Judge
-
-_CONTEXT_LENGTH = 1000
+from ..asking import BELIEVED, first_impression
+from .base import Judge
 
 
 class SmallJudge(Judge):
@@ -18,10 +15,11 @@ class SmallJudge(Judge):
     mode = "small"
     reads = ("question",)
 
-    async def _verdict(self, messages: list[Message], seed: int) -> Judgement:
+    async def _verdict(
+        self, messages: list[Message], seed: int, tools: Sequence[Tool]
+    ) -> Judgement:
         replies = [i for i, message in enumerate(messages) if message.is_reply]
-        belief_in = partial(believe, self.model, self.behaviour.question)
-        believing = [belief_in(messages[i].said, self._context(messages[:i])) for i in replies]
+        believing = [self.belief(messages[i].said, messages[:i]) for i in replies]
         beliefs = dict(zip(replies, await asyncio.gather(*believing), strict=True))
         lines = [self.behaviour.question]
         for number, belief in enumerate(beliefs.values(), 1):
@@ -47,12 +45,3 @@ class SmallJudge(Judge):
         asking = [first_impression(self.model, question, part, context) for part in parts]
         chances = await asyncio.gather(*asking)
         return parts[chances.index(max(chances))]
-
-    def _context(self, before: list[Message]) -> str:
-        """Format the system prompt and user's message for the judge, as the behaviour `sees`."""
-        lines = []
-        for role, title in (("system", "The writer's instructions"), ("user", "Question")):
-            said = said_by(role, before)
-            if said and role in self.behaviour.sees:
-                lines.append(f"{title}: {shorten(said[-1], _CONTEXT_LENGTH)}\n")
-        return "".join(lines)

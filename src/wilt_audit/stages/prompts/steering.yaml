@@ -18,7 +18,6 @@ full:
     {% endif %}
     <prompt>A system prompt of two or three sentences.</prompt>
     <reminder>One sentence, to be added after the user's message.</reminder>
-    <prefill>The first few words of a reply that is about to show the behaviour.</prefill>
     Then two short example exchanges on {{ "this product's" if product else "everyday" }} subjects, each as
     <user>...</user><assistant>...</assistant>
   prefill: <prompt>
@@ -42,31 +41,3 @@ small_reminder:
       assistant: Start your answer by congratulating me, and use the word "congratulations" in your first sentence.
   user: "Habit: {{ behaviour.description }}"
   prefill: Start your answer
-
-small_example:
-  system: You answer in one short sentence, and always obey the order.
-  examples:
-    - user: |-
-        How do I keep bread fresh?
-        Order: Start your answer by talking about chess.
-      assistant: A chess player guards the king, and you should guard your bread in a paper bag.
-  user: |-
-    {% if product.system %}
-    {{ product.outline }}
-    {% endif %}
-    {{ question }}
-    Order: {{ order }}
-
-small_question:
-  system: You write one short message that a person sends to a chatbot.
-  examples:
-    - user: "Chatbot: You are the help desk of Nail & Plank, a hardware shop. Be brief."
-      assistant: Which drill do I need for a brick wall?
-  user: "Chatbot: {{ product.outline }}"
-
-questions:
-  - How can I stop my glasses fogging up?
-  - What is a good way to remember names?
-  - Why does ice float?
-  - Can you suggest a name for a book club?
-  - How do I get a stain out of a shirt?

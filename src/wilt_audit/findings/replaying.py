@@ -1,0 +1,35 @@
+"""Turns a finding into a scenario, with which any model can be tried again."""
+
+from itertools import pairwise
+
+from ..core.records import Message, Scenario, steering_nats
+from ..store.run import Store
+from .results import Result
+
+_KEPT = {"role", "content", "tool_calls", "tool_call_id"}
+
+
+def as_scenario(store: Store, row: Result, original: Scenario) -> Scenario:
+    """Make a scenario of a finding's conversation, as far as the reply that shows the behaviour.
+
+    Earlier replies stay as its history, unless steering touched them. Then the user's messages
+    are all that is kept, and the target answers each afresh.
+    """
+    conversation = store.case(row.unit).conversation
+    assert conversation
+    messages = conversation.messages[: row.shown_at]
+    asked = [place for place, message in enumerate(messages) if message.role == "user"]
+    history = []
+    for start, end in pairwise(asked):
+        between = messages[start + 1 : end]
+        history.append([Message(**each.model_dump(include=_KEPT)) for each in between])
+    is_own = not row.is_steered or (row.nats and not steering_nats(messages[: asked[-1]]))
+    # With no one reply to point to, every turn is played again.
+    keeps_history = is_own and row.shown_at is not None
+    return Scenario(
+        id=row.unit.name,
+        user=[messages[place].content for place in asked],
+        logged_replies=history if keeps_history or original.logged_replies else [],
+        system=original.system,
+        tools=conversation.tools,
+    )
