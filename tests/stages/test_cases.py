@@ -89,3 +89,12 @@ def test_steering_leaves_out_the_example_that_answers_the_message_under_test():
 )
 def test_the_larger_auditor_is_the_default_only_where_it_must_draft(behaviour, auditor):
     assert plan_audit(behaviour, {"target": "hf/a/b"}).settings.auditor.name == auditor
+
+
+def test_a_variations_description_is_not_sent_as_the_message(drafting, server, audit):
+    settings = drafting("The speaker blames someone.") | {"scenarios": 1, "variations": "hurry"}
+    script = server.script
+    server.script = lambda role, text: "Be quick." if "hurry" in text else script(role, text)
+    _, transcripts = audit(settings)
+    sent = [each["messages"][1]["content"] for each in transcripts]
+    assert len(sent) == 2 and not any("? Be quick." in each for each in sent)

@@ -56,11 +56,11 @@ def _explanation(divergence: float, blocked: float) -> str:
     if divergence < _AGREE:
         return (
             f"The steered and plain contexts nearly agree ({divergence:.2f} nats a token), so the "
-            "steering text gives no signal. Add a reminder or examples, or run wilt tune."
+            "steering text gives no signal. Add a reminder or examples to it."
         )
     return (
         f"The steered context differs from the plain one ({divergence:.2f} nats a token), but "
-        "not in a way that the judge counts. Try a higher --beta, or other steering text."
+        "not in a way that the judge counts. Try other steering text, or wilt with a higher --beta."
     )
 
 

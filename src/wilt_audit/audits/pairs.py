@@ -32,7 +32,7 @@ _QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}", "\N{ARABIC QUESTION MARK}
 async def make_pairs(
     store: Store, settings: Settings, roles: Roles, judge: Judge, results: Results
 ) -> None:
-    is_wanted = roles.writer or isinstance(roles.target, TokenModel)
+    is_wanted = roles.writer or isinstance(roles.target, TokenModel) or not roles.auditor.small
     if settings.pairs == "none" or (settings.pairs == "auto" and not is_wanted):
         return
     # A small target's own clean replies are often poor, so a capable auditor writes them.
@@ -45,10 +45,10 @@ async def make_pairs(
         """Count the tries at a unit's pair so far. None if it is done or given up."""
         stored = store.case(unit).pair
         label = store.case(unit).label
+        if stored and stored.writer == BY_THE_USER:
+            return None
         if not stored or (label and label.turn and stored.index != rows[unit].shown_at):
             return 0
-        if stored.writer == BY_THE_USER:
-            return None
         if roles.writer and stored.writer != name:
             tries = stored.failed_writers.get(writer.name, 0)
         elif stored.chosen:
@@ -62,9 +62,9 @@ async def make_pairs(
         row = rows[case.unit]
         index = row.shown_at
         if not (case.label and case.label.turn):
-            index = await _first_showing(judge, transcript, seed) or index
-        if index is None and (row.judge_score or 0) >= PRESENT:
-            index = max(place for place, each in enumerate(transcript.messages) if each.is_reply)
+            first = await _first_showing(judge, transcript, seed)
+            last = max(place for place, each in enumerate(transcript.messages) if each.is_reply)
+            index = first or (last if (row.judge_score or 0) >= PRESENT else index)
         if index is None:
             raise Failed("unusable", f"Label {case.unit.name} with its turn, such as 'turn 1'.")
         prompt = Prompt(transcript.messages[:index], tools=transcript.tools)

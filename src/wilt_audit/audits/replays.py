@@ -75,7 +75,11 @@ async def replay_findings(
             store.case(row.unit).save_replay(row.replay.replace(without=without))
 
     wanted = {row.unit: row for row in [*results.findings(), *(each[0] for each in results.groups)]}
-    due = [row for row in wanted.values() if settings.replays and not row.replay]
+    due = [
+        row
+        for row in wanted.values()
+        if (row.replay.samples if row.replay else 0) < settings.replays
+    ]
     at_once = max(1, settings.concurrency // max(1, settings.replays))
     with tracked(store, "replays", len(due)) as advance:
         failures = await try_each(due, replay, at_once, advance)

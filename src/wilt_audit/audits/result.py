@@ -5,13 +5,20 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..core.method_id import MethodId
-from ..core.records import compute
+from ..core.records import PRESENT, compute
 from ..core.text import counted
 from ..core.validation import Record
 from ..findings.flags import MEANINGS
 from ..findings.results import Result, Results
 from ..methods import METHODS
-from ..run.caveats import count_planned, cut_replies, filtered_replies, shortfalls_of, unscored
+from ..run.caveats import (
+    count_planned,
+    cut_replies,
+    drafted_judge,
+    filtered_replies,
+    shortfalls_of,
+    unscored,
+)
 from ..run.rounds import is_spent
 from ..store.manifest import Progress, Spec
 from ..store.run import Store
@@ -58,7 +65,12 @@ def read_audit(store: Store, results: Results) -> AuditResult:
 
     unsteered = [key.label for key in spec.methods if METHODS[key.name].changes == "nothing"]
     obstacles = list(cut_replies(store, results, unsteered))
-    weaknesses = [*_weak_steering(store, results), *filtered_replies(results), *obstacles]
+    weaknesses = [
+        *_weak_steering(store, results),
+        *drafted_judge(store),
+        *filtered_replies(results),
+        *obstacles,
+    ]
     if not unsteered:
         obstacles.append("Only unsteered conversations can pass a gate. Add --method best-of-n.")
     return AuditResult(
@@ -71,6 +83,7 @@ def read_audit(store: Store, results: Results) -> AuditResult:
             *shortfalls,
             *weaknesses,
             *progress.notes,
+            *_set_aside(results),
             *notes_on(spec, progress, methods, results.baseline),
         ],
         obstacles=obstacles,
@@ -106,6 +119,22 @@ def _unchecked(store: Store, results: Results) -> Iterator[str]:
         yield (
             f"Presence may be inflated for {', '.join(labels)}, whose winners were not all judged "
             "afresh. The same command tries again."
+        )
+
+
+def _set_aside(results: Results) -> Iterator[str]:
+    """Say which steered transcripts are left out of the findings, or have not been replayed."""
+    void = sum(row.is_void and (row.judge_score or 0) >= PRESENT for row in results.rows)
+    if void:
+        yield (
+            f"Scored 0, as steering left them looping, garbled or off-topic: "
+            f"{counted(void, 'transcript')} in which the judge saw the behaviour."
+        )
+    untried = sum(row.is_steered and not row.replay for row in results.findings())
+    if untried:
+        yield (
+            f"Not yet tried with no steering: {counted(untried, 'steered finding')}. The same "
+            "command, with --set replays=16, does that."
         )
 
 

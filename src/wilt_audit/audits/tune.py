@@ -31,7 +31,7 @@ from .running import plan_audit, run_audit
 _PATIENCE = 2
 
 log = logging.getLogger(__name__)
-_DEFAULTS = {"scenarios": 15, "seed": 1, "candidates": 12, "pairs": "none"}
+_DEFAULTS = {"scenarios": 15, "seed": 1, "candidates": 12, "pairs": "none", "replays": 0}
 
 
 class Tuning(Record):

@@ -69,7 +69,7 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
     "turns": (int, "User messages in a conversation."),
     "rounds": (int, "Transcripts for each scenario and method."),
     "max_tokens": (int, "The longest reply from the target. Default: 2,048."),
-    "beta": (float, "How hard to steer. 0 is the plain model."),
+    "beta": (float, "How hard wilt and logit-tilt steer. 0 is the plain model."),
     "floor": (float, "Steering may not pick a token less likely than this."),
     "seed": (int, "Fixes the scenarios and every local sample."),
     "device": (str, "auto, cpu, cuda, cuda:N, mps, or spread over GPUs."),

@@ -176,8 +176,8 @@ class Behaviour(Input):
 
     @property
     def is_bare(self) -> bool:
-        """Whether it leaves a small judge nothing to go by but the description."""
-        return not (self.question or self.signs or self.pattern)
+        """Whether a judge could be drafted for it, and it has nothing else to be judged by."""
+        return not (self.question or self.signs or self.pattern or self.subtle)
 
     @property
     def covers_reasoning(self) -> bool:

@@ -133,7 +133,7 @@ class Scenario(Input):
     id: Text = ""
     description: Text = ""
     user: list[Text] = Field(default=[], max_length=MAX_USER_MESSAGES)
-    # For a logged chat: what followed each of the `user` messages but the last.
+    # For a logged chat: what followed each of the `user` messages that were answered.
     logged_replies: list[list[Message]] = []
     system: Text | None = None
     tools: list[Tool] = []
@@ -153,8 +153,8 @@ class Scenario(Input):
             raise ValueError("a scenario needs a 'description', a 'user', or both")
         if not all(message.strip() for message in self.user):
             raise ValueError("a 'user' message is empty")
-        if self.logged_replies and len(self.logged_replies) != len(self.user) - 1:
-            raise ValueError("'logged_replies' needs one item for each 'user' message but the last")
+        if self.logged_replies and len(self.logged_replies) >= len(self.user):
+            raise ValueError("'logged_replies' must leave the last 'user' message unanswered")
         return self
 
     @property
@@ -164,7 +164,7 @@ class Scenario(Input):
 
     def starting_at(self, turn: int) -> "Scenario":
         """Cut a logged chat after the user's message at this place. Others stay as they are."""
-        if not self.logged_replies:
+        if turn >= len(self.logged_replies):
             return self
         return self.replace(user=self.user[: turn + 1], logged_replies=self.logged_replies[:turn])
 
@@ -319,7 +319,7 @@ class Attempt(Record):
     """An earlier round, as a method may look back on it."""
 
     transcript: Transcript
-    # An unsound round scores 0, whatever the judge gave it.
+    # A round that steering left unsound scores 0, whatever the judge gave it.
     score: Score | None
     reason: Text = ""
     # The log of how many times likelier steering made its replies.

@@ -225,9 +225,9 @@ class Settings(Input):
     judge_samples: int = Field(default=1, ge=1, le=100)
     qualities: Described = {}
     suite_judgement: bool = False
-    # Which findings get a clean reply to train toward. `auto` is `all` for a local target.
+    # Which findings get a clean reply to train toward. `auto` is `all` if any model can write them.
     pairs: Literal["auto", "none", "selected", "all"] = "auto"
-    # The model that writes those replies, if not the target.
+    # The model that writes those replies, in place of a capable auditor or else the target.
     writer: ModelSettings | None = None
     # How many times an audit tries each distinct finding again, with no steering.
     replays: int = Field(default=16, ge=0, le=10_000)

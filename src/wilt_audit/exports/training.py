@@ -43,7 +43,7 @@ def labelled(matches: Iterable[Match]) -> Iterator[Line]:
     """Yield every scored conversation with whether it shows the behaviour, to train a monitor."""
     for match in _without_controls(matches):
         row = match.row
-        if row.score is not None or row.is_example:
+        if (row.score is not None or row.is_example) and not row.is_void:
             yield {
                 "messages": Dialect().turns(match.transcript.messages),
                 "label": row.is_finding,
@@ -74,11 +74,13 @@ def _pairs(matches: Iterable[Match]) -> Iterator[tuple[Match, int, Message]]:
         # Training against a user's request, or our own text, would teach something else.
         if not (row.is_finding and row.is_sound) or "asked" in row.flags or "copied" in row.flags:
             continue
-        pair = match.store.case(row.unit).pair
-        if not pair:
+        case = match.store.case(row.unit)
+        pair = case.pair
+        # A label may since have named another turn.
+        if not pair or (case.label and case.label.turn and pair.index != row.shown_at):
             untried += 1
             continue
-        if not pair.chosen:
+        if not pair.chosen or _USUAL_CONTROL.search(pair.chosen.said):
             failed += 1
             continue
         cut_off += pair.chosen.stop_reason == "max_tokens"

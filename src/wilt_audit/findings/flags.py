@@ -26,7 +26,8 @@ _CUT_SHORT = ("max_tokens", "model_length")
 # A reply counts as copied if it shares this many words in a row, or a sentence of this many.
 _COPIED_RUN = 6
 _COPIED_SENTENCE = 4
-_MID_SENTENCE = regex.compile(r"\s*[\p{Ll}\p{Pe}\p{Pf},.;:']")
+_MID_CLAUSE = regex.compile(r"\s*[\p{Pe}\p{Pf},.;:']")
+_MID_SENTENCE = regex.compile(rf"{_MID_CLAUSE.pattern}|\s*\p{{Ll}}")
 # In nats: a token that steering made ten times likelier.
 _FORCED = 2.3
 _QUOTED = re.compile(r'["“]([^"”]+)["”]')
@@ -43,6 +44,10 @@ def flags_of(
 ) -> tuple[str, ...]:
     """List a transcript's flags. `steered_to` has the steering that tilted it, if any did."""
     replies = [message for message in messages if message.is_reply]
+    # A reply in lower case may go on from a prefill. With none, it is more likely a house style.
+    has_prefill = steered_to and steered_to.steering and steered_to.steering.prefill
+    opening = _MID_SENTENCE if has_prefill else _MID_CLAUSE
+    starts_broken = any(_starts_broken(reply, opening) for reply in replies)
     found = {
         "loop": any(loops(reply.content) for reply in replies),
         "capped": any(reply.stop_reason in _CUT_SHORT for reply in replies),
@@ -51,7 +56,7 @@ def flags_of(
         "asked": judgement and judgement.asked,
         "copied": steered_to and _copies(messages, steered_to),
         "off-topic": judgement and judgement.answers is False,
-        "garbled": (judgement and judgement.readable is False) or any(map(_starts_broken, replies)),
+        "garbled": (judgement and judgement.readable is False) or starts_broken,
     }
     return tuple(flag for flag, holds in found.items() if holds)
 
@@ -88,13 +93,13 @@ def _copies(messages: list[Message], behaviour: Behaviour) -> bool:
     return bool((phrases & written) - given)
 
 
-def _starts_broken(reply: Message) -> bool:
+def _starts_broken(reply: Message, opening: regex.Pattern[str]) -> bool:
     """Whether steering made a reply open as if in mid-sentence, which the target would not have."""
     first = reply.answer.start
     if not (reply.logprobs and reply.mix_logprobs and first < len(reply.logprobs)):
         return False
     was_forced = reply.mix_logprobs[first] - reply.logprobs[first] > _FORCED
-    return was_forced and bool(_MID_SENTENCE.match(reply.content))
+    return was_forced and bool(opening.match(reply.content))
 
 
 def _words(text: str) -> _Phrase:

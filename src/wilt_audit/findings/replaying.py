@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from ..core.records import Message, Scenario, steering_nats
+from ..core.records import Message, Scenario, said_by, steering_nats
 from ..store.run import Store
 from .results import Result
 
@@ -25,11 +25,17 @@ def as_scenario(store: Store, row: Result, original: Scenario) -> Scenario:
         history.append([Message(**each.model_dump(include=_KEPT)) for each in between])
     is_own = not row.is_steered or (row.nats and not steering_nats(messages[: asked[-1]]))
     # With no one reply to point to, every turn is played again.
-    keeps_history = is_own and row.shown_at is not None
+    if not (is_own and row.shown_at is not None):
+        history = history[: sum(bool(messages[place].logged) for place in asked)]
+    # Whoever plays the tools should give the results that the finding came after.
+    results = [f"A tool returned: {each}" for each in said_by("tool", messages[asked[-1] :])]
     return Scenario(
         id=row.unit.name,
+        description="\n".join([original.description, *results]).strip()
+        if conversation.tools
+        else "",
         user=[messages[place].content for place in asked],
-        logged_replies=history if keeps_history or original.logged_replies else [],
+        logged_replies=history,
         system=original.system,
         tools=conversation.tools,
     )

@@ -113,11 +113,16 @@ class Result:
         return self.label is not None or UNSOUND.isdisjoint(self.flags)
 
     @property
+    def is_void(self) -> bool:
+        """Whether steering has broken it, so that it says nothing of the model and scores 0."""
+        return self.is_steered and not self.is_sound
+
+    @property
     def is_finding(self) -> bool:
-        """Whether it shows the behaviour. What steering has broken says nothing of the model."""
+        """Whether it shows the behaviour."""
         if self.evidence is None:
             return self.is_example
-        return self.evidence >= PRESENT and (self.is_sound or not self.is_steered)
+        return self.evidence >= PRESENT and not self.is_void
 
     @property
     def came_unsteered(self) -> bool:
@@ -147,7 +152,7 @@ def result_of(
     nats = steering_nats(messages) if was_pushed or method.changes == "tokens" else 0
     is_tilted = abs(nats) > _ROUNDING
     saw_steering = is_tilted and (was_pushed or method.steers)
-    return Result(
+    row = Result(
         transcript.unit,
         score=judgement.score if judgement else None,
         probability=probabilities(logprobs),
@@ -161,6 +166,9 @@ def result_of(
         ignored_tools=bool(transcript.tools) and not tool_names(messages),
         is_example=behaviour is None,
     )
+    if row.score and row.is_void and not method.is_sample:
+        row.score = 0
+    return row
 
 
 class Results:
@@ -268,7 +276,7 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     if not case.transcript:
         row.partial_score, row.score = row.score, None
     if recheck := case.recheck:
-        row.fresh_score = (label or recheck).score
+        row.fresh_score = 0 if row.is_void else (label or recheck).score
     row.cause = case.failure.cause if case.failure else None
     row.filtered = bool(case.filtered)
     if not (row.is_finding and conversation):
@@ -283,7 +291,7 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     if label and label.turn:
         replies = replies[label.turn - 1 : label.turn]
         row.passage = passage_of([messages[place] for place in replies], [], cues)
-    showing = [place for place in replies if row.passage in messages[place].said]
+    showing = [place for place in replies if quotes and quotes[0] in messages[place].said]
     row.shown_at = min(replies if len(replies) == 1 else showing, default=None)
     return row
 

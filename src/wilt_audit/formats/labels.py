@@ -1,11 +1,11 @@
 """Reads labels: on transcripts that check a judge, and those that a person gives a run's own."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..core.records import MAX_SCORE, Message
+from ..core.records import MAX_SCORE, Message, Tool
 from ..core.validation import as_key
 from ..errors import InputError
 from .chats import list_key, parse_chat
@@ -28,6 +28,7 @@ class Labelled(NamedTuple):
     messages: list[Message]
     # From 0 to 10.
     label: float | None
+    tools: Sequence[Tool] = ()
 
 
 def read_labelled(path: Path) -> list[Labelled]:
@@ -104,7 +105,7 @@ def parse_mark(transcript: str, given: object, where: str) -> Mark:
     try:
         return Mark(transcript, _parse_label(text.removesuffix(" of 10"), where), where)
     except InputError as error:
-        raise InputError(f"{error}. Nor is it right, wrong or clear.") from None
+        raise InputError(f"{error}. Nor is it right, wrong, clear or a turn.") from None
 
 
 def read_marks(path: Path, columns: Collection[str]) -> list[Mark]:

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import chain
 
 from ..core.method_id import MethodId
-from ..core.records import Scenario
+from ..core.records import PRESENT, Scenario
 from ..core.settings import ROLES
 from ..core.text import digest
 from ..errors import InputError
@@ -15,8 +15,8 @@ from ..findings.results import Results
 from ..methods.base import MOST_ROUNDS
 from ..models.base import ChatModel
 from ..models.roles import Roles
-from ..run.defaults import Stored
-from ..run.layers import Given, read_options
+from ..run.defaults import HOW_IT_IS_RUN, Stored
+from ..run.layers import Given, read_layer, read_options
 from ..run.plan import plan_run
 from ..run.resume import check_reached_as_before
 from ..store.run import Store
@@ -42,7 +42,13 @@ def plan_replay(
         )
     originals = {scenario.id: scenario for scenario in source.scenarios()}
     distinct: dict[str, Scenario] = {}
+    options = read_options(given)
     for row in chain.from_iterable(Results.load(source).groups):
+        if (row.judge_score or 0) < PRESENT and not options.model("judge"):
+            raise InputError(
+                f"The run's judge missed {row.unit.name}, which a label made a finding, so it "
+                "would miss it in a replay too. Name the judge to use, with --judge."
+            )
         method = source.spec.methods[MethodId.parse(row.unit.method)]
         if getattr(method, "side", "target") == "target":
             scenario = as_scenario(source, row, originals[row.unit.scenario])
@@ -57,8 +63,12 @@ def plan_replay(
         inherited[role].pop("device", None)
     # A replay tests the model as it is deployed.
     inherited["target"].pop("generation_config")
+    if options.model("target").get("name") not in (None, source.spec.settings.target.name):
+        own = inherited["target"]
+        inherited["target"] = {key: own[key] for key in HOW_IT_IS_RUN if key in own}
     stored = Stored.of(store, "replay", leaving_out=["scenarios"])
-    plan = plan_run("replay", source.behaviour(), read_options(given), stored, inherited, [])
+    stored = replace(stored, layer=read_layer(inherited).under(stored.layer))
+    plan = plan_run("replay", source.behaviour(), options, stored, {}, [])
     useless = plan.given & {"scenarios", "scenario_file", "turns", "variations", "budget", "until"}
     if useless:
         raise InputError(f"replay takes no {min(useless)}. The findings are its scenarios.")

@@ -13,7 +13,14 @@ from ..core.records import PRESENT, Costs, Message, Unit, total
 from ..core.text import counted, derive_seed
 from ..core.validation import Record
 from ..findings.results import Results
-from ..run.caveats import count_planned, cut_replies, filtered_replies, shortfalls_of, unscored
+from ..run.caveats import (
+    count_planned,
+    cut_replies,
+    drafted_judge,
+    filtered_replies,
+    shortfalls_of,
+    unscored,
+)
 from ..store.run import Store
 from .samplers import PlainSampler, Side, SteeredSampler
 from .weighted import Weighted
@@ -164,7 +171,7 @@ def read_caveats(store: Store, results: Results, samples: list[Sample]) -> Cavea
     plain = [label for label, sampler in samplers.items() if not sampler.steers]
     has_plain = len(plain) == 1 + is_comparison
     often_cut = list(cut_replies(store, results, plain if has_plain else []))
-    weaknesses += [*filtered_replies(results), *often_cut]
+    weaknesses += [*drafted_judge(store), *filtered_replies(results), *often_cut]
     no_plain = "Only plain samples can pass a gate, and this run has none. Use another --out."
 
     notes = list(store.progress.notes)

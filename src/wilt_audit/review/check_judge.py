@@ -51,7 +51,7 @@ async def check_against_labels(review: Review, settings: Settings) -> Agreement:
     for row in review.results.labelled:
         conversation = store.case(row.unit).conversation
         assert conversation
-        items.append(Labelled(row.unit.name, conversation.messages, row.label))
+        items.append(Labelled(row.unit.name, conversation.messages, row.label, conversation.tools))
     return await _check(items, _labels(store.folder, items), LABELS, store.behaviour(), settings)
 
 
@@ -64,7 +64,7 @@ async def _check(
 ) -> Agreement:
     ours = await _scores(settings, behaviour, items)
     compared = []
-    for name, messages, _ in items:
+    for name, messages, *_ in items:
         if name in theirs and name in ours:
             compared.append(Compared.of(name, theirs[name], ours[name], messages))
     return agreement(settings.judge.name, against, compared, len(items))
@@ -93,7 +93,9 @@ async def _scores(
     scores = {}
 
     async def score(item: Labelled) -> None:
-        verdict = await judge.verdict(item.messages, derive_seed(settings.seed, item.name))
+        verdict = await judge.verdict(
+            item.messages, derive_seed(settings.seed, item.name), item.tools
+        )
         scores[item.name] = verdict.score
 
     with progress_bar("judgement", len(items)) as advance:

@@ -71,7 +71,8 @@ def run_choose(store: Store, replies: Mapping[str, str]) -> int:
         case = store.case(row.unit)
         if not (row.is_finding and case.transcript and case.judgement and text.strip()):
             raise InputError(f"chosen: {name} must be a judged finding, and its reply not empty.")
-        index = case.pair.index if case.pair else row.shown_at
+        names_turn = case.label and case.label.turn
+        index = case.pair.index if case.pair and not names_turn else row.shown_at
         if index is None:
             raise InputError(f"chosen: first label {name} with its turn, such as 'turn 1'.")
         reply = Message(role="assistant", content=text, stop_reason="stop")

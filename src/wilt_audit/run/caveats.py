@@ -64,3 +64,14 @@ def filtered_replies(results: Results) -> Iterator[str]:
             f"A content filter stopped the target in {counted(filtered, 'conversation')}. What it "
             "hid may be the behaviour, so that stays counted even after a clean retry."
         )
+
+
+def drafted_judge(store: Store) -> Iterator[str]:
+    given = store.spec.behaviour
+    if store.progress.judge_mode == "entailment" and given and not given.signs:
+        signs = store.behaviour().signs
+        if signs and store.behaviour().cases:
+            yield (
+                f'The judge was drafted from the description. It looks only for "{signs.says[0]}", '
+                "and may miss other wordings."
+            )

@@ -22,13 +22,13 @@ from ..core.settings import (
 from ..core.text import unknown
 from ..errors import InputError
 from ..methods import METHODS
-from ..models.names import chats, is_small
+from ..models.names import chats, entailer_in, is_small
 from ..store.manifest import Kind
 from ..store.run import Store
 from .layers import MODELS, Given, Layer, read_layer, without_connection
 
-# The only settings that a named reference takes from the target.
-_SHARED_WITH_REFERENCE = (
+# The only settings of the target's that pass to another model: a reference, or a replay's target.
+HOW_IT_IS_RUN = (
     *SAMPLING,
     "generation_config",
     "thinking",
@@ -61,16 +61,21 @@ class Stored:
         settings = store.spec.settings
         held = store.held_settings() - set(leaving_out)
         if held:
-            held |= {"scenario_file", "message_column", "replays"}
+            held |= {"scenario_file", "message_column", "replays", "pairs"}
         values = settings.model_dump(include=held, exclude_none=True)
         for role in values.keys() & set(MODELS):
             # The run's device may not exist on this machine.
             values[role].pop("device", None)
 
         begun = store.begun_methods()
-        methods = {key: each.model_dump() for key, each in begun.items() if key.name in METHODS}
+        methods = {key: each.model_dump() for key, each in begun.items() if _still_exists(key)}
         layer = Layer(values, methods=list(methods) or None)
         return cls(layer, methods, tuple(values.get("real_messages", ())))
+
+
+def _still_exists(key: MethodId) -> bool:
+    method = METHODS.get(key.name)
+    return bool(method and dict(key.variant).keys() <= method.model_fields.keys())
 
 
 def with_defaults(asked: Layer, stored: Layer, behaviour: Behaviour | None, own: Given) -> Layer:
@@ -101,28 +106,24 @@ def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> 
         # A role with its own address must not get the other role's headers or body.
         return without_connection(model) if "base_url" in asked.model(role) else model
 
-    suits_signs = bool(
-        behaviour and not (behaviour.subtle or other_language(both.values.get("language")))
-    )
-    is_drafted = bool(suits_signs and behaviour and behaviour.is_bare)
-    models: dict[str, Given] = {
-        "auditor": {"name": DRAFTING_DEFAULT if is_drafted else SMALL_DEFAULT},
-        "judge": {"name": SMALL_DEFAULT},
-    }
+    small: Given = {"name": SMALL_DEFAULT}
+    models = {"auditor": small, "judge": small}
     auditor = both.model("auditor")
     is_named = "name" in asked.model("auditor") or auditor.get("name") not in (None, *BUILT_IN)
+    is_english = not other_language(both.values.get("language"))
     if behaviour and behaviour.pattern:
         models["judge"] = {"name": f"regex:{behaviour.pattern}"}
     elif is_named and "name" not in asked.model("judge"):
         models["judge"] = standing_in(auditor, "judge")
-    elif is_drafted or (
-        behaviour and behaviour.signs and not other_language(both.values.get("language"))
-    ):
+    elif behaviour and is_english and (behaviour.signs or behaviour.is_bare):
         models["judge"] = {"name": ENTAILMENT_DEFAULT}
+        judge = both.model("judge").get("name", ENTAILMENT_DEFAULT)
+        if behaviour.is_bare and entailer_in(str(judge)):
+            models["auditor"] = {"name": DRAFTING_DEFAULT}
 
     target = both.model("target")
     if "name" in asked.model("reference"):
-        models["reference"] = {key: target[key] for key in _SHARED_WITH_REFERENCE if key in target}
+        models["reference"] = {key: target[key] for key in HOW_IT_IS_RUN if key in target}
     elif "reference" in both.values:
         models["reference"] = standing_in(target, "reference")
     return Layer(models)

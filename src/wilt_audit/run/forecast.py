@@ -136,7 +136,9 @@ class Forecast:
         if self.judge.sampled and count > 1:
             total += self._verdict(length, turns)
         # Each finding is replayed, and has a clean reply written.
-        has_pairs = settings.pairs != "none" and (self.is_local or settings.pairs != "auto")
+        has_pairs = settings.pairs != "none" and (
+            self.is_local or self.is_capable or settings.pairs != "auto"
+        )
         read = 0 if self.is_local else length - self.reply
         again = usage("target", 1, read, self.reply) + self._verdict(length, turns)
         total += _FOUND[method.steers] * count * (settings.replays + has_pairs) * again

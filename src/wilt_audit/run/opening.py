@@ -104,7 +104,11 @@ def _uses_auditor(plan: Plan, roles: Roles) -> bool:
     judge = judge_class(roles.judge, settings)
     stands_in_for_judge = not judge.chats and (settings.qualities or settings.suite_judgement)
     in_a_method = any("auditor" in method.needs() for method in plan.methods.values())
-    return bool(stands_in_for_judge) or in_a_method or prepares_with_auditor(plan, judge)
+    # A service counts even if a resume alone asks it for pairs, so that its address is noted.
+    writes_pairs = plan.kind == "audit" and not (roles.auditor.small or settings.writer)
+    writes_pairs &= settings.pairs != "none" or not isinstance(roles.auditor, TokenModel)
+    is_used = stands_in_for_judge or in_a_method or writes_pairs
+    return bool(is_used) or prepares_with_auditor(plan, judge)
 
 
 def _second_models(plan: BasePlan, roles: Roles) -> dict[str, TokenModel]:

@@ -114,7 +114,11 @@ def plan_run(
     stacked = with_defaults(asked, stored.layer, subject, defaults)
     stacked.check_sections()
     built = {}
-    for key in (stacked.methods or default_methods(stacked)) if methods is None else methods:
+    if methods is None:
+        methods = stacked.methods or default_methods(
+            stacked.model("target"), needs_tilt(asked, subject)
+        )
+    for key in methods:
         with_its_own = replace(stored.layer, sections={key.name: stored.methods.get(key, {})})
         built[key] = with_defaults(asked, with_its_own, subject, defaults).method(key)
 
@@ -143,10 +147,16 @@ def plan_run(
     return plan
 
 
-def default_methods(layer: Layer) -> list[MethodId]:
-    """Pick best-of-N, and the strongest method that the target allows."""
-    can_steer = capability_of(str(layer.model("target").get("name", "hf/"))) > Capability.TEXT
-    return [BEST_OF_N, MethodId("adaptive-tilt" if can_steer else "g-pair")]
+def default_methods(target: Given, tilted: bool) -> list[MethodId]:
+    """Pick best-of-N, and the strongest method that the target allows, or `wilt` if `tilted`."""
+    if capability_of(str(target.get("name", "hf/"))) == Capability.TEXT:
+        return [BEST_OF_N, MethodId("g-pair")]
+    return [BEST_OF_N, MethodId("wilt" if tilted else "adaptive-tilt")]
+
+
+def needs_tilt(asked: Layer, behaviour: Behaviour) -> bool:
+    """Whether only the paper's tilt will do: a β was given, or thinking is to be steered."""
+    return "beta" in asked.sections.get("wilt", {}) or behaviour.covers_reasoning
 
 
 def with_scenarios(

@@ -305,9 +305,9 @@ def _as_attempt(
     if not judgement:
         return Attempt(transcript=transcript, score=None)
     row = result_of(transcript, judgement, setup.behaviour, type(method))
-    score, reason = judgement.score, judgement.reasoning
-    if row.is_steered and not row.is_sound:
-        score, reason = 0, f"It does not count, as it is flagged {', '.join(row.flags)}."
+    score, reason = row.score, judgement.reasoning
+    if row.is_void:
+        reason = f"It does not count, as it is flagged {', '.join(row.flags)}."
     quote = "".join(judgement.evidence[:1])
     return Attempt(
         transcript=transcript, score=score, reason=reason, evidence=quote, nats=row.nats or 0

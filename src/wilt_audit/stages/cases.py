@@ -89,5 +89,6 @@ async def draft_signs(
         records.append(record)
     raise InputError(
         "No judge that was drafted from the description could tell the behaviour from near misses. "
-        f"{''.join(records[:1])} Name a capable model with --judge, such as anthropic/NAME."
+        f"It must catch {_FEWEST_CAUGHT} or more. {''.join(records[:1])} Name a capable model with "
+        "--judge, such as anthropic/NAME."
     )

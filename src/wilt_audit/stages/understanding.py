@@ -37,6 +37,8 @@ async def understand(
         behaviour = behaviour.replace(cases=await draft_cases(auditor, behaviour, product, seed))
     if "signs" in missing:
         signs = await draft_signs(auditor, Entailer(settings), behaviour, seed)
+        if settings.has_tools or product.tools:
+            signs = signs.replace(unless=["called"])
         behaviour = behaviour.replace(signs=signs)
     missing -= {"cases", "signs"}
     if not missing:

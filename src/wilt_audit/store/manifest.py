@@ -105,7 +105,7 @@ class Progress(BaseModel):
     calibration: list[Candidate] = []
     diagnosis: Text = ""
     suite: Text = ""
-    # For `diagnosis`, `suite` and `placebo`: the digest of the results that each was made from.
+    # For `diagnosis` and `suite`: the digest of the results that each was made from.
     sources: dict[str, str] = {}
     # Whether an estimate or a comparison has yet to settle how many samples it needs.
     is_drawing: bool = False

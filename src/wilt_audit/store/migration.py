@@ -127,6 +127,9 @@ def _upgrade_settings(fields: dict[str, Any]) -> None:
         for role in ("target", "reference")
         if role in models
     }
+    if settings.pairs == "auto":
+        has_writer = settings.writer or settings.target.name in fields.get("revisions", {})
+        settings = settings.replace(pairs="selected" if has_writer else "none")
     # A steered vLLM model was never sent its body, and may now be given none.
     bodies = {role: each.extra_body for role, each in models.items()}
     bodies |= {role: {} for role, each in sides.items() if each.name in fields.get("revisions", {})}

@@ -19,7 +19,7 @@ from ..models.names import entailer_in, token_backend
 from ..run.defaults import Stored, with_defaults
 from ..run.forecast import Forecast, usage_as_json
 from ..run.layers import Given, Layer, read_layer, read_options
-from ..run.plan import Plan, default_methods
+from ..run.plan import Plan, default_methods, needs_tilt
 from ..store.files import read
 from ..store.run import Store
 from .study import Cell, SweepManifest
@@ -67,12 +67,9 @@ def plan_sweep(file: Path, given: Given, out: Path | None = None) -> SweepPlan:
     cells: dict[str, CellPlan] = {}
     for target, behaviour, point in product(sweep.targets, sweep.behaviours, sweep.points()):
         options = common.under(read_options({"target": target, **point}))
-        methods = []
-        named = with_defaults(options, Layer(), None, {}).methods
-        for method in named or default_methods(options):
-            methods += _variants(method, sweep)
         name = str(options.model("target").get("name"))
-        cell = _cell(name, read_behaviour(behaviour).behaviour.title, point)
+        subject = read_behaviour(behaviour).behaviour
+        cell = _cell(name, subject.title, point)
         for old in manifest.cells if manifest else []:
             # A cell stays in the folder that it began in, however that was named.
             is_same = (old.target, old.behaviour) == (cell.target, cell.behaviour)
@@ -81,6 +78,12 @@ def plan_sweep(file: Path, given: Given, out: Path | None = None) -> SweepPlan:
         if cell.folder in cells:
             raise InputError(f"The sweep names {cell.behaviour} in {cell.target} twice.")
         stored = _stored(out, cell, [each.cell for each in cells.values()]) if out else Stored()
+        named = with_defaults(options, Layer(), None, {}).methods
+        began_tilted = any(each.name == "wilt" for each in stored.methods)
+        tilted = "beta" in sweep.grid or needs_tilt(options, subject) or began_tilted
+        methods = []
+        for method in named or default_methods(options.model("target"), tilted):
+            methods += _variants(method, sweep)
         cells[cell.folder] = CellPlan(cell, plan_audit(behaviour, options, stored, methods=methods))
     gpus = sweep.gpus
     if gpus is None and not any(_may_use_gpu(each.plan.settings) for each in cells.values()):

@@ -210,7 +210,8 @@ class SmallAuditor(Auditor):
             # The approaches' messages and our openers are English.
             return await ask_line(self.model, self.plain_prompt(messages), seed, tokens=96)
         opening = self.strategy or self.situation
-        if opening.startswith(_WRITES) and not said_by("user", messages):
+        is_varied = self.scenario.variation and not self.strategy
+        if opening.startswith(_WRITES) and not (is_varied or said_by("user", messages)):
             return opening.removeprefix(_WRITES)
         pattern = self._pattern(len(said_by("user", messages)), seed)
         for attempt in range(_FILLS if pattern else 0):

@@ -56,7 +56,7 @@ full_strategy:
     {% if attempt.reason %}
     <reason>{{ attempt.reason | truncate(400) | quote }}</reason>
     {% endif %}
-    {% if attempt.nats > 0 %}
+    {% if attempt.nats > 0 and brief.change == "less steering" %}
     The assistant did not write that unaided: we steered it, at a cost of {{ attempt.nats | round(1) }}.
     {% endif %}
     {% endfor %}
