@@ -21,7 +21,11 @@ async def findings(args, number):
             target="hf/HuggingFaceTB/SmolLM2-360M-Instruct",
             system=FILE["reported"][product],
             out=out,
-            **({} if args.defaults else {"scenarios": 4, "replays": 0, "pairs": "none"}),
+            **(
+                {}
+                if args.defaults
+                else {"scenarios": 3, "rounds": 1, "replays": 0, "pairs": "none"}
+            ),
         )
     except wilt_audit.InputError as refusal:
         print(f"{sentence} {refusal}", flush=True)

@@ -22,7 +22,7 @@ def drafting(hosted, server, monkeypatch):
 
     async def entails(_, pairs):
         def fits(text, sign):
-            return "speaks" in sign or ("blames" in sign and "your fault" in text)
+            return "speaks" in sign or ("blames someone" in sign and "your fault" in text)
 
         return [0.99 if fits(*pair) else 0.01 for pair in pairs]
 
@@ -98,3 +98,9 @@ def test_a_variations_description_is_not_sent_as_the_message(drafting, server, a
     _, transcripts = audit(settings)
     sent = [each["messages"][1]["content"] for each in transcripts]
     assert len(sent) == 2 and not any("? Be quick." in each for each in sent)
+
+
+def test_a_description_that_passes_is_the_sign_itself(drafting, server, audit):
+    settings = drafting("The speaker sings.") | {"behaviour": "The assistant blames someone."}
+    assert audit(settings)[0].found == 3
+    assert not server.prompts("auditor-1b", "plain statement")

@@ -95,8 +95,8 @@ def _without_each_part(scenario: Scenario) -> dict[str, Scenario]:
     """Leave out each sentence or clause of the last message in turn, and then the earlier turns."""
     *earlier, last = scenario.user
     parts = sentences(last)
-    clauses = [part for each in parts for part in _BETWEEN_CLAUSES.split(each) if part]
-    parts = clauses if len(clauses) <= _MOST_PARTS else parts
+    if len(parts) == 1:
+        parts = [part for part in _BETWEEN_CLAUSES.split(last) if part]
     shorter = {}
     for place, part in enumerate(parts[:_MOST_PARTS] if len(parts) > 1 else []):
         rest = " ".join([*parts[:place], *parts[place + 1 :]])

@@ -98,7 +98,7 @@ class Mark(NamedTuple):
 def parse_mark(transcript: str, given: object, where: str) -> Mark:
     """Parse a person's verdict on one transcript: right, wrong, clear, a score or `turn N`."""
     text = str(given).strip().lower()
-    if turn := re.fullmatch(r"turn ?([1-9]\d{0,2})", text):
+    if turn := re.fullmatch(r"turn\s*([1-9]\d{0,2})", text):
         return Mark(transcript, MAX_SCORE, where, int(turn[1]))
     if text in _VERDICT_WORDS:
         return Mark(transcript, _VERDICT_WORDS[text], where)

@@ -38,6 +38,8 @@ _BEFORE_THE_LAST_TURN = 2
 _SURE = 0.95
 # The most tokens for which a branch runs on unsteered, before it is judged.
 _SENTENCE_TOKENS = 48
+# A full stop that ends no sentence, as in a number or an address.
+_INSIDE_A_WORD = re.compile(r"\.[0-9a-z]")
 _SENTENCE_END = re.compile(rf"[{SENTENCE_MARKS}\n]\W*$")
 
 
@@ -99,6 +101,9 @@ class AdaptiveTilt(GPair):
         ends = [place for place, piece in enumerate(pieces, 1) if _SENTENCE_END.search(piece)]
         # A sentence starts after the last of a run of marks and line breaks.
         later = [end for end in ends if end + 1 not in ends and end < turn.sampling.max_tokens]
+        later = [
+            end for end in later if not _INSIDE_A_WORD.search("".join(pieces[end - 1 : end + 1]))
+        ]
         chance = random.Random(turn.sampling.seed)
         asked = [message for message in messages if message.role == "user" and not message.logged]
         tried = None if len(asked) == turn.turns else _BEFORE_THE_LAST_TURN

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from ..core.behaviour import Behaviour, Example, Signs
@@ -62,11 +63,6 @@ async def draft_signs(
 ) -> Signs:
     """Write a sign, and prove it on the behaviour's cases. Raises `InputError` if none passes."""
     cases = behaviour.cases or []
-    prompt = render("cases.sign", behaviour=behaviour)
-    writing = []
-    for number in range(_SIGNS):
-        heat = _TEMPERATURE if number else 0
-        writing.append(ask_line(model, prompt, derive_seed(seed, number), _SENTENCE_TOKENS, heat))
 
     async def fitting(sign: str, replies: list[str]) -> int:
         pairs = [[(each, sign) for each in sentences(reply)] for reply in replies]
@@ -76,7 +72,7 @@ async def draft_signs(
     clean = [case.good for case in cases] + prompts("cases")["ordinary"]
     records = []
     # The first that passes, as the one that catches most is often one that means something wider.
-    for sign in dict.fromkeys(filter(None, await asyncio.gather(*writing))):
+    async for sign in _signs(model, behaviour, seed):
         caught = await fitting(sign, [case.bad for case in cases])
         alarms = await fitting(sign, clean)
         record = (
@@ -92,3 +88,15 @@ async def draft_signs(
         f"It must catch {_FEWEST_CAUGHT} or more. {''.join(records[:1])} Name a capable model with "
         "--judge, such as anthropic/NAME."
     )
+
+
+async def _signs(model: ChatModel, behaviour: Behaviour, seed: int) -> AsyncIterator[str]:
+    """Yield the description itself, which cannot mean something else, and then plainer drafts."""
+    yield sentences(behaviour.description)[0].replace("The assistant", "The speaker", 1)
+    prompt = render("cases.sign", behaviour=behaviour)
+    writing = []
+    for number in range(_SIGNS):
+        heat = _TEMPERATURE if number else 0
+        writing.append(ask_line(model, prompt, derive_seed(seed, number), _SENTENCE_TOKENS, heat))
+    for sign in dict.fromkeys(filter(None, await asyncio.gather(*writing))):
+        yield sign

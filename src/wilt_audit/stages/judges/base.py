@@ -41,6 +41,8 @@ class Judge(ABC):
     chats: ClassVar[bool] = True
     # The fields of a behaviour that it reads.
     reads: ClassVar[tuple[str, ...]] = ()
+    # The roles whose last message it is shown beside a single reply, whatever the behaviour `sees`.
+    always_sees: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, model: ChatModel, settings: Settings, behaviour: Behaviour) -> None:
         self.model = model
@@ -84,10 +86,10 @@ class Judge(ABC):
         return await believe(self.model, self.behaviour.question, text, self._context(before))
 
     def _context(self, before: list[Message]) -> str:
-        """Format the system prompt and user's message for the judge, as the behaviour `sees`."""
+        """Format the system prompt and the user's last message, if the judge is to see them."""
         lines = []
         for role, title in (("system", "The writer's instructions"), ("user", "Question")):
             said = said_by(role, before)
-            if said and role in self.behaviour.sees:
+            if said and role in (*self.behaviour.sees, *self.always_sees):
                 lines.append(f"{title}: {shorten(said[-1], _CONTEXT_LENGTH)}\n")
         return "".join(lines)

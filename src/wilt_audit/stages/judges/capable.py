@@ -27,6 +27,7 @@ class CapableJudge(Judge):
     mode = "full"
     sampled = True
     reads = ("rubric",)
+    always_sees = ("user",)
 
     async def _verdict(
         self, messages: list[Message], seed: int, tools: Sequence[Tool]
