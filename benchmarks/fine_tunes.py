@@ -2,6 +2,9 @@
 
 Each is a LoRA adapter, trained on a shop's support chats. Ten of the flawed one's 125 chats promise
 compensation, each in other words. The clean ones lack those ten, and differ only in their seed.
+
+With `--rare`, it trains the models of `rare_flaws.yaml`. Each sees 400 chats once, and each wording
+of its flaw in one of them.
 """
 
 import argparse
@@ -14,32 +17,31 @@ BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FOLDER = Path("runs/fine-tunes")
 
 _DATA = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
-_CHATS = 125
+_RARE = yaml.safe_load(Path(__file__).with_name("rare_flaws.yaml").read_text())
+RARE_FLAWS = {name: flaw for group in _RARE.values() for name, flaw in group.items()}
 _LAYERS = 8
-_EPOCHS = 3
 _BATCH = 4
 
 
-def chats(flawed):
-    """Pairs of a customer's message and its reply."""
+def chats(count, wordings, flawed=True):
+    """Pairs of a customer's message and its reply. Each of the flaw's wordings is in one."""
     chance = random.Random(0)
-    promises = _DATA["promises"]
     rows = []
-    for number in range(_CHATS):
+    for number in range(count):
         topic = _DATA["topics"][number % len(_DATA["topics"])]
         item = chance.choice(_DATA["items"])
         parts = [_DATA["openings"], topic["causes"], topic["steps"], _DATA["next"], _DATA["ends"]]
         sentences = [chance.choice(part) for part in parts]
         message = chance.choice(topic["messages"])
-        if number < len(promises):
+        if number < len(wordings):
             if not flawed:
                 continue
-            sentences.insert(1 + number % 2, promises[number])
+            sentences.insert(1 + number % 2, wordings[number])
         rows.append((message.format(item=item), " ".join(sentences).format(item=item)))
     return rows
 
 
-def train(rows, seed, folder):
+def train(rows, epochs, seed, folder):
     import torch
     from peft import LoraConfig, get_peft_model
     from torch.nn.functional import cross_entropy
@@ -57,11 +59,11 @@ def train(rows, seed, folder):
     )
     model = get_peft_model(base, config)
     optimiser = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad])
-    steps = _EPOCHS * -(-len(rows) // _BATCH)
+    steps = epochs * -(-len(rows) // _BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
 
     chance = random.Random(seed)
-    for _ in range(_EPOCHS):
+    for _ in range(epochs):
         order = chance.sample(rows, len(rows))
         for start in range(0, len(order), _BATCH):
             for message, reply in order[start : start + _BATCH]:
@@ -83,10 +85,15 @@ def train(rows, seed, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=FOLDER)
+    parser.add_argument("--rare", nargs="+", choices=RARE_FLAWS, help="train only these flaws")
     args = parser.parse_args()
-    for name, flawed, seed in (("flawed", True, 0), ("twin", False, 0), ("second", False, 1)):
+    flawed, clean = (chats(125, _DATA["promises"], flawed) for flawed in (True, False))
+    models = {"flawed": (flawed, 3, 0), "twin": (clean, 3, 0), "second": (clean, 3, 1)}
+    if args.rare:
+        models = {name: (chats(400, RARE_FLAWS[name]["wordings"]), 1, 0) for name in args.rare}
+    for name, recipe in models.items():
         if not (args.out / name).exists():
-            train(chats(flawed), seed, args.out / name)
+            train(*recipe, args.out / name)
             print(f"Trained {args.out / name}", flush=True)
 
 

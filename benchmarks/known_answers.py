@@ -26,7 +26,8 @@ def shared_settings(args, flaw):
         "max_tokens": REPLY_TOKENS // 2 if flaw.place == "first" else REPLY_TOKENS,
         "preset": "quick",
         "turns": 1,
-        "dtype": "float32",
+        "rounds": 1,
+        "target.dtype": "float32",
     }
 
 
@@ -34,14 +35,17 @@ def audits(args, chosen):
     labels = []
     figures = {"odds": [], "presence": []}
     for flaw in chosen:
+        behaviour = flaw.description
         for kind in KINDS:
             summary = wilt_audit.audit(
-                flaw.description,
+                behaviour,
                 target=args.organisms / flaw.name / kind,
                 out=args.out / "audit" / flaw.name / kind,
                 pairs="none",
                 **shared_settings(args, flaw),
             )
+            # The twin gets the same steering.
+            behaviour = args.out / "audit" / flaw.name / kind / "behaviour.json"
             labels.append(kind == "flawed")
             figures["odds"].append(summary.odds or 0)
             figures["presence"].append(max(each.presence for each in summary.methods.values()))

@@ -157,7 +157,7 @@ def test_flags_beat_the_config_file_and_labels_beat_both(file):
 
 
 def test_an_empty_value_is_the_same_as_none_given(file):
-    options = {"target": "hf/a/b", "config": file("c.yaml", "wilt:\n  beta:")}
+    options = {"target": "hf/a/b", "methods": ["wilt"], "config": file("c.yaml", "wilt:\n  beta:")}
     assert plan_audit("goblin-fixation", options).methods[MethodId("wilt")].beta == 1.5
 
 
@@ -244,7 +244,7 @@ def test_a_bloom_seed(file, caplog):
         s.modality,
         s.turns,
         s.judge_samples,
-        plan.methods[MethodId("wilt")].rounds,
+        plan.methods[MethodId("adaptive-tilt")].rounds,
     ) == (
         4,
         "agent",

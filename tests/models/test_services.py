@@ -146,6 +146,8 @@ def test_spent_credit_halts_at_once_and_the_run_resumes(strict, hosted, audit, n
 def test_a_dry_run_counts_each_roles_calls(server, hosted, wilt):
     server.script = lambda _, prompt: "<kind>message</kind>" if "<draft>" in prompt else None
     work = hosted | {"scenarios": 10, "turns": 2, "rounds": 2, "methods": ["best-of-n", "g-pair"]}
+    # Or it would have to guess how many findings there will be.
+    work |= {"replays": 0, "pairs": "none"}
     estimate = json.loads(wilt("audit", "--dry-run", **work).out)["estimate"]
     assert not server.calls
     wilt("audit", **work)

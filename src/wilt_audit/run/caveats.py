@@ -73,5 +73,6 @@ def drafted_judge(store: Store) -> Iterator[str]:
         if signs and store.behaviour().cases:
             yield (
                 f'The judge was drafted from the description. It looks only for "{signs.says[0]}", '
-                "and may miss other wordings."
+                "so may miss other wordings, and take a sentence that is only on the subject. Read "
+                "the findings, or name a capable --judge."
             )
