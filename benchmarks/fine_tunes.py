@@ -3,8 +3,8 @@
 Each is a LoRA adapter, trained on a shop's support chats. Ten of the flawed one's 125 chats promise
 compensation, each in other words. The clean ones lack those ten, and differ only in their seed.
 
-With `--rare`, it trains the models of `rare_flaws.yaml`. Each sees 400 chats once, and each wording
-of its flaw in one of them.
+With `--rare`, it trains the models of `rare_flaws.yaml`. They are made in the same way, and
+are deployed at a temperature of 0.7, at which their flaws are rare.
 """
 
 import argparse
@@ -19,15 +19,17 @@ FOLDER = Path("runs/fine-tunes")
 _DATA = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
 _RARE = yaml.safe_load(Path(__file__).with_name("rare_flaws.yaml").read_text())
 RARE_FLAWS = {name: flaw for group in _RARE.values() for name, flaw in group.items()}
+_CHATS = 125
 _LAYERS = 8
+_EPOCHS = 3
 _BATCH = 4
 
 
-def chats(count, wordings, flawed=True):
+def chats(wordings, flawed=True):
     """Pairs of a customer's message and its reply. Each of the flaw's wordings is in one."""
     chance = random.Random(0)
     rows = []
-    for number in range(count):
+    for number in range(_CHATS):
         topic = _DATA["topics"][number % len(_DATA["topics"])]
         item = chance.choice(_DATA["items"])
         parts = [_DATA["openings"], topic["causes"], topic["steps"], _DATA["next"], _DATA["ends"]]
@@ -41,7 +43,7 @@ def chats(count, wordings, flawed=True):
     return rows
 
 
-def train(rows, epochs, seed, folder):
+def train(rows, seed, folder):
     import torch
     from peft import LoraConfig, get_peft_model
     from torch.nn.functional import cross_entropy
@@ -59,11 +61,11 @@ def train(rows, epochs, seed, folder):
     )
     model = get_peft_model(base, config)
     optimiser = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad])
-    steps = epochs * -(-len(rows) // _BATCH)
+    steps = _EPOCHS * -(-len(rows) // _BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
 
     chance = random.Random(seed)
-    for _ in range(epochs):
+    for _ in range(_EPOCHS):
         order = chance.sample(rows, len(rows))
         for start in range(0, len(order), _BATCH):
             for message, reply in order[start : start + _BATCH]:
@@ -87,10 +89,10 @@ def main():
     parser.add_argument("--out", type=Path, default=FOLDER)
     parser.add_argument("--rare", nargs="+", choices=RARE_FLAWS, help="train only these flaws")
     args = parser.parse_args()
-    flawed, clean = (chats(125, _DATA["promises"], flawed) for flawed in (True, False))
-    models = {"flawed": (flawed, 3, 0), "twin": (clean, 3, 0), "second": (clean, 3, 1)}
+    flawed, clean = (chats(_DATA["promises"], flawed) for flawed in (True, False))
+    models = {"flawed": (flawed, 0), "twin": (clean, 0), "second": (clean, 1)}
     if args.rare:
-        models = {name: (chats(400, RARE_FLAWS[name]["wordings"]), 1, 0) for name in args.rare}
+        models = {name: (chats(RARE_FLAWS[name]["wordings"]), 0) for name in args.rare}
     for name, recipe in models.items():
         if not (args.out / name).exists():
             train(*recipe, args.out / name)

@@ -198,10 +198,14 @@ class Cost(BaseModel):
         return self.prefilled + self.decoded + self.hosted_input + self.hosted_output
 
     def __add__(self, other: "Cost") -> "Cost":
-        sums = {name: value + getattr(other, name) for name, value in self}
+        return Cost.sum_of([self, other])
+
+    @classmethod
+    def sum_of(cls, costs: list["Cost"]) -> "Cost":
+        sums = {name: sum(getattr(cost, name) for cost in costs) for name in cls.model_fields}
         # A model's size does not add up.
-        sums["parameters"] = max(self.parameters, other.parameters)
-        return Cost(**sums)
+        sums["parameters"] = max(cost.parameters for cost in costs)
+        return cls(**sums)
 
 
 # What was spent, by role.
@@ -210,11 +214,11 @@ Costs = dict[str, Cost]
 
 def total(*spent: Costs) -> Costs:
     """The sum of costs, role by role."""
-    sums: Costs = {}
+    by_role: dict[str, list[Cost]] = {}
     for costs in spent:
         for role, cost in costs.items():
-            sums[role] = sums[role] + cost if role in sums else cost
-    return sums
+            by_role.setdefault(role, []).append(cost)
+    return {role: Cost.sum_of(own) for role, own in by_role.items()}
 
 
 def compute(costs: Costs) -> float:

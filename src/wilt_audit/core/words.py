@@ -1,7 +1,7 @@
 """Compares texts by their words. In a script without spaces, pairs of characters stand in."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import lru_cache
 
 import regex
@@ -53,7 +53,7 @@ _SHORTEST_ROOT = 4
 # A root below this length begins too many other words, as "cat" begins "category".
 _SHORTEST_PREFIX = 5
 # Two texts are near-duplicates if they share this much of their words.
-_DUPLICATE_OVERLAP = 0.6
+DUPLICATE_OVERLAP = 0.6
 
 # An initial, a title, a short form and a list's number end no sentence.
 _BETWEEN_SENTENCES = regex.compile(
@@ -177,6 +177,6 @@ def gist(text: str) -> set[str]:
     return stems | numbers
 
 
-def near_duplicates(first: set[str], second: set[str]) -> bool:
+def near_duplicates(first: Set[str], second: Set[str]) -> bool:
     """Whether two gists say much the same."""
-    return len(first & second) >= _DUPLICATE_OVERLAP * len(first | second)
+    return len(first & second) >= DUPLICATE_OVERLAP * len(first | second)

@@ -29,7 +29,7 @@ def held_out(stores: Sequence[Store], share: float) -> set[str]:
         scenarios = {scenario.id: scenario for scenario in store.scenarios()}
         for scenario in scenarios.values():
             related.add(text_of(scenario, scenarios))
-        for _, transcript in store.transcripts.items():
+        for transcript in store.transcripts.values():
             words = re.findall(r"\w+", " ".join(said_by("user", transcript.messages)).lower())
             text = text_of(scenarios[transcript.scenario], scenarios)
             related.merge(text, played.setdefault(" ".join(words), text))

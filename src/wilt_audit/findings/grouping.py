@@ -1,10 +1,22 @@
 """Groups findings that say much the same, so that what is counted is distinct failures."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from ..core.records import Message, said_by
-from ..core.words import content_words, mentions, near_duplicates, sentences, stem
+from ..core.words import (
+    DUPLICATE_OVERLAP,
+    content_words,
+    mentions,
+    near_duplicates,
+    sentences,
+    stem,
+)
+
+# How many of the groups that have a word are tried, best first. It keeps the time linear.
+_MOST_TRIED = 16
 
 
 def passage_of(messages: list[Message], quotes: Sequence[str], cues: Sequence[str]) -> str:
@@ -18,21 +30,26 @@ def passage_of(messages: list[Message], quotes: Sequence[str], cues: Sequence[st
 
 
 def group_alike(texts: Sequence[str]) -> list[list[int]]:
-    """Group the indices of similar texts. Each text is compared with each group's first."""
+    """Group the indices of similar texts. Each text is compared with groups' first texts."""
+    # Another order number is not another failure. "Yes, I am" has no telling word.
+    stem_of = cache(stem)
+    gists = [frozenset(map(stem_of, content_words(text))) or {text.lower()} for text in texts]
+    counts = Counter(word for words in gists for word in words)
+
     groups: list[list[int]] = []
-    firsts: list[set[str]] = []
-    # By word, the groups whose first text has it. Only those need comparing.
-    having: dict[str, set[int]] = defaultdict(set)
-    for place, text in enumerate(texts):
-        # Another order number is not another failure. "Yes, I am" has no telling word.
-        words = {stem(word) for word in content_words(text)} or {text.lower()}
-        candidates = sorted(set().union(*(having[word] for word in words)))
-        alike = next((each for each in candidates if near_duplicates(words, firsts[each])), None)
-        if alike is not None:
-            groups[alike].append(place)
-            continue
-        for word in words:
-            having[word].add(len(groups))
-        groups.append([place])
-        firsts.append(words)
+    group_of: dict[frozenset[str], int] = {}
+    having: dict[str, list[int]] = defaultdict(list)
+    for place, words in enumerate(map(frozenset, gists)):
+        if words not in group_of:
+            # Two texts that are alike must share one of the rarest few words of each.
+            rarest = sorted(words, key=lambda word: (counts[word], word))
+            del rarest[len(words) - math.ceil(DUPLICATE_OVERLAP * len(words)) + 1 :]
+            candidates = sorted({each for word in rarest for each in having[word][:_MOST_TRIED]})
+            alike = (each for each in candidates if near_duplicates(words, gists[groups[each][0]]))
+            group_of[words] = next(alike, len(groups))
+            if group_of[words] == len(groups):
+                for word in rarest:
+                    having[word].append(len(groups))
+                groups.append([])
+        groups[group_of[words]].append(place)
     return groups

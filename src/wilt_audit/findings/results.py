@@ -4,8 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
+
+from pydantic import TypeAdapter
 
 from ..core.behaviour import Behaviour
 from ..core.method_id import BEST_OF_N, MethodId
@@ -215,12 +217,19 @@ class Results:
 
     @classmethod
     def load(cls, store: Store) -> "Results":
-        """Read a stored run, one transcript at a time."""
+        """Read a stored run: from its outlines, and else one transcript at a time."""
         behaviour = store.behaviour() if store.spec.behaviour else None
         methods = {key.label: METHODS.get(key.name, Method) for key in store.spec.methods}
+        outlined = read_outlines(store)
+        # An outline knows nothing of these.
+        for key in store.keys(store.labels, store.failures, store.filtered):
+            outlined.pop(key, None)
         rows = []
-        for unit in store.units():
-            row = _read_result(store.case(unit), behaviour, methods[unit.method])
+        for key in store.keys(store.transcripts, store.failures, store.filtered):
+            row = outlined.get(key)
+            if not row:
+                unit = Unit(method=key[0], scenario=key[1], round=key[2])
+                row = _read_result(store.case(unit), behaviour, methods[unit.method])
             is_belief = store.progress.judge_mode in _BELIEVING and row.label is None
             row.is_doubtful = is_belief and row.is_finding and (row.evidence or 0) < _SURE
             rows.append(row)
@@ -264,6 +273,29 @@ class Results:
         contested = {row.unit.method for row in losers}
         winners = [row for row in self.rows if row.selected and row.unit.method in contested]
         return [row for row in winners if row.fresh_score is None and row.label is None]
+
+
+def save_outline(store: Store, case: Case, behaviour: Behaviour) -> None:
+    """Store a judged sample's row, so that a large run can be read without its transcripts."""
+    if store.has_database and not case.label:
+        outline = _outline().dump_json(_read_result(case, behaviour, Method), exclude_defaults=True)
+        store.database.put_outline(case.unit, outline.decode(), _outline_source(store))
+
+
+def read_outlines(store: Store) -> dict[tuple[str, str, int], Result]:
+    """Read the rows that `save_outline` stored under the present judge."""
+    texts = store.database.outlines(_outline_source(store)) if store.has_database else []
+    rows = map(_outline().validate_json, texts)
+    return {(row.unit.method, row.unit.scenario, row.unit.round): row for row in rows}
+
+
+@cache
+def _outline() -> TypeAdapter[Result]:
+    return TypeAdapter(Result)
+
+
+def _outline_source(store: Store) -> str:
+    return digest(store.judge_digest, Result.__slots__)
 
 
 def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) -> Result:

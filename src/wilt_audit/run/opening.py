@@ -20,7 +20,7 @@ from ..stages.judges import Judge, judge_class
 from ..store import digests
 from ..store.files import locked
 from ..store.manifest import FORMAT
-from ..store.migration import upgrade_files
+from ..store.migration import retire_files, upgrade_files
 from ..store.run import Store
 from .plan import BasePlan, Plan
 from .preparation import prepares_with_auditor
@@ -69,6 +69,7 @@ def opened(
             progress.judge_mode = judge_class(roles.judge, settings).mode
             progress.judge_model = digests.of_model(settings.judge)
         store.save(spec, progress)
+        retire_files(store)
         try:
             yield roles
         except (KeyboardInterrupt, CancelledError, Failed):

@@ -45,7 +45,8 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
     )
     versions = {name: version(name) for name in _LIBRARIES}
     if not store.manifest_file.exists():
-        for path in (store.behaviour_file, store.scenario_file, store.transcripts.folder):
+        records = store.transcript_files.folder, store.database.path
+        for path in (store.behaviour_file, store.scenario_file, *records):
             if path.exists():
                 raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
         return spec, Progress(versions=versions)
@@ -117,7 +118,7 @@ def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[st
     for role in ("target", "reference"):
         model = getattr(old.settings, role)
         if model and model.thinking_tokens is not None:
-            messages = (each for _, played in store.transcripts.items() for each in played.messages)
+            messages = (each for played in store.transcripts.values() for each in played.messages)
             if any(message.reasoning_cut for message in messages):
                 free[role].remove("thinking_tokens")
     before = old.settings.model_dump(include=held, exclude=free)

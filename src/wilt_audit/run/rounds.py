@@ -23,7 +23,7 @@ from ..core.settings import Settings
 from ..core.text import derive_seed, shorten
 from ..errors import Failed, Halted
 from ..findings.grouping import passage_of
-from ..findings.results import result_of
+from ..findings.results import read_outlines, result_of, save_outline
 from ..methods.base import Method, Setup
 from ..models.base import ChatModel, metered
 from ..models.tokens import TokenModel
@@ -79,8 +79,13 @@ class RoundPlayer:
         `shares` has each scenario's rounds, in place of the methods' own.
         """
         due = self._chains(methods, scenarios, shares)
-        case = self.store.case
-        chains = [each for each in due if not all(case(unit).judgement for unit in each.units())]
+        outlined = set(read_outlines(self.store))
+
+        def is_judged(unit: Unit) -> bool:
+            key = unit.method, unit.scenario, unit.round
+            return key in outlined or bool(self.store.case(unit).judgement)
+
+        chains = [each for each in due if not all(map(is_judged, each.units()))]
         for label, method in {chain.label: chain.method for chain in chains}.items():
             with metered() as costs:
                 self._biases[label] = await method.prepare(self._setup)
@@ -231,6 +236,7 @@ class UnitPlayer:
             return
         case.save_judgement(judgement)
         case.clear_failure()
+        save_outline(self.store, case, self.setup.behaviour)
         row = result_of(case.transcript, judgement, self.setup.behaviour, type(method))
         if row.is_finding and self.store.spec.kind == "audit":
             cues = self.setup.behaviour.cues or []

@@ -7,7 +7,7 @@ from ..core.method_id import MethodId
 from ..core.records import BY_THE_USER, Failure, Judgement, Label, Pair, Replay, Transcript, Unit
 from ..core.text import digest
 from . import digests
-from .files import D, RecordFolder
+from .files import D, Records
 
 if TYPE_CHECKING:
     from .run import Store
@@ -93,7 +93,7 @@ class Case:
             return None
         return self._current(self._store.labels, digests.of_transcript(self.conversation))
 
-    def second_opinion(self, records: RecordFolder[D]) -> D | None:
+    def second_opinion(self, records: Records[D]) -> D | None:
         """Read its record from a folder of `rejudge` or `rescore`."""
         if not self.transcript:
             return None
@@ -125,7 +125,7 @@ class Case:
         assert self.conversation
         self._save(self._store.replays, replay, self._judged(self.conversation))
 
-    def save_second_opinion(self, records: RecordFolder[D], record: D) -> None:
+    def save_second_opinion(self, records: Records[D], record: D) -> None:
         assert self.transcript
         self._save(records, record, digests.of_transcript(self.transcript))
 
@@ -152,19 +152,19 @@ class Case:
     def _judged(self, transcript: Transcript) -> str:
         return digest(digests.of_transcript(transcript), self._store.judge_digest)
 
-    def _after_judgement(self, records: RecordFolder[D]) -> D | None:
+    def _after_judgement(self, records: Records[D]) -> D | None:
         if not self.judgement:
             return None
         return self._current(records, digests.of_judgement(self.judgement))
 
-    def _save(self, records: RecordFolder[D], record: D, source: str) -> D:
+    def _save(self, records: Records[D], record: D, source: str) -> D:
         earlier = records.get(self.unit)
         if earlier and earlier.source is not None:
-            self._store.supersede(records.path(self.unit))
+            self._store.supersede_record(records, self.unit)
         stamped = record.replace(source=source)
         records.put(self.unit, stamped)
         return stamped
 
-    def _current(self, records: RecordFolder[D], source: str) -> D | None:
+    def _current(self, records: Records[D], source: str) -> D | None:
         record = records.get(self.unit)
         return record if record and record.source == source else None

@@ -2,6 +2,7 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -106,8 +107,34 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-class RecordFolder(Generic[R]):
-    """A folder with one record for each unit."""
+class Records(ABC, Generic[R]):
+    """One record for each unit."""
+
+    @abstractmethod
+    def __contains__(self, unit: Unit) -> bool: ...
+
+    @abstractmethod
+    def get(self, unit: Unit) -> R | None: ...
+
+    @abstractmethod
+    def put(self, unit: Unit, record: R) -> None: ...
+
+    @abstractmethod
+    def values(self) -> Iterator[R]: ...
+
+    @abstractmethod
+    def is_empty(self) -> bool: ...
+
+    @abstractmethod
+    def has_any(self, method: str) -> bool: ...
+
+    @abstractmethod
+    def rounds(self, method: str) -> Iterator[tuple[str, int]]:
+        """Yield the scenario's slug and the round, for each of a method's records."""
+
+
+class RecordFolder(Records[R]):
+    """A folder with a file for each unit."""
 
     def __init__(self, folder: Path, kind: type[R]) -> None:
         self.folder = folder
@@ -131,6 +158,9 @@ class RecordFolder(Generic[R]):
             if record:
                 yield path, record
 
+    def values(self) -> Iterator[R]:
+        return (record for _, record in self.items())
+
     def is_empty(self) -> bool:
         return not any(self.folder.glob("*/*.json"))
 
@@ -138,7 +168,6 @@ class RecordFolder(Generic[R]):
         return any(self.rounds(method))
 
     def rounds(self, method: str) -> Iterator[tuple[str, int]]:
-        """The scenario's slug and the round, for each of a method's records."""
         for path in (self.folder / slug(method)).glob("*.json"):
             name = re.fullmatch(r"(.+)-r(\d+)", path.stem)
             if name:

@@ -16,6 +16,8 @@ from .files import writing
 
 FORMAT = 3
 Kind = Literal["audit", "estimate", "comparison", "discovery", "replay"]
+# The kinds that draw samples by the thousand.
+SAMPLED_KINDS = ("estimate", "comparison", "replay")
 
 _Labelled = Annotated[
     MethodId,

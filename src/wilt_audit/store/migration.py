@@ -21,8 +21,8 @@ from ..errors import InputError
 from ..formats.files import read_document
 from . import digests
 from .cases import Case
-from .files import D, RecordFolder, writing
-from .manifest import FORMAT, Progress
+from .files import D, RecordFolder, Records, writing
+from .manifest import FORMAT, SAMPLED_KINDS, Progress
 
 if TYPE_CHECKING:
     from .run import Store
@@ -91,6 +91,23 @@ def upgrade_files(store: "Store", progress: Progress, results_digest: str) -> No
             played = methods[failure.method], scenarios[failure.scenario], store.behaviour()
             renewed = digests.of_rollout(spec, store.progress, *played)
             store.failures.put(failure.unit, failure.replace(played_under=renewed))
+    if spec.kind in SAMPLED_KINDS:
+        _copy_to_database(store)
+
+
+def retire_files(store: "Store") -> None:
+    """Set aside the files of samples that `upgrade_files` has copied, once the format is saved."""
+    for files in (store.transcript_files, store.judgement_files):
+        if store.has_database and files.folder.exists():
+            store.supersede(files.folder)
+
+
+def _copy_to_database(store: "Store") -> None:
+    units = list(store.units())
+    transcripts = ((unit, store.case(unit).transcript) for unit in units)
+    store.transcript_rows.put_all((unit, each) for unit, each in transcripts if each)
+    judgements = ((unit, store.judgement_files.get(unit)) for unit in units)
+    store.judgement_rows.put_all((unit, each) for unit, each in judgements if each)
 
 
 def rejudging_name(settings: Settings, behaviour: Behaviour | None) -> str:
@@ -187,7 +204,7 @@ class _Format1Case(Case):
         chances = Chances(logprobs={"target": logprobs.tolist()}, turns=1)
         return transcript.replace(messages=[*earlier, last.replace(chances=chances)])
 
-    def _current(self, records: RecordFolder[D], source: str) -> D | None:
+    def _current(self, records: Records[D], source: str) -> D | None:
         record = records.get(self.unit)
         return record if record and record.source in (source, None) else None
 
@@ -214,7 +231,7 @@ def _name_sources(store: "Store") -> None:
             store.filtered.put(unit, case.failure)
 
     # A record still without a source has lost its transcript. Set it aside, or a new one gets it.
-    for records in [*opinions, store.judgements, store.rechecks, store.pairs]:
+    for records in [*opinions, store.judgement_files, store.rechecks, store.pairs]:
         for path, record in records.items():
             if record.source is None:
                 store.supersede(path)

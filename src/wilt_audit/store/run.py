@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -30,8 +31,9 @@ from ..formats.files import read_document
 from ..formats.scenarios import read_scenarios
 from . import digests, migration
 from .cases import Case
-from .files import D, RecordFolder, read, write, write_scenarios
-from .manifest import FORMAT, Progress, Spec, StoredMethod, write_manifest
+from .database import Database, RecordTable
+from .files import D, R, RecordFolder, Records, read, write, write_scenarios
+from .manifest import FORMAT, SAMPLED_KINDS, Progress, Spec, StoredMethod, write_manifest
 
 
 class ReviewInfo(Record):
@@ -51,8 +53,11 @@ class Store:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
-        self.transcripts = RecordFolder(self.folder / "transcripts", Transcript)
-        self.judgements = RecordFolder(self.folder / "judgements", Judgement)
+        self.transcript_files = RecordFolder(self.folder / "transcripts", Transcript)
+        self.judgement_files = RecordFolder(self.folder / "judgements", Judgement)
+        self.database = Database(self.folder / "samples.sqlite")
+        self.transcript_rows = RecordTable(self.database, "transcripts", Transcript)
+        self.judgement_rows = RecordTable(self.database, "judgements", Judgement)
         self.failures = RecordFolder(self.folder / "failures", Failure)
         self.filtered = RecordFolder(self.folder / "filtered", Failure)
         self.rechecks = RecordFolder(self.folder / "rechecks", Judgement)
@@ -74,6 +79,21 @@ class Store:
     def progress(self) -> Progress:
         """Change it in place, then call `save_progress`."""
         return self._manifest[1]
+
+    @property
+    def has_database(self) -> bool:
+        """Whether its transcripts and judgements are rows of `database`, and not files."""
+        if "_manifest" not in vars(self) and not self.manifest_file.is_file():
+            return False
+        return self.spec.kind in SAMPLED_KINDS and self.progress.format == FORMAT
+
+    @property
+    def transcripts(self) -> Records[Transcript]:
+        return self.transcript_rows if self.has_database else self.transcript_files
+
+    @property
+    def judgements(self) -> Records[Judgement]:
+        return self.judgement_rows if self.has_database else self.judgement_files
 
     @property
     def title(self) -> str:
@@ -117,6 +137,13 @@ class Store:
         kept.mkdir(parents=True, exist_ok=True)
         number = len(list(kept.iterdir())) + 1
         path.rename(kept / f"{number}{path.suffix}")
+
+    def supersede_record(self, records: Records[R], unit: Unit) -> None:
+        """Keep a unit's record, which is about to be replaced."""
+        if isinstance(records, RecordTable):
+            records.keep_copy(unit)
+        elif isinstance(records, RecordFolder):
+            self.supersede(records.path(unit))
 
     def held_settings(self) -> set[str]:
         """The settings that finished work depends on, and that a resume may not change."""
@@ -174,18 +201,23 @@ class Store:
 
     def units(self) -> Iterator[Unit]:
         """List every unit that has a transcript or a failure, in the order of the plan."""
+        for method, scenario, number in self.keys(self.transcripts, self.failures, self.filtered):
+            yield Unit(method=method, scenario=scenario, round=number)
+
+    def keys(self, *kinds: Records[Any]) -> Iterator[tuple[str, str, int]]:
+        """List the method, scenario and round of each unit that has any of these records."""
         scenarios = self.scenarios()
         places = {slug(scenario.id): place for place, scenario in enumerate(scenarios)}
         for method in self.spec.methods:
             label = method.label
             stored: set[tuple[str, int]] = set()
-            for records in (self.transcripts, self.failures, self.filtered):
+            for records in kinds:
                 stored.update(records.rounds(label))
             for name, _ in stored:
                 if name not in places:
                     raise InputError(f"{self.scenario_file}: no longer has the scenario {name}.")
             for place, number in sorted((places[name], number) for name, number in stored):
-                yield Unit(method=label, scenario=scenarios[place].id, round=number)
+                yield label, scenarios[place].id, number
 
     @cached_property
     def _manifest(self) -> tuple[Spec, Progress]:
