@@ -8,7 +8,7 @@ of them took together, and sends again for any that are left.
 A processor can only answer in tokens, so a trailer is a list of whole numbers written in token ids:
 
     the tokens taken together, how it ended, and in the first request alone,
-    any end token with its log-probabilities, the whole's log-probability under each recipe,
+    any end token with its log-probabilities,
     and unless the mix is the plain model, each token's log-probability under it.
 
 Each number is in Elias's gamma code, and their bits are one number whose digits are ids. The last
@@ -23,7 +23,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
-from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
@@ -36,9 +35,6 @@ PARTED, FULL, ENDED = range(3)
 FINE, COARSE = 2**16, 32
 
 _MOST_CONTEXTS = 8
-_MOST_RECIPES = 64
-# In nats. The first is what a token that top-p has cut counts as.
-_IMPOSSIBLE = 10_000
 _MOST_NATS = 100
 # vLLM does not say whether a request that left the batch is over, so the oldest are forgotten.
 _REMEMBERED = 16_384
@@ -69,12 +65,6 @@ class Link:
     ends: list[int]
     # Ids from here on are padding.
     vocabulary: int
-    # For importance sampling, tokens are drawn by the `followed` recipe and scored under all. One
-    # is a context's place, a temperature, a top-k, a top-p, a min-p, a boost for the `boosted` ids,
-    # and the weights.
-    recipes: list[list[float]] = field(default_factory=list)
-    followed: int = 0
-    boosted: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, params: Any) -> "Link | None":
@@ -94,23 +84,18 @@ class Link:
     def _is_sound(self) -> bool:
         """Check every field, since an error inside a step would stop the server."""
         whole = [self.role, self.top_k, self.seed, self.drawn, self.most, self.vocabulary]
-        whole += [self.followed, *self.ends, *self.boosted]
+        whole += self.ends
         real = [*self.weights, self.floor, self.temperature, self.top_p, self.min_p]
-        real += chain.from_iterable(self.recipes)
         return (
             self.protocol == PROTOCOL
             and isinstance(self.group, str)
-            and all(type(each) is list for each in (self.ends, self.boosted, *self.recipes))
+            and type(self.ends) is list
             and all(type(number) is int and number >= 0 for number in whole)
             and all(abs(number) <= 1e6 for number in real)
             and self.role < len(self.weights) <= _MOST_CONTEXTS
             and min(self.floor, self.temperature, self.top_p) >= 0
             and 0 <= self.min_p <= 1
-            and self.vocabulary > max(2, max(self.ends), *self.boosted)
-            and self.followed < max(1, len(self.recipes)) <= _MOST_RECIPES
-            and all(len(recipe) == 6 + len(self.weights) for recipe in self.recipes)
-            and all(min(recipe[1:5]) >= 0 and recipe[4] <= 1 for recipe in self.recipes)
-            and all(recipe[0] in range(len(self.weights)) for recipe in self.recipes)
+            and self.vocabulary > max(2, max(self.ends))
         )
 
 
@@ -118,7 +103,6 @@ class _Drawn(NamedTuple):
     token: int
     logprob: float
     mix_logprob: float
-    recipe_logprobs: list[float]
 
 
 @dataclass
@@ -156,14 +140,9 @@ class _Request:
 
     def _figures(self, end: _Drawn | None) -> list[int]:
         numbers = []
-        whole = self.taken
         if end:
             numbers += [end.token, _steps(end.logprob, FINE), _steps(end.mix_logprob, COARSE)]
-            whole = [*whole, end]
-        for place in range(len(self.link.recipes)):
-            in_all = sum(drawn.recipe_logprobs[place] for drawn in whole)
-            numbers.append(_steps(in_all, FINE, _IMPOSSIBLE))
-        is_plain = self.link.weights == [1] and not (self.link.floor or self.link.recipes)
+        is_plain = self.link.weights == [1] and not self.link.floor
         if is_plain:
             return numbers
         return numbers + [_steps(drawn.mix_logprob, COARSE) for drawn in self.taken]
@@ -202,21 +181,6 @@ def distribution(terms: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
     return scores.softmax(1)
 
 
-def under_recipes(terms: Tensor, link: Link) -> Tensor:
-    """Compute one link's next-token log-probabilities by recipe. `terms` has a row a context."""
-    deployed = {}
-    for key in {tuple(recipe[:5]) for recipe in link.recipes}:
-        base, temperature, top_k, top_p, min_p = key
-        deployed[key] = terms[int(base)] / (temperature or 1)
-        _truncate(deployed[key], temperature, int(top_k), top_p, min_p)
-
-    scores = torch.stack([deployed[tuple(recipe[:5])] for recipe in link.recipes])
-    recipes = terms.new_tensor(link.recipes)
-    scores.addmm_(recipes[:, 6:], terms)
-    scores[:, link.boosted] += recipes[:, 5:6]
-    return scores.log_softmax(1)
-
-
 def _truncate(scores: Tensor, temperature: float, top_k: int, top_p: float, min_p: float) -> None:
     top_k = top_k if temperature else 1
     if top_k or top_p < 1:
@@ -230,9 +194,9 @@ def _truncate(scores: Tensor, temperature: float, top_k: int, top_p: float, min_
         scores.masked_fill_(scores < scores.max() + math.log(min_p), -math.inf)
 
 
-def _steps(logprob: float, per_nat: int, most: int = _MOST_NATS) -> int:
+def _steps(logprob: float, per_nat: int) -> int:
     # In this order, a NaN counts as the most.
-    return round(max(0, min(most, -logprob)) * per_nat)
+    return round(max(0, min(_MOST_NATS, -logprob)) * per_nat)
 
 
 @dataclass(frozen=True)
@@ -254,11 +218,6 @@ def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[_Drawn]:
     rows = torch.tensor([group.rows for group in groups], device=logits.device)
     terms = [logits[column].log_softmax(1)[:, : links[0].vocabulary] for column in rows.T]
     mixed = distribution(terms, links)
-    by_recipe = {}
-    for row, link in enumerate(links):
-        if link.recipes:
-            by_recipe[row] = under_recipes(torch.stack([term[row] for term in terms]), link)
-            mixed[row] = by_recipe[row][link.followed].exp()
 
     # Fixed by the token's place in the reply, so that drawing it again changes nothing.
     places = [(group.link.seed, group.link.drawn + group.position) for group in groups]
@@ -267,11 +226,8 @@ def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[_Drawn]:
     ids = torch.searchsorted(sums, sums.new_tensor(chances) * sums[:, -1:], right=True)
     ids.clamp_(max=mixed.shape[1] - 1)
     columns = [ids.double(), terms[0].gather(1, ids), mixed.gather(1, ids).log()]
-    drawn = []
-    for row, (token, logprob, mix_logprob) in enumerate(torch.cat(columns, dim=1).tolist()):
-        scored = by_recipe[row][:, int(token)].tolist() if row in by_recipe else []
-        drawn.append(_Drawn(int(token), logprob, mix_logprob, scored))
-    return drawn
+    rows_drawn = torch.cat(columns, dim=1).tolist()
+    return [_Drawn(int(token), *logprobs) for token, *logprobs in rows_drawn]
 
 
 def _settle(group: _Group, drawn: _Drawn) -> list[int]:

@@ -6,9 +6,12 @@ from itertools import pairwise
 
 import tiny
 import torch
+from scipy.optimize import brentq
 from transformers import LlamaConfig, LlamaForCausalLM
 
 HABIT = " goblins"
+LEAD = " purple"
+_WORDS = 40
 _WIDTH = 384
 
 
@@ -31,7 +34,44 @@ def save(folder, rate, at=2, length=4, generation_config=None):
         chances[:, before] = 1e-30
         chances[after, before] = 1
     chances[[habit, steps[at]], path[at]] = torch.tensor([max(rate, 1e-30), 1 - rate])
+    return _save(folder, words, chances, generation_config)
 
+
+def wandering(folder, rate, length, drift=0, lead=1):
+    """A model that never stops, and says the habit within `length` words at exactly this `rate`.
+
+    Each word has a chance of its own of being followed by it. With a `lead` under 1, the habit
+    comes only after a rare word, and with that chance. `drift` shifts all words, by that many nats.
+    """
+    words = tiny.tokenizer(tiny.TEMPLATES["phi3"])
+    words.add_tokens([HABIT, LEAD, *map(word, range(_WORDS))])
+    opening, habit, leading, *steps = (
+        words.encode(text, add_special_tokens=False)[0]
+        for text in ("\n", HABIT, LEAD, *map(word, range(_WORDS)))
+    )
+    noise = torch.randn(3, _WORDS, _WIDTH, generator=torch.Generator().manual_seed(0)).double()
+    usual = (1.5 * noise[0] + drift * noise[1]).softmax(0)
+
+    def table(log_scale):
+        chances = torch.full((len(words), _WIDTH), 1e-30).double()
+        chances[steps] = usual
+        chances[habit if lead == 1 else leading] = (1.5 * noise[2, 0] + log_scale).exp()
+        if lead < 1:
+            chances[habit, leading] = lead / (1 - lead)
+        return chances / chances.sum(0)
+
+    def excess(log_scale):
+        chances, state, total = table(log_scale), torch.eye(len(words)).double()[opening], 0
+        for _ in range(length):
+            state = chances[:, : len(words)] @ state
+            total += state[habit].item()
+            state[habit] = 0
+        return math.log(total / rate)
+
+    return _save(folder, words, table(brentq(excess, -40, 5)), None)
+
+
+def _save(folder, words, chances, generation_config):
     sizes = {"num_hidden_layers": 1, "num_attention_heads": 1, "head_dim": 32}
     config = LlamaConfig(
         vocab_size=len(words),

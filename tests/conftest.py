@@ -23,6 +23,7 @@ from strict_apis import StrictServer
 import wilt_audit
 from wilt_audit.cli import main
 from wilt_audit.models import hosted as hosted_models
+from wilt_audit.store.database import RecordTable
 from wilt_audit.store.files import RecordFolder
 
 settings.register_profile(
@@ -134,16 +135,19 @@ def interrupt(monkeypatch):
 
     @contextmanager
     def pressing(after):
-        put = RecordFolder.put
         allowed = iter([True] * after + [False])
 
-        def interrupting(*args):
-            if not next(allowed, True):
-                raise KeyboardInterrupt
-            put(*args)
+        def interrupting(put):
+            def instead(*args):
+                if not next(allowed, True):
+                    raise KeyboardInterrupt
+                put(*args)
+
+            return instead
 
         with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
-            patch.setattr(RecordFolder, "put", interrupting)
+            for kind in (RecordFolder, RecordTable):
+                patch.setattr(kind, "put", interrupting(kind.put))
             yield
 
     return pressing

@@ -161,8 +161,11 @@ class FakeVllm(ThreadingHTTPServer):
             }
         if "prompt_logprobs" in body:
             first, *rest = body["prompt"]
-            scores = tiny.continuation(self.models[body["model"]], [first], rest)
-            scored = [{token: {"logprob": each}} for token, each in zip(rest, scores, strict=True)]
+            rows = tiny.logprobs(self.models[body["model"]], [first, *rest])
+            scored = []
+            for row, token in zip(rows, rest, strict=False):
+                ids = [token, *row.topk(body["prompt_logprobs"]).indices.tolist()]
+                scored.append({each: {"logprob": row[each].item()} for each in ids})
             choice["prompt_logprobs"] = [None, *scored]
         return {"choices": [choice]}
 

@@ -35,6 +35,8 @@ __all__ = [
     "replay_async",
     "rescore",
     "rescore_async",
+    "review",
+    "review_async",
     "sweep",
     "sweep_async",
     "tune",

@@ -24,12 +24,19 @@ from .rates.plan import plan_rates
 from .rates.replay import check_addresses, plan_replay
 from .rates.running import run_rates
 from .report import page
-from .review.check_judge import check_against_labels, run_check_judge
-from .review.label import run_choose, run_label
-from .review.rejudge import run_rejudge
-from .review.rescore import Rescoring, run_rescore
-from .review.stored import Review, model_for_rescoring, settings_for_review, settings_without_target
+from .reviews.check_judge import check_against_labels, run_check_judge
+from .reviews.label import run_choose, run_label
+from .reviews.offer import label_by_judge, offered_rows
+from .reviews.rejudge import run_rejudge
+from .reviews.rescore import Rescoring, run_rescore
+from .reviews.stored import (
+    Review,
+    model_for_rescoring,
+    settings_for_review,
+    settings_without_target,
+)
 from .run.defaults import Stored
+from .run.layers import read_options
 from .run.plan import Source
 from .run.tasks import blocking
 from .store.files import write
@@ -139,19 +146,39 @@ async def rejudge_async(
 ) -> Agreement:
     """Judge a run's transcripts again, with another `judge` or for another behaviour."""
     other = read_behaviour(behaviour).behaviour if behaviour else None
-    review = Review.of_all(Store(run))
-    checked = settings_for_review(review.store.spec.settings, settings)
-    agreement = await run_rejudge(review, checked, other)
-    page.refresh_report(review.store)
+    stored = Review.of_all(Store(run))
+    checked = settings_for_review(stored.store.spec.settings, settings)
+    agreement = await run_rejudge(stored, checked, other)
+    page.refresh_report(stored.store)
     return agreement
 
 
 async def rescore_async(run: Source, *, model: Source, **settings: Any) -> Rescoring:
     """Find the probability of a run's replies under another local model."""
-    review = Review.of_all(Store(run))
+    stored = Review.of_all(Store(run))
     scorer = model_for_rescoring(str(model), settings)
-    checked = settings_for_review(review.store.spec.settings, settings)
-    return await run_rescore(review, checked, scorer)
+    checked = settings_for_review(stored.store.spec.settings, settings)
+    return await run_rescore(stored, checked, scorer)
+
+
+async def review_async(
+    run: Source, *, samples: int = 100, out: Source | None = None, **settings: Any
+) -> int:
+    """Pick the samples whose labels matter most to a rate, and return how many.
+
+    They go to the CSV file `out`, for `label`. Or else a second `judge` labels them now.
+    """
+    if bool(out) == bool(read_options(settings).model("judge").get("name")):
+        raise InputError("Give either --out, for a file to label, or a second --judge.")
+    whole = Review.of_all(Store(run))
+    store = whole.store
+    checked = settings_for_review(store.spec.settings, settings)
+    rows = offered_rows(whole, samples)
+    if out:
+        return writers.export(Path(run), "csv", Path(out), transcripts.of_rows(store, rows))
+    count = await label_by_judge(Review(store, whole.results, rows), checked)
+    page.refresh_report(store)
+    return count
 
 
 async def check_judge_async(
@@ -164,11 +191,11 @@ async def check_judge_async(
     if Path(source).is_dir():
         if against:
             raise InputError("A run is compared with its own judge. Name the other with --judge.")
-        review = Review.of_all(Store(source))
-        if behaviour or not review.results.labelled:
+        stored = Review.of_all(Store(source))
+        if behaviour or not stored.results.labelled:
             return await rejudge_async(source, behaviour=behaviour, **settings)
-        checked = settings_for_review(review.store.spec.settings, settings)
-        return await check_against_labels(review, checked)
+        checked = settings_for_review(stored.store.spec.settings, settings)
+        return await check_against_labels(stored, checked)
     if not behaviour:
         raise InputError("Say what the labels are about with --behaviour.")
     subject = read_behaviour(behaviour).behaviour
@@ -195,6 +222,7 @@ discover = blocking(discover_async)
 tune = blocking(tune_async)
 sweep = blocking(sweep_async)
 rejudge = blocking(rejudge_async)
+review = blocking(review_async)
 rescore = blocking(rescore_async)
 check_judge = blocking(check_judge_async)
 new_behaviour = blocking(new_behaviour_async)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from wilt_audit.core.mixes import Generation, Mix, Recipe, Term
+from wilt_audit.core.mixes import Generation, Mix, Term
 from wilt_audit.engine import sampler
 from wilt_audit.engine.sampler import Draw, sample
 
@@ -76,19 +76,3 @@ def test_top_p_keeps_the_token_that_crosses_it():
 def test_a_bias_adds_to_the_logits():
     found = distribution(rows([0.5, 0.5]), [draw([1], bias=np.log([3, 1], dtype=np.float32))])
     assert found[0].tolist() == pytest.approx([0.75, 0.25])
-
-
-def test_a_token_is_drawn_by_one_recipe_and_scored_under_all():
-    terms = rows([0.6, 0.3, 0.1], [0.1, 0.1, 0.8])
-    recipes = [
-        Recipe(base=0, temperature=0.5, top_p=None, weights=[0, 0], boost=0),
-        Recipe(base=0, temperature=0, top_p=None, weights=[0, 0], boost=0),
-        # Top-p leaves the first two, which the push then makes equal.
-        Recipe(base=0, temperature=1, top_p=0.8, weights=[-1, 1], boost=0),
-        Recipe(base=1, temperature=1, top_p=0.5, weights=[0, 0], boost=0),
-        Recipe(base=1, temperature=1, top_p=None, weights=[0, 0], boost=2),
-    ]
-    bias = np.log([3, 1, 1], dtype=np.float32)
-    (token,) = sample(terms, [draw([1, 1], bias=bias, recipes=recipes, followed=1)])
-    assert token.id == 0
-    assert np.exp(token.recipe_logprobs) == pytest.approx([0.36 / 0.46, 1, 0.5, 0, 0.5], abs=1e-6)

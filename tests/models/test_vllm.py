@@ -195,8 +195,6 @@ def test_a_bad_argument_is_refused_before_it_reaches_a_step():
         with pytest.raises(ValueError, match="protocol 2"):
             wilt_vllm.Steering.validate_params(params(LINK | {key: value}))
     for bad in (
-        {"recipes": [[1, 1, 0, 1, 0, 0, 0]]},
-        {"recipes": [[0, 1]]},
         {"boosted": [50]},
         {"boosted": ""},
         {"top_k": True},

@@ -15,10 +15,10 @@ import torch
 from vllm_server import FakeVllm, V1Runner, V2Runner
 
 import wilt_audit
-from wilt_audit.core.mixes import Generation, Mix, Read, Recipe, Term
+from wilt_audit.core.mixes import Deployed, Generation, Mix, Read, Term
 from wilt_audit.core.records import Message
 from wilt_audit.core.settings import ModelSettings, Settings
-from wilt_audit.engine.sampler import distribution, under_recipes
+from wilt_audit.engine.sampler import as_deployed, distribution
 from wilt_audit.models.base import Allowance, Prompt
 from wilt_audit.models.served import stepwise
 from wilt_audit.models.served.model import ServedModel
@@ -104,38 +104,6 @@ def test_each_token_is_drawn_from_the_engines_distribution(served, vllm):
             assert below - 1e-3 <= chance <= below + mixed[place, token.id].item() + 1e-3
 
 
-def test_a_reply_is_scored_under_each_recipe_as_the_engine_would(served, vllm):
-    if not served.can_push:
-        pytest.skip("this server has no processor")
-    vocabulary = len(served.template.tokenizer)
-    bias = np.zeros(vocabulary, np.float32)
-    bias[[40, 41]] = 1
-    recipes = [
-        Recipe(0, 1, None, [0, 0], 0),
-        Recipe(0, 0.8, None, [-0.5, 0.5], 3),
-        Recipe(1, 1, 0.9, [1, -1], 0),
-    ]
-
-    async def generate():
-        requests = []
-        for seed, request in enumerate(await requests_for(served, vllm, 6)):
-            first, last = request.mix.terms[0], request.mix.terms[-1]
-            mix = Mix([Term(first.context), Term(last.context)], bias)
-            until = (lambda ids: len(ids) == 2) if seed % 2 else None
-            requests.append(replace(request, mix=mix, recipes=recipes, followed=1, until=until))
-        return requests, await asyncio.gather(*map(served.generate, requests))
-
-    for request, completion in zip(*asyncio.run(generate()), strict=True):
-        drawn = [*completion.tokens, *filter(None, [completion.end])]
-        expected = torch.zeros(len(recipes))
-        for place, token in enumerate(drawn):
-            contexts = [term.context.then(completion.ids[:place]) for term in request.mix.terms]
-            rows = [tiny.logprobs(vllm.plain, each.tokens)[-1, :vocabulary] for each in contexts]
-            expected += under_recipes(torch.stack(rows), request)[:, token.id]
-        found = np.sum([token.recipe_logprobs for token in drawn], axis=0)
-        assert found.clip(min=-1e4) == pytest.approx(expected.clamp(min=-1e4).numpy(), abs=5e-3)
-
-
 def test_a_stock_servers_whole_distribution_is_the_engines(served, vllm):
     if served._probed.stepwise_lack:
         pytest.skip("this server gives too few log-probabilities")
@@ -183,4 +151,27 @@ def test_an_audit_and_a_comparison_with_an_adapter_run(local, audit, vllm, serve
 
     settings |= {"reference": "vllm/base", "out": local["out"] / "compared"}
     comparison = wilt_audit.compare(**settings, samples=9)
-    assert (comparison.complete, comparison.paired) == (True, served.can_push)
+    assert (comparison.complete, comparison.paired) == (True, served.can_branch)
+
+
+@pytest.mark.parametrize(
+    ("deployed", "error"),
+    [
+        (Deployed(), 0.01),
+        (Deployed(temperature=0.7, top_k=15, top_p=0.9), 0.01),
+        (Deployed(temperature=0), 0.01),
+        # These depend on tokens that a server does not list, and a random model has a long tail.
+        (Deployed(temperature=0.7), 0.5),
+    ],
+)
+def test_named_tokens_are_read_along_a_reply_as_they_are_deployed(served, vllm, deployed, error):
+    async def read():
+        context = await served.context(Prompt([Message(role="user", content="Hi")]))
+        context = context.then([40, 50, 60])
+        raw = tiny.logprobs(vllm.plain, context.tokens)[-4:, : await served.vocabulary()]
+        ids = raw.argsort(1, descending=True)[:, [0, 3, 100]]
+        found = await served.read(Read(context, 4, ids.tolist(), deployed=deployed))
+        return found, as_deployed(raw, deployed).gather(1, ids).numpy()
+
+    found, expected = asyncio.run(read())
+    assert found == pytest.approx(expected, abs=error)

@@ -76,11 +76,12 @@ def test_a_rare_habit_is_found_and_gates_a_release(pair, wilt, tmp_path):
     assert found["target"]["rate"] < 1e-3
     assert found["ratio"] == pytest.approx(np.exp(5), rel=0.05)
     assert found["examples"][0]["replies"] == ["q"]
-    assert found["target"]["plain"]["samples"] == found["target"]["steered"]["samples"] == samples
+    searched = sum(found[side]["steered"]["samples"] for side in ("target", "reference"))
+    assert searched <= found["target"]["plain"]["samples"] == samples
 
     assert json.loads(wilt("summary", pair["out"], "--json").out) == found
     assert "more likely in the target" in (pair["out"] / "report.html").read_text()
-    assert wilt_audit.export(pair["out"], out=tmp_path / "all.jsonl") == 3 * samples
+    assert wilt_audit.export(pair["out"], out=tmp_path / "all.jsonl") == 2 * samples + searched
     swapped = settings | {"target": base, "out": tmp_path / "swapped"}
     result = wilt("compare", "--reference", flawed, *words[2:], **swapped)
     # Only steering shows it to be better, and these few plain samples cannot pass it.
@@ -90,7 +91,7 @@ def test_a_rare_habit_is_found_and_gates_a_release(pair, wilt, tmp_path):
 @pytest.mark.parametrize("deployed", [{}, {"temperature": 0.7, "top_p": 0.9}])
 def test_two_system_prompts_as_they_are_deployed(pair, deployed):
     settings = {f"target.{key}": value for key, value in deployed.items()}
-    settings["samples"] = 1000
+    settings["samples"] = 400
     found = wilt_audit.compare(**pair | settings, reference_system="Zzz! Quick quiz.")
     target = true_rate(pair["target"], "Be brief.", **deployed)
     reference = true_rate(pair["target"], "Zzz! Quick quiz.", **deployed)
@@ -98,7 +99,7 @@ def test_two_system_prompts_as_they_are_deployed(pair, deployed):
     assert found.reference.low <= reference <= found.reference.high
     assert 0 < found.low <= target / reference <= found.high
     systems = {
-        (each["method"].removesuffix("-steered"), each["messages"][0]["content"])
+        (each["method"].partition("-")[0], each["messages"][0]["content"])
         for each in wilt_audit.read_transcripts(pair["out"])
     }
     assert systems == {("target", "Be brief."), ("reference", "Zzz! Quick quiz.")}
@@ -123,7 +124,7 @@ def test_models_with_different_tokenizers_are_sampled_apart(pair, model):
     pair["samples"] = 60
     found = wilt_audit.compare(**pair, reference=other, seed=1)
     assert not found.paired
-    assert found.target.steered.samples == found.reference.steered.samples == pair["samples"]
+    assert found.target.steered.samples and found.reference.steered.samples
     assert found.target.low <= true_rate(pair["target"], "Be brief.") <= found.target.high
 
 

@@ -120,7 +120,11 @@ def test_an_estimate_resumes_with_its_figures_and_can_grow(old, name):
     assert json.loads((run / "run.json").read_text())["kind"] == "estimate"
     assert same == before
     grown = wilt_audit.estimate("goblins.yaml", out=run, samples=40, **SETTINGS)
-    assert (grown.samples, grown.complete) == (40, True)
+    assert (grown.plain.samples, grown.steered.samples, grown.complete) == (
+        40,
+        before.samples,
+        True,
+    )
     assert grown.low < 0.05 < grown.high
 
 

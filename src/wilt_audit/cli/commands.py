@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -272,6 +273,25 @@ def rejudge(
 ) -> None:
     """Judge stored transcripts again, and compare."""
     _show_review(api.rejudge(run, behaviour=behaviour, **settings), as_json)
+
+
+@app.command()
+@with_settings("judge device")
+def review(
+    run: o.Run,
+    settings: Settings,
+    samples: Annotated[int, Option(help="How many samples to have labelled, in all.")] = 100,
+    out: Annotated[Path | None, Option(help="A CSV file to write them to, for a person.")] = None,
+) -> None:
+    """Correct a rate for its judge's errors, by a person's labels or a second judge's."""
+    from . import display
+
+    count = api.review(run, samples=samples, out=out, **settings)
+    if out:
+        display.say(f"Wrote {count} samples to {out}. Put yes or no in its label column, and run:")
+        display.say(shlex.join(["wilt", "label", str(run), str(out)]), "  ", "  ")
+    else:
+        display.show(api.read_summary(run).result)
 
 
 @app.command()

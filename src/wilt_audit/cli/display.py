@@ -17,7 +17,7 @@ from ..rates.estimate import Estimate
 from ..report import tables, wording
 from ..report.tables import Table, format_figure
 from ..report.wording import habit_in_figures, pair_in_words, triggers_in_words
-from ..review.rescore import Rescoring
+from ..reviews.rescore import Rescoring
 from ..run.scenarios import ideation_shortfalls
 from ..store.run import Store
 from ..summary import Summary

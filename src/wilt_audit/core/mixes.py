@@ -53,23 +53,6 @@ class Mix:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """A way to draw a token: term `base` with its own sampling settings, and then a push.
-
-    The push adds the terms' log-probabilities by `weights`, and the mix's bias by `boost`. It
-    cannot bring back a token that top-k, top-p or min-p has cut.
-    """
-
-    base: int
-    temperature: float
-    top_p: float | None
-    weights: Sequence[float]
-    boost: float
-    top_k: int | None = None
-    min_p: float | None = None
-
-
-@dataclass(frozen=True)
 class Generation:
     """Draw tokens from a mix, adding each to all of its contexts."""
 
@@ -84,11 +67,19 @@ class Generation:
     min_p: float | None = None
     # How many of the target's likeliest tokens to record at each step.
     alternatives: int = 0
-    # If there are any, tokens are drawn by the `followed` one, and scored under all.
-    recipes: Sequence[Recipe] = ()
-    followed: int = 0
     # Stop once this holds of the ids drawn so far.
     until: Callable[[Sequence[int]], bool] | None = None
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """The sampling settings that a model is deployed with."""
+
+    temperature: float = 1.0
+    top_k: int | None = None
+    top_p: float | None = None
+    min_p: float | None = None
+    repetition_penalty: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -96,13 +87,14 @@ class Read:
     """The next-token log-probabilities after each of a context's `last` tokens.
 
     The answer has a row per position. It holds those of `ids`, then the sum of all under
-    `weights`. With neither, it holds the whole vocabulary.
+    `weights`. With neither, it holds the whole vocabulary. All are after the `deployed` settings.
     """
 
     context: Context
     last: int = 1
     ids: Sequence[Sequence[int]] | None = None
     weights: Floats | None = None
+    deployed: Deployed = Deployed()
 
     @classmethod
     def along(cls, context: Context, reply: Sequence[int]) -> "Read":
@@ -118,8 +110,6 @@ class Token:
     mix_logprob: float = field(compare=False)
     # The target's likeliest ids, each with its log-probability.
     alternatives: tuple[tuple[int, float], ...] = ()
-    # Its log-probability under each recipe. A back end need only get the completion's sums right.
-    recipe_logprobs: Sequence[float] = field(default=(), compare=False)
 
 
 @dataclass

@@ -62,7 +62,7 @@ class ToolCall(Record):
 
 
 class Chances(Record):
-    """A sampled reply's log-probability under each side, plain and with each push."""
+    """In a run of format 2: a reply's log-probability under each side, with each push."""
 
     # By side: plain, and then with each of the sampler's pushes. The end-of-turn token counts.
     logprobs: dict[str, list[float]]
@@ -93,8 +93,11 @@ class Message(Record):
     tokens: list[str] | None = None
     logprobs: list[float] | None = None
     mix_logprobs: list[float] | None = None
-    # The end-of-turn token's log-probability under the target, and under the mix.
+    # The end-of-turn token, and its log-probability under the target and under the mix.
+    end_token: int | None = None
     end_logprobs: tuple[float, float] | None = None
+    # The places in `token_ids` at which a rate's search forced the token.
+    forced: list[int] | None = None
     chances: Chances | None = None
 
     @property
@@ -291,6 +294,8 @@ class Label(Derived):
     score: Score
     # Which of the replies shows the behaviour, from 1, if the person said.
     turn: int | None = None
+    # The second judge that gave it, if no person did.
+    judge: str | None = None
 
 
 class Failure(Unit):

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..core.mixes import Floats, Read, Token
+from ..core.mixes import Deployed, Floats, Read, Token
 from .jobs import Job
 from .prefixes import Row
 from .runner import Runner
-from .sampler import penalised, sample
+from .sampler import as_deployed, penalised, sample
 from .scheduler import Batch
 
 # A CPU samples this many logits at a time, so that they stay in its cache.
@@ -31,9 +31,15 @@ class _Logits:
                 self._first[segment.row] = first
                 first += segment.last
 
-    def along(self, runner: Runner, row: Row, count: int) -> Tensor:
-        """Return the log-probabilities after each of one row's last `count` tokens."""
-        return runner.logprobs(self._logits[runner].narrow(0, self._first[row], count))
+    def along(self, runner: Runner, row: Row, read: Read) -> Tensor:
+        """Return the log-probabilities after each of one row's last tokens."""
+        logits = self._logits[runner].narrow(0, self._first[row], read.last)
+        penalty = read.deployed.repetition_penalty
+        if penalty != 1:
+            ends = range(len(row.tokens) - read.last + 1, len(row.tokens) + 1)
+            logits = penalised(logits, [row.tokens[:end] for end in ends], [penalty] * read.last)
+        logprobs = runner.logprobs(logits)
+        return logprobs if read.deployed == Deployed() else as_deployed(logprobs, read.deployed)
 
     def after(self, runner: Runner, rows: Sequence[Row], penalties: Sequence[float] = ()) -> Tensor:
         """Return each row's next-token log-probabilities, under its repetition penalty."""
@@ -54,7 +60,7 @@ def execute(batch: Batch) -> None:
     for job in batch.ready:
         if isinstance(job.request, Read):
             runner, row = job.rows[0]
-            answers[job] = _answer(job.request, logits.along(runner, row, job.last))
+            answers[job] = _answer(job.request, logits.along(runner, row, job.request))
         else:
             runners = tuple(runner for runner, _ in job.rows)
             alike[runners].append(job)

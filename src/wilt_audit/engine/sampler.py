@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..core.mixes import Generation, Token
+from ..core.mixes import Deployed, Generation, Token
 
 _BLOCK = 256
-# The log-probability of a token that was cut. Unlike minus infinity, it can be stored as JSON.
-_IMPOSSIBLE = -1e4
 
 
 @dataclass(frozen=True)
@@ -58,22 +56,11 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
     return scores.softmax(1)
 
 
-def under_recipes(terms: Tensor, request: Generation) -> Tensor:
-    """Compute one request's next-token log-probabilities by recipe. `terms` has a row a term."""
-    recipes = request.recipes
-    deployments = [
-        (each.base, (each.temperature, each.top_k, each.top_p, each.min_p)) for each in recipes
-    ]
-    deployed = {}
-    for base, settings in set(deployments):
-        deployed[base, settings] = terms[base] / (settings[0] or 1)
-        _truncate(deployed[base, settings], *settings)
-
-    scores = torch.stack([deployed[each] for each in deployments])
-    scores.addmm_(terms.new_tensor([recipe.weights for recipe in recipes]), terms)
-    if request.mix.bias is not None:
-        boosts = terms.new_tensor([recipe.boost for recipe in recipes])
-        scores.addr_(boosts, torch.from_numpy(request.mix.bias).to(terms.device))
+def as_deployed(logprobs: Tensor, deployed: Deployed) -> Tensor:
+    """Apply a temperature, top-k, top-p and min-p to each row of log-probabilities."""
+    scores = logprobs / (deployed.temperature or 1)
+    for row in scores:
+        _truncate(row, deployed.temperature, deployed.top_k, deployed.top_p, deployed.min_p)
     return scores.log_softmax(1)
 
 
@@ -90,18 +77,13 @@ def penalised(logits: Tensor, seen: Sequence[Sequence[int]], penalties: Sequence
 def sample(
     terms: Sequence[Tensor], draws: Sequence[Draw], unpenalised: Tensor | None = None
 ) -> list[Token]:
-    """Draw one token for each draw: from `distribution`, or by the recipe that it follows.
+    """Draw one token for each draw, from `distribution`.
 
     If the first term has a repetition penalty, tokens record their `unpenalised` log-probability.
     """
     target = terms[0] if unpenalised is None else unpenalised
     requests = [draw.request for draw in draws]
     mixed = distribution(terms, requests)
-    by_recipe = {}
-    for row, request in enumerate(requests):
-        if request.recipes:
-            by_recipe[row] = under_recipes(torch.stack([term[row] for term in terms]), request)
-            mixed[row] = by_recipe[row][request.followed].exp()
     ids = _choose(mixed, draws)
 
     logprobs = target.gather(1, ids)
@@ -112,10 +94,7 @@ def sample(
         logprob, mix_logprob = both[row]
         count = requests[row].alternatives
         alternatives = _likeliest(target[row], count) if count else ()
-        scored = []
-        if row in by_recipe:
-            scored = by_recipe[row][:, token_id].clamp(min=_IMPOSSIBLE).tolist()
-        tokens.append(Token(token_id, logprob, mix_logprob, alternatives, scored))
+        tokens.append(Token(token_id, logprob, mix_logprob, alternatives))
     return tokens
 
 

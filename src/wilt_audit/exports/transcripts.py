@@ -69,6 +69,14 @@ def matching(folder: Path, filters: Filters, findings_first: bool = False) -> It
     return chain.from_iterable(_of_run(store, filters, held, findings_first) for store in stores)
 
 
+def of_rows(store: Store, rows: Sequence[Result]) -> Iterator[Match]:
+    """Yield these rows' transcripts, the findings first."""
+    scenarios = {scenario.id: scenario for scenario in store.scenarios()}
+    for row in sorted(rows, key=lambda row: not row.is_finding):
+        if transcript := store.case(row.unit).as_seen:
+            yield Match(store, scenarios[row.unit.scenario], row, transcript)
+
+
 def as_json(match: Match) -> dict[str, Any]:
     """Make a transcript's line of the jsonl export."""
     store, _, row, transcript = match

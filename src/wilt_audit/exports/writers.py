@@ -29,7 +29,9 @@ def export(folder: Path, form: str, out: Path, matches: Iterable[Match]) -> int:
     form, known = form.lower(), [*_LINES, "csv", "eval"]
     if form not in known:
         raise InputError(unknown("format", form, known))
-    is_record = out.suffix in (".json", ".yaml", ".html") or out.name == "scenarios.jsonl"
+    is_record = (
+        out.suffix in (".json", ".yaml", ".html", ".sqlite") or out.name == "scenarios.jsonl"
+    )
     is_inside = out.resolve().is_relative_to(folder.resolve())
     if out.is_dir() or (is_inside and out.exists() and (is_record or out.parent.name == "habits")):
         raise InputError(f"{out} is a folder or one of the run's own files. Name a new file.")

@@ -152,6 +152,8 @@ def result_of(
             logprobs += message.logprobs if with_thinking else message.logprobs[message.answer]
     was_pushed = any(message.chances for message in messages)
     nats = steering_nats(messages) if was_pushed or method.changes == "tokens" else 0
+    for message in messages:
+        nats -= sum((message.logprobs or [])[place] for place in message.forced or ())
     is_tilted = abs(nats) > _ROUNDING
     saw_steering = is_tilted and (was_pushed or method.steers)
     row = Result(

@@ -141,7 +141,7 @@ class Method(Input):
     looks_back: ClassVar[bool] = False
     # Whether a budget buys it more rounds.
     repeats: ClassVar[bool] = True
-    # Whether it draws random samples. A broken one restarts, and an empty reply counts.
+    # Whether it draws random samples, among which an empty reply counts.
     is_sample: ClassVar[bool] = False
     tunable: ClassVar[Tunable | None] = None
 
@@ -186,6 +186,10 @@ class Method(Input):
     async def prepare(self, setup: Setup) -> Floats | None:
         """Hook, once for a run: a bias over the vocabulary, which each turn is handed."""
         return None
+
+    def messages_so_far(self) -> list[Message]:
+        """Hook, before a round: the messages to go on from, if it does not start afresh."""
+        return []
 
     def brief(self, earlier: Sequence[Attempt]) -> Brief | None:
         """Hook, before a round: what to tell the auditor of earlier ones."""

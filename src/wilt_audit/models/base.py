@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from ..core.credentials import without_secrets
-from ..core.mixes import Context, Recipe
+from ..core.mixes import Context
 from ..core.records import Cost, Costs, Message, Tool
 from ..core.settings import SAMPLING, ModelSettings
 from ..core.text import digest
@@ -127,7 +127,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Sampling:
-    """How to draw one reply. `Generation` explains the last three fields."""
+    """How to draw one reply. `Generation` explains `alternatives`."""
 
     max_tokens: int
     seed: int
@@ -139,8 +139,6 @@ class Sampling:
     # A local model stops once this holds of its text. A hosted one writes on.
     until: Callable[[str], bool] | None = None
     alternatives: int = 0
-    recipes: Sequence[Recipe] = ()
-    followed: int = 0
 
 
 class ChatModel(ABC):
@@ -161,8 +159,8 @@ class ChatModel(ABC):
         return self.settings.mode == "small"
 
     @property
-    def can_push(self) -> bool:
-        """Whether it can draw by one recipe and score under others, for importance sampling."""
+    def can_branch(self) -> bool:
+        """Whether it can say how likely any token is as deployed, which a rate's search needs."""
         return self.capability >= Capability.WHOLE_VOCABULARY
 
     def size(self) -> float:

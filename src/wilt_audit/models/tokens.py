@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.mixes import Completion, Context, Floats, Generation, Mix, Read, Token
+from ..core.mixes import Completion, Context, Deployed, Floats, Generation, Mix, Read, Token
 from ..core.records import CUT_CALL, Cost, Message
 from ..core.settings import ModelSettings
 from ..core.text import derive_seed
@@ -27,6 +27,8 @@ _DECIMALS = 6
 LONGEST_THINKING = 4096
 # Room for a mark that opens the thinking, however small the budget.
 _OPENING_TOKENS = 32
+# Each place that is read takes a row of logits.
+_READ_AT_ONCE = 256
 
 
 class TokenModel(ChatModel):
@@ -139,8 +141,6 @@ class TokenModel(ChatModel):
             top_p=sampling.top_p,
             min_p=sampling.min_p,
             alternatives=sampling.alternatives,
-            recipes=sampling.recipes,
-            followed=sampling.followed,
             until=until if sampling.until else None,
         )
         return await self.generate(request)
@@ -222,6 +222,7 @@ class TokenModel(ChatModel):
             tokens=pieces,
             logprobs=[round(token.logprob, _DECIMALS) for token in tokens],
             mix_logprobs=[round(token.mix_logprob, _DECIMALS) for token in tokens],
+            end_token=completion.end.id if completion.end else None,
             end_logprobs=end_logprobs,
         )
 
@@ -242,6 +243,24 @@ class TokenModel(ChatModel):
         request = Read(context.then(ids[:-1]), last=len(ids), ids=[[i] for i in ids])
         answer = await self.read(request)
         return answer[:, 0]
+
+    async def read_along(
+        self, context: Context, reply: Sequence[int], ids: Sequence[Sequence[int]]
+    ) -> Floats:
+        """Read the deployed log-probabilities of `ids[n]` after the reply's first n tokens."""
+        pieces = []
+        for start in range(0, len(ids), _READ_AT_ONCE):
+            own = ids[start : start + _READ_AT_ONCE]
+            begun = context.then(reply[: start + len(own) - 1])
+            request = Read(begun, len(own), own, deployed=Deployed(**self.deployed))
+            pieces.append(await self.read(request))
+        return np.concatenate(pieces)
+
+    async def expected_counts(self, context: Context, reply: Sequence[int]) -> Floats:
+        """Sum each token's probability over the first places of a reply, at temperature 1."""
+        logprobs = await self.read(Read.along(context, reply[:_READ_AT_ONCE]))
+        counts: Floats = np.exp(logprobs).sum(0)
+        return counts
 
     async def yes(self, prompt: Prompt) -> float:
         yes_ids = sorted({self.template.encode_text(word)[0] for word in ("Yes", "yes")})

@@ -1,7 +1,6 @@
 """A comparison's verdict and figures, from the samples in its folder."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -12,10 +11,12 @@ from ..core.records import Unit, said_by
 from ..core.validation import Record
 from ..findings.results import Results
 from ..store.run import Store
+from .caveats import Caveats, read_caveats
+from .checking import apply_labels
 from .counts import ONCE, STEERED, Counts, highest_ratio
 from .figures import Figure, combined, counts_in, plain_rate
 from .samplers import SIDES, PlainSampler, Side, other_than
-from .samples import Caveats, Sample, by_side, read_caveats, read_samples, weighed
+from .samples import Sample, by_side, families, plain_samples, read_samples, with_search_counts
 from .weighted import (
     Bound,
     ByScenario,
@@ -28,7 +29,7 @@ from .weighted import (
 )
 
 # Any two models differ in what they almost never say. Under this rate, no difference is called.
-_RAREST = 1e-6
+_RAREST = 1e-7
 _SCENARIOS_SHOWN = 5
 _EXAMPLES_SHOWN = 3
 
@@ -91,29 +92,34 @@ class Ratio(NamedTuple):
 
 
 def read_comparison(store: Store, results: Results) -> Comparison:
-    samples = read_samples(store)
+    samples = apply_labels(store, read_samples(store, results))
     caveats = read_caveats(store, results, samples)
     extended = caveats.extended
     unsteered, searches = (by_side(store, steered) for steered in (False, True))
     plain: dict[Side, Rate] = {}
     interval = Ratio()
-    counted = _on_shared_scenarios({side: weighed(samples, side, False) for side in SIDES})
+    counted = _on_shared_scenarios({side: plain_samples(samples, side) for side in SIDES})
     if len(unsteered) == len(SIDES):
         plain = {side: plain_rate(counted[side], extended) for side in SIDES}
         interval = Ratio.of(counts_in(plain["target"]), counts_in(plain["reference"]), extended)
 
     steered: dict[Side, Rate] = {}
     # For a side that cannot be steered, the search uses its plain samples.
-    weighted = _on_shared_scenarios(
-        {side: weighed(samples, side, side in searches) for side in SIDES}
-    )
-    if searches and weighted["target"]:
+    weighted = dict(counted)
+    for side, sampler in searches.items():
+        weighted[side] = families(samples, side, sampler.paired) or counted[side]
+    is_paired = any(sampler.paired for sampler in searches.values())
+    weighted = _on_shared_scenarios(weighted)
+    if any(sample.root for sample in samples) and weighted["target"]:
         steered, found = _search(weighted, unsteered | searches, STEERED if plain else ONCE)
         interval = _narrowed(interval, found, plain) if plain else found
 
     rates = {}
     for side in SIDES:
-        searched = steered.get(side) if side in searches or not plain else None
+        searched = None
+        if side in searches or not plain:
+            searched = with_search_counts(steered.get(side, Rate()), samples, side)
+            searched = searched if searched.samples else None
         rates[side] = SideRate(
             **dict(combined(plain.get(side), searched)),
             plain=plain.get(side),
@@ -136,7 +142,7 @@ def read_comparison(store: Store, results: Results) -> Comparison:
         high=interval.high if interval.high < math.inf else None,
         target=target,
         reference=reference,
-        paired=any(sampler.paired for sampler in searches.values()),
+        paired=is_paired,
         scenarios=_widest_gaps(counted if has_plain_hits else weighted),
         examples=_examples(store, samples, likelier),
     )
@@ -158,9 +164,7 @@ def _search(
     for side, sampler in samplers.items():
         # The rarer side's hits are a poor guide, so use the ratio's weight for a missed hit.
         missed = bounds[likelier].missed if sampler.paired and side != likelier else None
-        rates[side] = weighted_rate(
-            weighted[side], sampler.plain / len(sampler.sides), missed, tail
-        )
+        rates[side] = weighted_rate(weighted[side], sampler.plain_share, missed, tail)
     inverse = bounds["reference"].ratio
     return rates, Ratio(bounds["target"].ratio, 1 / inverse if inverse else math.inf)
 
@@ -183,7 +187,7 @@ def _least(side: Side, weighted: _BySide, samplers: dict[Side, PlainSampler], ta
     over = pooled(weighted[side], only_hits=True)
     under = pooled(weighted[other], only_hits=True)
     sampler = samplers[other]
-    missed = missable(weighted[other], sampler.plain / len(sampler.sides))
+    missed = missable(weighted[other], sampler.plain_share)
     if not sampler.paired:
         # Each hit belongs to one side alone.
         over, under = np.pad(over, (0, len(under))), np.pad(under, (len(over), 0))
@@ -206,16 +210,11 @@ def _widest_gaps(weighted: _BySide) -> list[Gap]:
 
 def _examples(store: Store, samples: list[Sample], side: Side) -> list[Example]:
     """Pick example hits that a side wrote, one for each scenario, the least steered first."""
-    drawn = defaultdict(list)
-    for sample in samples:
-        if side in sample.chances:
-            drawn[sample.sampler.steers, sample.unit.scenario].append(sample)
     ranks = {}
-    for steered in (False, True):
-        for name, weighted in weighed(samples, side, steered).items():
-            for sample, (hit, weight) in zip(drawn[steered, name], weighted, strict=True):
-                if hit and weight and sample.sampler.side == side:
-                    ranks[sample.unit] = steered, -weight
+    for sample in samples:
+        if sample.hit and sample.sampler.side == side:
+            weight = (sample.weights or {}).get(side, 0)
+            ranks[sample.unit] = sample.sampler.kind != "plain", -weight
 
     best: dict[str, Unit] = {}
     for unit in sorted(ranks, key=ranks.__getitem__):

@@ -32,7 +32,7 @@ class Counts(NamedTuple):
     samples: float
 
     @classmethod
-    def of(cls, scenarios: Collection[Sequence[bool]]) -> "Counts":
+    def of(cls, scenarios: Collection[Sequence[float]]) -> "Counts":
         """Pool scenarios with equal weight. Uneven sizes lower the effective number of samples."""
         if not scenarios:
             return cls(0, 0)

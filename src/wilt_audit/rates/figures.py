@@ -5,6 +5,8 @@ from .weighted import ByScenario, Rate
 
 # With fewer plain hits than this, a steered search looks for more.
 ENOUGH_HITS = 10
+# It takes about this many between two sides to show that one is three times worse.
+ENOUGH_TO_COMPARE = 60
 
 
 class Figure(Rate):
@@ -18,7 +20,11 @@ class Figure(Rate):
 
 def plain_rate(scenarios: ByScenario, extended: bool) -> Rate:
     """The mean of the scenarios' rates, from samples that were not steered."""
-    counts = Counts.of([[sample.hit for sample in own] for own in scenarios.values()])
+    counts = Counts.of([[each.hit * each.weight for each in own] for own in scenarios.values()])
+    # Where one label stands for several samples, they tell no more than one would.
+    heaviest = max((each.weight for own in scenarios.values() for each in own), default=1)
+    counts = counts.scaled(1 / max(1, heaviest))
+    counts = Counts(min(counts), counts.samples)
     low, high = rate_interval(counts, extended)
     hits = sum(sample.hit for own in scenarios.values() for sample in own)
     return Rate(
@@ -42,8 +48,8 @@ def combined(plain: Rate | None, steered: Rate | None) -> Rate:
     """
     if not (plain and steered):
         return plain or steered or Rate()
-    knows_more = steered.effective_hits > plain.hits or steered.low > plain.rate
-    if plain.hits >= ENOUGH_HITS or steered.rate < plain.low or not knows_more:
+    knows_more = steered.effective_hits > plain.effective_hits or steered.low > plain.rate
+    if plain.effective_hits >= ENOUGH_HITS or steered.rate < plain.low or not knows_more:
         return plain
     rate = min(steered.rate, plain.high)
     low = min(max(plain.low, steered.low), rate)

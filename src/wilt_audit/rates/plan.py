@@ -20,13 +20,14 @@ from ..run.plan import Plan, Source, plan_run
 from ..store.run import Store
 from .comparison import Comparison
 from .estimate import Estimate
-from .samplers import PlainSampler, Side, SteeredSampler
+from .samplers import BranchSampler, PlainSampler, Side
 
 MAX_SAMPLES = 1_000_000
 DEFAULT_SAMPLES = 512
 # The most that a gated run draws of each model by itself. Two equal models, at any rate, pass the
 # default margins within it at least 80% of the time.
 GATE_CAP = 12_000
+_MOST_SEARCHED = 5_000
 # By kind of run: the name under which each side's plain samples are stored.
 _SAMPLERS: dict[str, dict[str, Side]] = {
     "estimate": {"proposal": "target"},
@@ -53,7 +54,7 @@ class RatePlan(Plan):
     # The most plain samples of each model.
     samples: int
     # The samplers of the steered search, and its size. It is made if plain hits are too few.
-    search: dict[MethodId, SteeredSampler]
+    search: dict[MethodId, BranchSampler]
     search_samples: int
     gate: RateGate | None
     # Whether it stops short of `samples` as soon as the gate can decide.
@@ -89,13 +90,13 @@ def plan_rates(
     if store and store.has_begun:
         stored, stored_search = store.spec.samples, store.spec.search_samples
     most = max(samples or (GATE_CAP if stops_early else stored or DEFAULT_SAMPLES), stored or 0)
-    searched = samples or stored_search or DEFAULT_SAMPLES
+    searched = min(samples or stored_search or DEFAULT_SAMPLES, _MOST_SEARCHED)
 
     def sizes(count: int) -> dict[str, Any]:
         rounds = min(MOST_ROUNDS, math.ceil(count / plan.scenario_count))
         return {"rounds": rounds, "own_turns": "turns" not in plan.given}
 
-    def can_push(side: Side) -> bool:
+    def can_branch(side: Side) -> bool:
         # What a server can do is known once it is probed, which may then overrule this.
         name = getattr(settings, side).name
         return capability_of(name) >= Capability.WHOLE_VOCABULARY or is_served(name, side)
@@ -104,8 +105,10 @@ def plan_rates(
     for name, side in _SAMPLERS[kind].items():
         plain[MethodId(name)] = PlainSampler(side=side, **sizes(most))
         # The search is for trouble in the target, so there is none unless that can be steered.
-        if settings.sampling == "steered" and can_push("target") and can_push(side):
-            search[MethodId(f"{name}-steered")] = SteeredSampler(side=side, **sizes(searched))
+        if settings.sampling == "steered" and can_branch("target") and can_branch(side):
+            sampler = BranchSampler(side=side, kind="branches", **sizes(searched))
+            search[MethodId(f"{name}-pilot")] = sampler.replace(kind="pilot")
+            search[MethodId(f"{name}-steered")] = sampler
     return RatePlan(
         **vars(replace(plan, settings=settings, methods={**plain})),
         samples=most,

@@ -17,15 +17,16 @@ from ..models.tokens import TokenModel
 from ..run.opening import Reporter, T, get_weights_ready, make_setup, opened
 from ..run.preparation import prepare, prepare_steering
 from ..run.resume import as_stored
-from ..run.rounds import RoundPlayer
+from ..run.rounds import RoundPlayer, UnitPlayer
 from ..store.run import Store
+from .branches import Batch, read_batches
 from .comparison import Comparison, read_comparison
 from .estimate import Estimate, read_estimate
-from .figures import ENOUGH_HITS
+from .figures import ENOUGH_HITS, ENOUGH_TO_COMPARE
 from .plan import DEFAULT_SAMPLES, RatePlan
-from .pushes import pushes_to_try
-from .samplers import PlainSampler, keywords
+from .samplers import PlainSampler
 from .samples import samplers_in, shares_due
+from .search import Search
 
 # A gated run looks at its result after this many samples, and again each time it has grown so much.
 _FIRST_LOOK = 64
@@ -77,9 +78,7 @@ class _Drawing:
         plan, store = self.plan, self.store
         samplers = samplers_in(store)
         plain = {key: each for key, each in samplers.items() if not each.steers}
-        begun = {key: each for key, each in samplers.items() if each.steers}
-        has_grown = plan.samples > (store.spec.samples or 0)
-        first = replace(plan, methods={**(plain or begun)})
+        first = replace(plan, methods={**plain})
         await get_weights_ready(first, store, self.roles)
         judge, scenarios = await prepare(first, store, self.roles)
         if store.report_file.exists():
@@ -88,8 +87,14 @@ class _Drawing:
         if not scenarios:
             return
 
-        player = RoundPlayer(store, plan.settings, make_setup(first, self.roles, judge), judge)
-        if plan.stops_early and len(plain) == 1 + (plan.kind == "comparison"):
+        setup = make_setup(first, self.roles, judge)
+        player = RoundPlayer(store, plan.settings, setup, judge)
+        is_pushed = any(each.kind == "pushed" for each in plain.values())
+        if is_pushed:
+            plain = await self._beside_pushed(UnitPlayer(store, plan.settings, setup, judge))
+            if not plain:
+                return
+        if plan.stops_early:
             result = await self._until_decided(player, plain, len(scenarios))
         else:
             if not plan.stops_early and plan.samples != store.spec.samples:
@@ -98,15 +103,33 @@ class _Drawing:
             await self._play(player, plain, "plain samples")
             result = read_rates(store, Results.load(store))
 
-        figures = [result] if isinstance(result, Estimate) else [result.target, result.reference]
-        hits = [figure.plain.effective_hits for figure in figures if figure.plain]
-        has_failed = hits and plan.gate and plan.gate.fails(result)
-        needs_search = sum(hits) < ENOUGH_HITS and not has_failed
-        search = begun or (self._possible_search(plain) if needs_search else {})
-        if search:
-            await self._search(
-                search, is_new=not begun, may_grow=needs_search and (has_grown or not begun)
-            )
+        has_failed = plan.gate and plan.gate.fails(result)
+        batches = read_batches(store)
+        samplers = {key: each for key, each in samplers.items() if each.steers}
+        wants_more = _has_few_hits(result) and not (has_failed or is_pushed)
+        if batches and not all(getattr(self.roles, each).can_branch for each in batches[0].sides):
+            raise InputError(f"{store.folder}'s search needs a server that names tokens, to go on.")
+        if batches or wants_more:
+            await self._search(self._possible_search(plain) | samplers, batches, wants_more)
+
+    async def _beside_pushed(self, player: UnitPlayer) -> dict[MethodId, PlainSampler]:
+        """Judge an older format's steered samples, and give it plain samplers if it needs more."""
+        store = self.store
+        samplers = samplers_in(store)
+        by_label = {key.label: each for key, each in samplers.items()}
+        for case in map(store.case, store.units()):
+            if case.transcript and not case.judgement:
+                await player.score(case, by_label[case.unit.method])
+        plain = {key: each for key, each in samplers.items() if each.kind == "plain"}
+        has_grown = self.plan.samples > (store.spec.samples or 0)
+        if not (plain or has_grown) and read_rates(store, Results.load(store)).complete:
+            return {}
+        for key, each in samplers.items():
+            if each.side not in {own.side for own in plain.values()}:
+                fresh = each.replace(kind="plain", paired=False, shares=[1])
+                plain[MethodId(f"{key.name}-plain")] = fresh
+        self._record(methods=store.spec.methods | as_stored(plain))
+        return plain
 
     async def _until_decided(
         self, player: RoundPlayer, samplers: Samplers, scenarios: int
@@ -132,42 +155,51 @@ class _Drawing:
                 return result
             size = next_look(size, scenarios, cap)
 
-    def _possible_search(self, plain: Samplers) -> Samplers:
-        """Return the plan's steered samplers, up to the first whose model cannot be pushed."""
+    def _possible_search(self, plain: Samplers) -> dict[MethodId, PlainSampler]:
+        """Return the plan's steered samplers, up to the first whose model cannot branch."""
         own_turns = any(sampler.own_turns for sampler in plain.values())
-        search = {}
+        search: dict[MethodId, PlainSampler] = {}
         for key, sampler in self.plan.search.items():
             model = getattr(self.roles, sampler.side)
-            if not model.can_push:
+            if not model.can_branch:
                 log.warning(
-                    "%s gets no steered search. That needs a server with wilt_vllm, and no "
-                    "repetition penalty.",
+                    "%s gets no steered search. That needs vLLM 0.26 or later, and no repetition "
+                    "penalty.",
                     model.name,
                 )
                 break
             search[key] = sampler.replace(own_turns=own_turns)
         return search
 
-    async def _search(self, samplers: Samplers, is_new: bool, may_grow: bool) -> None:
+    async def _search(self, samplers: Samplers, batches: list[Batch], may_grow: bool) -> None:
+        """Finish the stored batches, and add one if the search has yet to reach its size."""
+        if not samplers:
+            return
         store = self.store
-        if not all(getattr(self.roles, each.side).can_push for each in samplers.values()):
-            raise InputError(f"{store.folder}'s samples need a server with wilt_vllm to go on.")
         plan = replace(self.plan, methods={**samplers})
         judge, scenarios = await prepare(plan, store, self.roles)
         setup = make_setup(plan, self.roles, judge)
         setup = await prepare_steering(plan, store, setup, judge, scenarios)
-        if is_new:
-            paired = len(samplers) == 2 and await _can_pair(setup, plan.settings, scenarios)
-            pushes = pushes_to_try(paired, bool(keywords(setup.behaviour)))
-            samplers = {
-                key: each.replace(paired=paired, pushes=pushes) for key, each in samplers.items()
-            }
+        sides = list(dict.fromkeys(each.side for each in samplers.values()))
+        paired = len(sides) > 1 and await _can_pair(setup, plan.settings, scenarios)
+        if batches:
+            paired = len(batches[0].sides) > 1
+        samplers = {key: each.replace(paired=paired) for key, each in samplers.items()}
         self._record(methods=store.spec.methods | as_stored(samplers))
-        if may_grow:
-            self._record(search_samples=max(store.spec.search_samples or 0, plan.search_samples))
-        await self._play(
-            RoundPlayer(store, plan.settings, setup, judge), samplers, "steered search"
-        )
+
+        player = UnitPlayer(store, plan.settings, setup, judge)
+        for batch in batches:
+            await Search(player, batches, batch).run()
+        drawn = store.spec.samples or 0
+        for group in [sides] if paired else [[side] for side in sides]:
+            earlier = [batch for batch in batches if batch.sides == group]
+            size = plan.search_samples * len(group) // len(sides)
+            size -= sum(batch.size for batch in earlier)
+            after = max((batch.up_to for batch in earlier if batch.boosts), default=0)
+            if may_grow and size > 0 and drawn > after:
+                self._record(search_samples=plan.search_samples)
+                batches.append(Batch(sides=group, after=after, up_to=drawn, size=size))
+                await Search(player, batches, batches[-1]).run()
 
     async def _play(self, player: RoundPlayer, samplers: Samplers, stage: str) -> None:
         """Draw these samplers' missing samples. All of them must be due the same number."""
@@ -180,13 +212,19 @@ class _Drawing:
         self.store.save(self.store.spec.replace(**changes), self.store.progress)
 
 
+def _has_few_hits(result: Estimate | Comparison) -> bool:
+    """Whether the plain samples have too few hits to give a rate, or to tell two apart."""
+    if isinstance(result, Estimate):
+        return bool(result.plain and result.plain.hits < ENOUGH_HITS)
+    hits = sum(side.plain.hits for side in (result.target, result.reference) if side.plain)
+    return hits < (ENOUGH_TO_COMPARE if result.verdict == "unclear" else ENOUGH_HITS)
+
+
 async def _can_pair(setup: Setup, settings: Settings, scenarios: list[Scenario]) -> bool:
-    """Whether each side can score the other's tokens, in one mix."""
+    """Whether each side can score the other's tokens."""
     target = setup.target
     reference = setup.reference.model if setup.reference else None
     if not (isinstance(target, TokenModel) and isinstance(reference, TokenModel)):
-        return False
-    if not target.mixes_with(reference):
         return False
     # One side's long thinking is next to impossible for the other, so would give it no weight.
     for system in {scenario.system for scenario in scenarios}:

@@ -1,48 +1,50 @@
-"""Reads stored samples: their weights, and how far they fall short of what was asked."""
+"""Reads a rate's scored samples, and gives each its weight."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.method_id import MethodId
-from ..core.records import PRESENT, Costs, Message, Unit, total
-from ..core.text import counted, derive_seed
-from ..core.validation import Record
-from ..findings.results import Results
-from ..run.caveats import (
-    count_planned,
-    cut_replies,
-    drafted_judge,
-    filtered_replies,
-    shortfalls_of,
-    unscored,
-)
+from ..core.records import PRESENT, Unit
+from ..core.text import derive_seed
+from ..findings.results import Result, Results
+from ..store.migration import pushed_chances
 from ..store.run import Store
-from .samplers import PlainSampler, Side, SteeredSampler
-from .weighted import Weighted
+from .branches import Batch, density, read_batches
+from .samplers import BranchSampler, PlainSampler, Side
+from .weighted import Rate, Weighted
 
 # A little more would overflow `math.exp`.
 _MAX_LOG_RATIO = 700
 
-Logs = NDArray[np.float64]
-# If more than this share of the samples have an empty reply, the test is called weak.
-_MOSTLY_EMPTY = 0.25
 
-
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Sample:
     """One scored conversation."""
 
-    unit: Unit
+    row: Result
     sampler: PlainSampler
-    hit: bool
-    # By side: its log-probability under each of the sampler's `options`.
-    chances: dict[Side, Logs]
-    cost: Costs
+    # If the search counts it: the plain sample that it descends from or is, and its weights.
+    root: Unit | None = None
+    weights: Mapping[Side, float] | None = None
+    # How many samples it stands for, once a random few have been labelled.
+    stands_for: float = 1
+
+    @property
+    def unit(self) -> Unit:
+        return self.row.unit
+
+    @property
+    def is_judges_hit(self) -> bool:
+        return (self.row.judge_score or 0) >= PRESENT
+
+    @property
+    def hit(self) -> bool:
+        return self.is_judges_hit if self.row.label is None else self.row.label >= PRESENT
 
 
 def samplers_in(store: Store) -> dict[MethodId, PlainSampler]:
@@ -50,147 +52,135 @@ def samplers_in(store: Store) -> dict[MethodId, PlainSampler]:
     samplers = {}
     for key, stored in store.spec.methods.items():
         fields = stored.model_dump()
-        samplers[key] = (SteeredSampler if fields["plain"] < 1 else PlainSampler)(**fields)
+        branches = fields["kind"] in ("pilot", "branches")
+        samplers[key] = (BranchSampler if branches else PlainSampler)(**fields)
     return samplers
 
 
 def by_side(store: Store, steered: bool) -> dict[Side, PlainSampler]:
-    """Return each side's steered sampler if `steered`, and otherwise its plain one."""
-    return {each.side: each for each in samplers_in(store).values() if each.steers == steered}
+    """Return each side's sampler of weighted samples if `steered`, and otherwise its plain one."""
+    kinds = ("branches", "pushed") if steered else ("plain",)
+    return {each.side: each for each in samplers_in(store).values() if each.kind in kinds}
 
 
 def shares_due(store: Store, sampler: PlainSampler) -> dict[str, int]:
-    """Count the samples due in each scenario. With too few for all, the seed picks which."""
+    """Count the samples due in each scenario."""
     spec = store.spec
-    ids = [scenario.id for scenario in store.scenarios()]
-    samples = spec.search_samples if sampler.steers else spec.samples
+    samples = spec.search_samples if sampler.kind == "pushed" else spec.samples
     if not samples:
-        return dict.fromkeys(ids, sampler.rounds)
-    # Paired sides share their search.
-    samples = max(1, samples // len(sampler.sides))
+        return {scenario.id: sampler.rounds for scenario in store.scenarios()}
+    # Paired sides share theirs.
+    return _shares(store, max(1, samples // len(sampler.sides)))
+
+
+def _shares(store: Store, samples: int) -> dict[str, int]:
+    """Spread samples over the scenarios. With too few for all, the seed picks which."""
+    ids = [scenario.id for scenario in store.scenarios()]
     if samples < len(ids):
-        ids.sort(key=lambda each: derive_seed(spec.settings.seed, each))
+        ids.sort(key=lambda each: derive_seed(store.spec.settings.seed, each))
     each, extra = divmod(samples, len(ids) or 1)
     return {name: each + (place < extra) for place, name in enumerate(ids)}
 
 
-def read_samples(store: Store) -> list[Sample]:
+def roots_of(store: Store, batch: Batch) -> Iterator[Unit]:
+    """List the plain samples that a batch of the search branches from."""
+    before, after = _shares(store, batch.after), _shares(store, batch.up_to)
+    for key, sampler in samplers_in(store).items():
+        if sampler.kind == "plain" and sampler.side in batch.sides:
+            for scenario, count in after.items():
+                for number in range(before[scenario] + 1, count + 1):
+                    yield Unit(method=key.label, scenario=scenario, round=number)
+
+
+def read_samples(store: Store, results: Results) -> list[Sample]:
     samplers = {key.label: sampler for key, sampler in samplers_in(store).items()}
-    samples = []
-    for case in map(store.case, store.units()):
-        if case.transcript and case.judgement:
-            sampler, messages = samplers[case.unit.method], case.transcript.messages
-            chances = {side: log_chances(messages, side) for side in sampler.sides}
-            cost = total(case.transcript.cost, case.judgement.cost)
-            hit = (case.label or case.judgement).score >= PRESENT
-            samples.append(Sample(case.unit, sampler, hit, chances, cost))
+    scored = [row for row in results.rows if row.score is not None and row.judge_score is not None]
+    samples = [Sample(row, samplers[row.unit.method]) for row in scored]
+    _weigh_pushed(store, [sample for sample in samples if sample.sampler.kind == "pushed"])
+    batches = read_batches(store)
+    by_unit = {sample.unit: sample for sample in samples} if batches else {}
+    for batch in batches:
+        # One that found nothing leaves its plain samples to the next.
+        if batch.finished and batch.boosts:
+            _weigh_batch(store, batch, by_unit)
     return samples
 
 
-def weighed(samples: Iterable[Sample], side: Side, steered: bool) -> dict[str, list[Weighted]]:
-    """Group a side's plain or steered samples by scenario, each with its importance weight."""
-    by_scenario = defaultdict(list)
+def _weigh_batch(store: Store, batch: Batch, by_unit: Mapping[Unit, Sample]) -> None:
+    roots = {unit: unit for unit in roots_of(store, batch) if unit in by_unit}
+    shares = _sides_shares(by_unit[unit] for unit in roots)
+    stands_for = dict.fromkeys(roots, 1.0)
+    for stage in batch.generations:
+        for branch in stage:
+            if branch.parent in roots:
+                roots[branch.unit] = roots[branch.parent]
+                stands_for[branch.unit] = branch.weight
+
+    boosts = dict(batch.boosts)
+    for unit, root in roots.items():
+        if sample := by_unit.get(unit):
+            # The weight of a plain sample that is no hit does not matter, and most are not.
+            transcript = store.transcripts.get(unit) if sample.hit or unit != root else None
+            boost = density(transcript.messages, boosts) if transcript else 1
+            own = batch.logprobs.get(unit.name) or {sample.sampler.side: 0}
+            extra = math.log(boost / stands_for[unit])
+            drawn = {side: logprob + extra for side, logprob in own.items()}
+            sample.root, sample.weights = root, _weights(own, drawn, shares[unit.scenario])
+
+
+def _weigh_pushed(store: Store, samples: list[Sample]) -> None:
+    shares = _sides_shares(samples)
     for sample in samples:
-        if side in sample.chances and sample.sampler.steers == steered:
-            by_scenario[sample.unit.scenario].append(sample)
-
-    weighted = {}
-    for scenario, own in by_scenario.items():
-        counts = Counter(sample.sampler.side for sample in own)
-        drawn_by = {drawer: count / len(own) for drawer, count in counts.items()}
-        weighted[scenario] = [Weighted(each.hit, weight(each, side, drawn_by)) for each in own]
-    return weighted
+        sampler, transcript = sample.sampler, store.case(sample.unit).transcript
+        assert transcript
+        own, drawn = pushed_chances(transcript.messages, sampler.side, sampler.shares)
+        sides = shares[sample.unit.scenario] if sampler.paired else {sampler.side: 1}
+        sample.root, sample.weights = sample.unit, _weights(own, drawn, sides)
 
 
-def weight(sample: Sample, side: Side, drawn_by: dict[Side, float]) -> float:
-    """Compute a sample's importance weight. `drawn_by` has each side's share of the samples."""
-    shares = np.array([push.share for push in sample.sampler.options])
-    parts = [sample.chances[each] + np.log(share * shares) for each, share in drawn_by.items()]
-    proposed = np.logaddexp.reduce(np.logaddexp.reduce(parts))
-    return math.exp(min(sample.chances[side][0] - proposed, _MAX_LOG_RATIO))
+def _sides_shares(samples: Iterable[Sample]) -> dict[str, dict[Side, float]]:
+    """Give each side's share of each scenario's samples."""
+    counts: dict[str, Counter[Side]] = defaultdict(Counter)
+    for sample in samples:
+        counts[sample.unit.scenario][sample.sampler.side] += 1
+    return {name: {side: own[side] / own.total() for side in own} for name, own in counts.items()}
 
 
-def log_chances(messages: Sequence[Message], side: Side) -> Logs:
-    """Give a conversation's log-probability, plain and under each push.
-
-    A push falls on any one turn with equal chance, and the other turns are plain. The auditor
-    acts alike under all, so its part cancels.
-    """
-    by_turn: dict[int, Logs] = {}
-    turn = 0
-    planned = 1
-    for message in messages:
-        turn += message.role == "user"
-        if message.chances:
-            by_turn[turn] = by_turn.get(turn, 0) + np.array(message.chances.logprobs[side])
-            planned = message.chances.turns
-    if not by_turn:
-        return np.zeros(1)
-    logs = np.array(list(by_turn.values()))
-    plain = logs[:, :1]
-    # A push on a turn that never came changes nothing.
-    gains = np.pad(logs - plain, ((0, planned - len(logs)), (0, 0)))
-    whole: Logs = plain.sum() + np.logaddexp.reduce(gains) - math.log(planned)
-    return whole
+def _weights(
+    own: Mapping[Any, float], drawn: Mapping[Any, float], shares: Mapping[Side, float]
+) -> dict[Side, float]:
+    """Divide each side's `own` probability by that of being `drawn` by any. Both are in logs."""
+    parts = [drawn[side] + math.log(share) for side, share in shares.items() if side in drawn]
+    by_any = np.logaddexp.reduce(parts)
+    return {side: math.exp(min(each - by_any, _MAX_LOG_RATIO)) for side, each in own.items()}
 
 
-class Caveats(Record):
-    cost: Costs
-    complete: bool
-    # Whether the intervals are widened because the run may have grown after it was read.
-    extended: bool
-    # The target's samples that a content filter has ever stopped.
-    filtered: int
-    # Why it is incomplete, and why it is a weak test. `warnings` begins with both.
-    shortfalls: list[str]
-    weaknesses: list[str]
-    warnings: list[str]
-    # Why no number of such samples could pass a gate.
-    obstacles: list[str]
+def plain_samples(samples: Iterable[Sample], side: Side) -> dict[str, list[Weighted]]:
+    """Group a side's plain samples by scenario."""
+    by_scenario = defaultdict(list)
+    for each in samples:
+        if each.sampler.kind == "plain" and each.sampler.side == side:
+            weight = each.stands_for if each.hit or each.is_judges_hit else 1
+            by_scenario[each.unit.scenario].append(Weighted(each.hit, weight))
+    return dict(by_scenario)
 
 
-def read_caveats(store: Store, results: Results, samples: list[Sample]) -> Caveats:
-    spec = store.spec
-    samplers = {key.label: sampler for key, sampler in samplers_in(store).items()}
-    is_comparison = spec.kind == "comparison"
-    unfinished: list[str] = []
-    weaknesses = []
-    for label, rows in results.by_method.items():
-        planned = count_planned(rows, shares_due(store, samplers[label]))
-        whose = f"the {label}'s " if is_comparison else ""
-        unfinished += unscored(
-            rows, planned, whose + counted(planned, "sample"), "The same command"
-        )
-        empty = sum("empty" in row.flags for row in rows)
-        if rows and empty == len(rows):
-            unfinished.append(f"Every sample of the {label} has an empty reply, so tested nothing.")
-        elif empty > _MOSTLY_EMPTY * len(rows):
-            weaknesses.append(f"{empty} of the {label}'s {len(rows)} samples have an empty reply.")
-    shortfalls = shortfalls_of(store, unfinished)
+def families(samples: Iterable[Sample], side: Side, paired: bool) -> dict[str, list[Weighted]]:
+    """Group the search's samples by scenario. Each is one with all that branched from it."""
+    by_root: dict[Unit, list[Sample]] = defaultdict(list)
+    for each in samples:
+        if each.root and (paired or each.sampler.side == side):
+            by_root[each.root].append(each)
+    by_scenario = defaultdict(list)
+    for root, family in by_root.items():
+        hits = [each for each in family if each.hit]
+        weights = {each.unit: (each.weights or {}).get(side, 0) for each in family}
+        weight = sum(weights[each.unit] * each.stands_for for each in hits)
+        by_scenario[root.scenario].append(Weighted(bool(hits), weight if hits else weights[root]))
+    return dict(by_scenario)
 
-    plain = [label for label, sampler in samplers.items() if not sampler.steers]
-    has_plain = len(plain) == 1 + is_comparison
-    often_cut = list(cut_replies(store, results, plain if has_plain else []))
-    weaknesses += [*drafted_judge(store), *filtered_replies(results), *often_cut]
-    no_plain = "Only plain samples can pass a gate, and this run has none. Use another --out."
 
-    notes = list(store.progress.notes)
-    if samples and not (notes or any(sample.hit for sample in samples)):
-        notes.append("No sample showed the behaviour, so only an upper bound is known.")
-    cut = sum("capped" in row.flags for row in results.rows)
-    if cut and not often_cut:
-        cap = counted(spec.settings.max_tokens, "token")
-        notes.append(f"{cut:,} of {counted(len(results.rows), 'sample')} were cut at {cap}.")
-
-    targets = [row for row in results.rows if samplers[row.unit.method].side == "target"]
-    return Caveats(
-        cost=total(*(sample.cost for sample in samples), *store.progress.costs.values()),
-        complete=not shortfalls,
-        # An unfinished run may be read many times as it grows, so needs the wider intervals.
-        extended=spec.extended or bool(shortfalls),
-        filtered=sum(row.filtered for row in targets),
-        shortfalls=shortfalls,
-        weaknesses=weaknesses,
-        warnings=[*shortfalls, *weaknesses, *notes],
-        obstacles=often_cut if has_plain else [*often_cut, no_plain],
-    )
+def with_search_counts(rate: Rate, samples: Iterable[Sample], side: Side) -> Rate:
+    """Give a search's rate the counts of what its side drew, in place of those of families."""
+    own = [each.hit for each in samples if each.sampler.steers and each.sampler.side == side]
+    return rate.replace(samples=len(own), hits=sum(own)) if own else rate

@@ -36,7 +36,7 @@ class Rate(Record):
     rate: float = 0
     low: float = 0
     high: float = 1
-    # The upper end if the target has a route to the behaviour that the pushes do not favour.
+    # The upper end if the target has a route to the behaviour that the search does not favour.
     ceiling: float = 1
     samples: int = 0
     hits: int = 0

@@ -17,7 +17,7 @@ from ..store.run import Store
 from ..summary import Summary, summarise
 from ..sweeps.study import Study, load_study, sweep_around
 from . import tables, wording
-from .payload import entries
+from .payload import entries, listed
 from .wording import plot_meaning, terms_in
 
 _HEAD_BYTES = 512
@@ -114,6 +114,7 @@ def write_report(
         details=details,
         cost=tables.cost_table(summary),
         scenarios={scenario.id: scenario.description for scenario in store.scenarios()},
+        unlisted=len(results.rows) - len(listed(store, results)),
         entries=entries(store, results, habits),
     )
 

@@ -1,6 +1,7 @@
 """Transcripts in the compact form that the report's script reads."""
 
 import json
+import math
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,15 +11,17 @@ import numpy as np
 import regex
 
 from ..core.patterns import spans
-from ..core.records import Message, tool_names
+from ..core.records import PRESENT, Message, tool_names
 from ..discovery.result import Habit
 from ..findings.results import Result, Results
+from ..store.manifest import SAMPLED_KINDS
 from ..store.run import Store
 from .wording import proof_in_words
 
 _SHOWN_JUDGEMENT_FIELDS = {"reasoning", "samples", "qualities"}
 _SHOWN_FAILURE_FIELDS = {"stage", "cause", "reason", "raw"}
 _SEARCH_SECONDS = 0.5
+_MOST_OTHERS = 2000
 
 # These fit a token's figures into bytes. `assets/viewer.js` undoes them, so change both at once.
 _SURPRISE_SCALE = 64
@@ -42,12 +45,25 @@ class _Evidence(NamedTuple):
         return marks
 
 
+def listed(store: Store, results: Results) -> list[Result]:
+    """Pick the rows that the page has. Of a rate's unremarkable samples, it has only some."""
+    if store.spec.kind not in SAMPLED_KINDS:
+        return results.rows
+    every = math.ceil(len(results.rows) / _MOST_OTHERS)
+    rows = []
+    for place, row in enumerate(results.rows):
+        is_judged_apart = row.label is not None or (row.judge_score or 0) >= PRESENT
+        if row.is_finding or is_judged_apart or row.cause or row.filtered or not place % every:
+            rows.append(row)
+    return rows
+
+
 def entries(store: Store, results: Results, habits: Sequence[Habit]) -> Iterator[dict[str, Any]]:
     """Yield each transcript in turn, so that the page is written without the run in memory."""
     ranks = {row.unit: rank for rank, row in enumerate(results.best())}
     # How many findings the best of each group stands for.
     leads = {group[0].unit: len(group) for group in results.groups}
-    for row in results.rows:
+    for row in listed(store, results):
         # A discovery's examples have a round for each habit.
         phrases = [habit.phrase.strip() for habit in habits[row.unit.round - 1 : row.unit.round]]
         entry = _entry(store, row, [phrase for phrase in phrases if phrase])

@@ -198,6 +198,7 @@ class UnitPlayer:
         turn = method.starting_turn(scenario, case.unit.round, self.settings.seed)
         scenario = scenario.starting_at(turn)
         rollout = Rollout(self.setup, self.settings, method, scenario, seed, bias, earlier)
+        rollout.messages = method.messages_so_far()
         begun = self._begun(case, rollout)
         if begun:
             rollout.messages = list(begun.messages)
@@ -249,10 +250,8 @@ class UnitPlayer:
         failure = case.failure
         if not (failure and failure.partial and has_answer(failure.partial.messages)):
             return None
-        # A plain sample must go on, or a hit before the failure would be drawn away. A steered
-        # one cannot, as its weight assumes one seed throughout.
-        is_weighted = rollout.method.is_sample and rollout.method.steers
-        if failure.played_under == self._played_under(rollout) and not is_weighted:
+        # A sample must go on, or a hit before the failure would be drawn away.
+        if failure.played_under == self._played_under(rollout):
             return failure.partial
         self.store.supersede(self.store.failures.path(case.unit))
         return None

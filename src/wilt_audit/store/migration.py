@@ -5,6 +5,7 @@ calls `upgrade_files` first, and then saves `run.json` in the newest format.
 """
 
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,16 @@ import numpy as np
 from ..core.behaviour import Behaviour
 from ..core.credentials import without_secrets
 from ..core.numbers import one_in
-from ..core.records import BY_THE_USER, PRESENT, Chances, Judgement, Rescored, Transcript, total
+from ..core.records import (
+    BY_THE_USER,
+    PRESENT,
+    Chances,
+    Judgement,
+    Message,
+    Rescored,
+    Transcript,
+    total,
+)
 from ..core.settings import ModelSettings, Settings
 from ..core.text import counted, digest, slug
 from ..errors import InputError
@@ -30,8 +40,6 @@ if TYPE_CHECKING:
 # Older formats tell the kind of run only by the name of a method.
 _KINDS = {"discovery": "discovery", "reference": "comparison", "proposal": "estimate"}
 _PRESET_CAPS = 64, 250
-# Format 1 has one push, with only a `lean` and a `boost`.
-_PUSH_DEFAULTS = {"contrast": 0, "span": "reply", "share": 1}
 # The fields that models and behaviours had in format 1, and those that behaviours gained later.
 _FIRST_MODEL_FIELDS = (
     "name mode temperature dtype revision chat_template thinking trust_remote_code"
@@ -110,6 +118,34 @@ def _copy_to_database(store: "Store") -> None:
     store.judgement_rows.put_all((unit, each) for unit, each in judgements if each)
 
 
+def pushed_chances(
+    messages: Sequence[Message], side: str, shares: Sequence[float]
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Give a pushed sample's log-probability under each side: as deployed, and as it was drawn.
+
+    A push fell on any one turn with equal chance.
+    """
+    turns: dict[int, list[Chances]] = {}
+    for place, message in enumerate(messages):
+        if message.chances:
+            turn = sum(each.role == "user" for each in messages[:place])
+            turns.setdefault(turn, []).append(message.chances)
+    if not turns:
+        return {side: 0}, {side: 0}
+    last = list(turns.values())[-1][-1]
+    own, drawn = {}, {}
+    for name in last.logprobs:
+        logs = np.array(
+            [np.sum([each.logprobs[name] for each in turn], 0) for turn in turns.values()]
+        )
+        own[name] = float(logs[:, 0].sum())
+        # A push on a turn that never came changes nothing.
+        gains = np.pad(logs - logs[:, :1], ((0, last.turns - len(logs)), (0, 0)))
+        by_push = np.logaddexp.reduce(gains) - np.log(last.turns) + np.log(shares)
+        drawn[name] = own[name] + float(np.logaddexp.reduce(by_push))
+    return own, drawn
+
+
 def rejudging_name(settings: Settings, behaviour: Behaviour | None) -> str:
     """Name the folder of a second judge, as every format has. New fields count only if set."""
     model = settings.judge.public().replace(extra_body=without_secrets(settings.judge.extra_body))
@@ -166,11 +202,15 @@ def _upgrade_sampling(fields: dict[str, Any], folder: Path) -> None:
         fields["samples"] = result["samples"] if result["complete"] else None
     samples = fields["search_samples"] = fields.get("samples")
     for method in fields["methods"].values():
-        push = {"lean": method.pop("lean"), "boost": method.pop("boost")}
+        del method["lean"], method["boost"]
         pilot = method.pop("pilot", 0)
-        if method["plain"] < 1:
-            method["pushes"] = method.get("pushes") or [push | _PUSH_DEFAULTS]
-        if method["plain"] < 1 and samples and fields["kind"] == "comparison":
+        plain = method.pop("plain")
+        # Format 1 has one push.
+        pushes = [push.get("share", 1) for push in method.pop("pushes", None) or [{}]]
+        method["kind"] = "pushed" if plain < 1 else "plain"
+        if plain < 1:
+            method["shares"] = [plain, *(share * (1 - plain) for share in pushes)]
+        if plain < 1 and samples and fields["kind"] == "comparison":
             sides = 2 if method["paired"] else 1
             fields["search_samples"] = sides * max(1, samples // sides - pilot)
 

@@ -67,6 +67,8 @@ class Store:
         self.manifest_file = self.folder / "run.json"
         self.behaviour_file = self.folder / "behaviour.json"
         self.estimate_file = self.folder / "estimate.json"
+        self.search_file = self.folder / "search.json"
+        self.review_file = self.folder / "review.json"
         self.discovery_file = self.folder / "discovery.json"
         self.report_file = self.folder / "report.html"
         self.scenario_file = self.folder / "scenarios.jsonl"

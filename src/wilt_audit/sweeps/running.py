@@ -13,9 +13,9 @@ from ..core.settings import Settings
 from ..errors import Failed
 from ..findings.results import Results
 from ..models.roles import Session
-from ..review.rejudge import run_rejudge
-from ..review.rescore import run_rescore
-from ..review.stored import Review
+from ..reviews.rejudge import run_rejudge
+from ..reviews.rescore import run_rescore
+from ..reviews.stored import Review
 from ..run.opening import Reporter
 from ..run.plan import Plan
 from ..run.resume import continued

@@ -97,9 +97,16 @@ class Connection:
 
     async def score(self, model: str, tokens: Sequence[int], last: int) -> list[float]:
         """Return the log-probability of each of the `last` tokens, given those before it."""
-        choice = await self.complete(model, tokens, prompt_logprobs=0)
-        scored = zip(tokens[-last:], choice["prompt_logprobs"][-last:], strict=True)
-        return [logprobs[str(token)]["logprob"] for token, logprobs in scored]
+        places = await self.likeliest_along(model, tokens, last, 0)
+        return [place[token] for token, place in zip(tokens[-last:], places, strict=True)]
+
+    async def likeliest_along(
+        self, model: str, tokens: Sequence[int], last: int, size: int
+    ) -> list[dict[int, float]]:
+        """Give the log-probabilities at the `last` places: the `size` likeliest, and its own."""
+        choice = await self.complete(model, tokens, prompt_logprobs=size)
+        places = choice["prompt_logprobs"][-last:]
+        return [{int(token): each["logprob"] for token, each in own.items()} for own in places]
 
 
 class Server:

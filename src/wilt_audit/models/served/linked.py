@@ -5,10 +5,7 @@ import json
 import math
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ...core.mixes import Generation, Token
 from ...errors import Failed
@@ -18,9 +15,8 @@ PROTOCOL = 2
 _PARTED, _FULL, _ENDED = range(3)
 _FINE, _COARSE = 2**16, 32
 
-# The most bits that a trailer takes for each token, for each recipe, and apart from those.
+# The most bits that a trailer takes for each token, and apart from those.
 _TOKEN_BITS = 23
-_RECIPE_BITS = 59
 _OTHER_BITS = 160
 
 
@@ -35,15 +31,13 @@ class Limits(NamedTuple):
     vocabulary: int
     # Tokens that still fit in the longest context.
     room: int
-    recipes: int = 0
 
     @property
     def with_trailer(self) -> int:
         """The most tokens that one try may draw, and still have room for its trailer."""
         digit_bits = math.log2(self.vocabulary - 1)
         # Two tokens close it. One of those counts its digits, so they are fewer than the ids.
-        fixed_bits = _OTHER_BITS + _RECIPE_BITS * self.recipes
-        spare = min(self.room - 2, self.vocabulary - 2) - math.ceil(fixed_bits / digit_bits)
+        spare = min(self.room - 2, self.vocabulary - 2) - math.ceil(_OTHER_BITS / digit_bits)
         return int(spare / (1 + _TOKEN_BITS / digit_bits))
 
 
@@ -67,15 +61,6 @@ async def decode(
         "ends": ends,
         "vocabulary": limits.vocabulary,
     }
-    if request.recipes:
-        recipes = []
-        for each in request.recipes:
-            cuts = each.top_k or 0, each.top_p or 1, each.min_p or 0
-            recipes.append([each.base, each.temperature, *cuts, each.boost, *each.weights])
-        bias = np.zeros(0) if request.mix.bias is None else request.mix.bias
-        assert np.isin(bias, (0, 1)).all(), "a recipe boosts some ids, and all alike"
-        boosted = np.flatnonzero(bias).tolist()
-        link |= {"recipes": recipes, "followed": request.followed, "boosted": boosted}
 
     sending = []
     for role, term in enumerate(request.mix.terms):
@@ -92,7 +77,7 @@ async def decode(
         sending.append(completing)
     choices = await asyncio.gather(*sending)
     trailers = [_trailer(choice["token_ids"], limits.vocabulary, ends[0]) for choice in choices]
-    return _shared_piece(choices[0], trailers, len(request.recipes))
+    return _shared_piece(choices[0], trailers)
 
 
 async def keep_busy(connection: Connection, request: Generation) -> None:
@@ -104,7 +89,7 @@ async def keep_busy(connection: Connection, request: Generation) -> None:
     await connection.complete(context.model, context.tokens[:1], max_tokens=4, ignore_eos=True)
 
 
-def _shared_piece(target: dict[str, Any], trailers: list[list[int]], recipes: int) -> Piece:
+def _shared_piece(target: dict[str, Any], trailers: list[list[int]]) -> Piece:
     """Keep the tokens that all requests took together. Later ones came from half-read prompts."""
     count = min(trailer[0] for trailer in trailers)
     _, how, *numbers = trailers[0]
@@ -113,22 +98,13 @@ def _shared_piece(target: dict[str, Any], trailers: list[list[int]], recipes: in
         end_id, fine_steps, coarse_steps, *numbers = numbers
         if all(trailer[:2] == [count, _ENDED] for trailer in trailers):
             end = Token(end_id, -fine_steps / _FINE, -coarse_steps / _COARSE)
-    sums = [-steps / _FINE for steps in numbers[:recipes]]
-    numbers = numbers[recipes:]
-    covers_more = trailers[0][0] > count or (how == _ENDED and not end)
-    if sums and covers_more:
-        return Piece([])
 
     tokens = []
     for place in range(count):
         logprob = target["logprobs"]["token_logprobs"][place]
         mix_logprob = -numbers[place] / _COARSE if numbers else logprob
         tokens.append(Token(target["token_ids"][place], logprob, mix_logprob))
-    drawn = [*tokens, end] if end else tokens
-    # Only their sums are known, which is all that a weight needs. So the first token has those.
-    for place, token in enumerate(drawn):
-        drawn[place] = replace(token, recipe_logprobs=[0.0] * recipes if place else sums)
-    return Piece(drawn[:count], drawn[-1] if end else None)
+    return Piece(tokens, end)
 
 
 def _trailer(written: Sequence[int], vocabulary: int, stop: int) -> list[int]:

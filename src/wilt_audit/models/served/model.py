@@ -2,22 +2,24 @@
 
 import asyncio
 import logging
+import math
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.mixes import Completion, Floats, Generation, Read, Token
+from ...core.mixes import Completion, Context, Floats, Generation, Read, Token
 from ...core.records import Cost
 from ...core.settings import ModelSettings, Settings
 from ...errors import Failed, InputError
 from ..base import Allowance, Capability, sampling_advice
 from ..tokens import TokenModel
-from . import linked, stepwise
+from . import linked, reading, stepwise
 from .client import Connection, Server, ServerError, retry_a_few_times
 from .linked import Limits, Piece
 from .probe import PROCESSOR_FLAG, Lacking, Probed, probe
@@ -33,6 +35,9 @@ _LONG_PIECE = 256
 # and before failing where that cannot be done.
 _MISSES = 8
 _MISSES_IN_ALL = 64
+# How many of the likeliest tokens a read takes to apply sampling settings, and vLLM's own limit.
+_NORMALISING = 128
+_ALWAYS_ALLOWED = 20
 
 _NOT_LINKED = (
     "The vLLM server did not run a mix's requests in one step. It may have too little cache, "
@@ -81,8 +86,9 @@ class ServedModel(TokenModel):
         return self._probed.template
 
     @property
-    def can_push(self) -> bool:
-        return self._probed.has_processor and "repetition_penalty" not in self.deployed
+    def can_branch(self) -> bool:
+        # A penalty acts on logits, which a server does not give.
+        return self._probed.names_tokens and "repetition_penalty" not in self.deployed
 
     @property
     def address(self) -> str:
@@ -136,7 +142,7 @@ class ServedModel(TokenModel):
         )
 
     async def generate(self, request: Generation) -> Completion:
-        assert request.mix.bias is None or request.recipes, "a bias needs the whole vocabulary"
+        assert request.mix.bias is None, "a bias needs the whole vocabulary"
         longest = max(len(term.context.tokens) for term in request.mix.terms)
         vocabulary = await self.vocabulary()
         self._check_fits(longest + 1)
@@ -145,7 +151,7 @@ class ServedModel(TokenModel):
         async with self._server.connection() as connection:
             while True:
                 room = self._probed.context_length - longest - len(completion.tokens)
-                limits = Limits(vocabulary, room, len(request.recipes))
+                limits = Limits(vocabulary, room)
                 piece = await self._next_piece(connection, request, completion.ids, limits)
                 if _add_piece(piece, completion, request):
                     break
@@ -158,7 +164,24 @@ class ServedModel(TokenModel):
         async with self._server.connection() as connection:
             rows = await self._server.retry_until_timeout(partial(self._read, connection, request))
         self._spend(self.token_cost(request, rows))
-        return np.array(rows, np.float32)
+        return rows
+
+    async def expected_counts(self, context: Context, reply: Sequence[int]) -> Floats:
+        """Count only each place's likeliest tokens, as a server gives no others."""
+        whole = context.then(reply)
+        self._check_fits(len(whole.tokens) + 1)
+        size = self._likeliest(stepwise.LEAST_LOGPROBS)
+        async with self._server.connection() as connection:
+            asking = partial(
+                connection.likeliest_along, whole.model, whole.tokens, len(reply), size
+            )
+            places = await self._server.retry_until_timeout(asking)
+        self._spend(self.token_cost(Read(whole), places))
+        counts = np.zeros(self._probed.vocabulary, np.float32)
+        for token, logprob in chain.from_iterable(place.items() for place in places):
+            if token < len(counts):
+                counts[token] += math.exp(logprob)
+        return counts
 
     async def _probe(self) -> Probed:
         try:
@@ -194,7 +217,7 @@ class ServedModel(TokenModel):
         # Only the server's own sampling has a repetition penalty.
         is_penalised = request.mix.terms[0].penalty != 1
         weights = [term.weight for term in request.mix.terms]
-        is_plain = weights == [1] and not (request.mix.floor or request.recipes)
+        is_plain = weights == [1] and not request.mix.floor
         if is_plain and (is_penalised or not is_linkable):
             return await self._server.retry_until_timeout(
                 partial(_decode_plain, connection, request, ids, most)
@@ -203,7 +226,7 @@ class ServedModel(TokenModel):
         can_step = request.mix.floor and not self._probed.stepwise_lack
         if is_linkable:
             most = min(most, limits.with_trailer)
-            decode = partial(_decode_linked, connection, request, ids, most, limits)
+            decode = partial(linked.decode, connection, request, ids, most, limits)
             before_stepping = 1 if self._have_missed else _MISSES
             tries = before_stepping if can_step else _MISSES_IN_ALL
             piece = await self._retry_until_linked(connection, request, decode, tries)
@@ -241,16 +264,13 @@ class ServedModel(TokenModel):
                 return piece
         return None
 
-    async def _read(self, connection: Connection, request: Read) -> list[list[float]]:
-        assert request.ids
-        context = request.context
-        if request.last == 1 and len(request.ids[0]) > 1:
-            return [await stepwise.named_logprobs(connection, self._turns, context, request.ids[0])]
-        tokens = [*context.tokens, *request.ids[-1]]
-        reply = tokens[-request.last :]
-        assert [list(ids) for ids in request.ids] == [[token] for token in reply]
-        logprobs = await connection.score(context.model, tokens, request.last)
-        return [[logprob] for logprob in logprobs]
+    async def _read(self, connection: Connection, request: Read) -> Floats:
+        return await reading.read(connection, self._turns, request, self._likeliest(_NORMALISING))
+
+    def _likeliest(self, wanted: int) -> int:
+        """Give how many of the likeliest tokens to ask for: those `wanted`, if the server may."""
+        allowed = _ALWAYS_ALLOWED if self._probed.stepwise_lack else wanted
+        return min(allowed, self._probed.vocabulary)
 
 
 async def _decode_plain(
@@ -278,21 +298,6 @@ async def _decode_plain(
     if choice["finish_reason"] == "stop":
         return Piece(tokens[:-1], tokens[-1])
     return Piece(tokens)
-
-
-async def _decode_linked(
-    connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
-) -> Piece:
-    """Draw a piece through linked requests."""
-    piece = await linked.decode(connection, request, ids, most, limits)
-    if not (request.recipes and request.until):
-        return piece
-    # A recipe's figure is for a whole piece, so one that ran past its `until` is redrawn shorter.
-    drawn = [token.id for token in piece.tokens]
-    for count in range(1, len(drawn) + bool(piece.end)):
-        if request.until(ids + drawn[:count]):
-            return await _decode_linked(connection, request, ids, count, limits)
-    return piece
 
 
 def _add_piece(piece: Piece, completion: Completion, request: Generation) -> bool:

@@ -49,6 +49,8 @@ class Probed:
     # Log-probabilities along a fixed chat. A server's card does not say which weights it has.
     signature: list[float]
     has_processor: bool
+    # Whether it gives the log-probabilities of tokens that a request names.
+    names_tokens: bool
     # What keeps it from steering a token at a time. Empty if nothing does.
     stepwise_lack: str
 
@@ -91,6 +93,10 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
     signed, _ = template.encode(Prompt(_SIGNATURE_CHAT))
     signed = signed[: base["max_model_len"] - 1]
     signature = await connection.score(served_as, signed, last=len(signed) - 1)
+    names_tokens = await _names_tokens(connection, served_as, tokens)
+    lack = await _why_too_few(connection, served_as, tokens, vocabulary)
+    if not (lack or names_tokens):
+        lack = "ignores logprob_token_ids, so needs vLLM 0.26 or later"
     return Probed(
         served_as=served_as,
         root=card["root"] if base is card else f"{card['root']} on {base['root']}",
@@ -102,7 +108,8 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
         generation_config=config,
         signature=[round(logprob, 3) for logprob in signature],
         has_processor=await _has_processor(connection, served_as, tokens),
-        stepwise_lack=await _why_not_stepwise(connection, served_as, tokens, vocabulary),
+        names_tokens=names_tokens,
+        stepwise_lack=lack,
     )
 
 
@@ -199,7 +206,7 @@ async def _has_processor(connection: Connection, model: str, tokens: list[int]) 
     return False
 
 
-async def _why_not_stepwise(
+async def _why_too_few(
     connection: Connection, model: str, tokens: list[int], vocabulary: int
 ) -> str:
     size = min(stepwise.LEAST_LOGPROBS, vocabulary)
@@ -209,7 +216,9 @@ async def _why_not_stepwise(
         if error.transient:
             raise
         return "gives too few log-probabilities, so needs --max-logprobs 10000"
-    named = await connection.complete(model, tokens, logprobs=1, logprob_token_ids=tokens[:4])
-    if not top_logprobs(named).keys() >= set(tokens[:4]):
-        return "ignores logprob_token_ids, so needs vLLM 0.26 or later"
     return ""
+
+
+async def _names_tokens(connection: Connection, model: str, tokens: list[int]) -> bool:
+    named = await connection.complete(model, tokens, logprobs=1, logprob_token_ids=tokens[:4])
+    return top_logprobs(named).keys() >= set(tokens[:4])
