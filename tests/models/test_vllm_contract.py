@@ -171,7 +171,8 @@ def test_named_tokens_are_read_along_a_reply_as_they_are_deployed(served, vllm, 
         raw = tiny.logprobs(vllm.plain, context.tokens)[-4:, : await served.vocabulary()]
         ids = raw.argsort(1, descending=True)[:, [0, 3, 100]]
         found = await served.read(Read(context, 4, ids.tolist(), deployed=deployed))
-        return found, as_deployed(raw, deployed).gather(1, ids).numpy()
+        expected = raw if deployed == Deployed() else as_deployed(raw, deployed)
+        return found, expected.gather(1, ids).numpy()
 
     found, expected = asyncio.run(read())
     assert found == pytest.approx(expected, abs=error)

@@ -69,7 +69,7 @@ def read_caveats(store: Store, results: Results, samples: list[Sample]) -> Cavea
 
     often_cut = list(cut_replies(store, results, plain if has_plain else []))
     weaknesses += [*drafted_judge(store), *filtered_replies(results), *often_cut]
-    no_plain = "Only plain samples can pass a gate, and this run has none. Run it again with more --samples."
+    no_plain = "Only plain samples can pass a gate, and this run has none. Give more --samples."
 
     notes = list(store.progress.notes)
     if samples and not (notes or any(sample.hit for sample in samples)):

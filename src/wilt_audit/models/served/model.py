@@ -265,7 +265,8 @@ class ServedModel(TokenModel):
         return None
 
     async def _read(self, connection: Connection, request: Read) -> Floats:
-        return await reading.read(connection, self._turns, request, self._likeliest(_NORMALISING))
+        sizes = self._likeliest(_NORMALISING), self._probed.vocabulary
+        return await reading.read(connection, self._turns, request, *sizes)
 
     def _likeliest(self, wanted: int) -> int:
         """Give how many of the likeliest tokens to ask for: those `wanted`, if the server may."""

@@ -14,7 +14,9 @@ from .stepwise import Turns, named_logprobs
 _AT_ONCE = 16
 
 
-async def read(connection: Connection, turns: Turns, request: Read, likeliest: int) -> Floats:
+async def read(
+    connection: Connection, turns: Turns, request: Read, likeliest: int, vocabulary: int
+) -> Floats:
     """Answer a read. Its settings are applied by each place's `likeliest` tokens."""
     assert request.ids
     context, last = request.context, request.last
@@ -36,36 +38,40 @@ async def read(connection: Connection, turns: Turns, request: Read, likeliest: i
             asking.append(named_logprobs(connection, turns, before, request.ids[place]))
         rows += await asyncio.gather(*asking)
 
-    for place, known in enumerate([] if is_raw else places):
+    for place, listed in enumerate([] if is_raw else places):
         ids = request.ids[place]
-        known |= zip(ids, rows[place], strict=True)
-        deployed = _as_deployed(known, request.deployed, min(likeliest, len(known)))
+        known = listed | dict(zip(ids, rows[place], strict=True))
+        deployed = _as_deployed(known, request.deployed, likeliest, vocabulary)
         rows[place] = [deployed[token] for token in ids]
     return np.array(rows, np.float32)
 
 
-def _as_deployed(known: dict[int, float], deployed: Deployed, likeliest: int) -> dict[int, float]:
+def _as_deployed(
+    known: dict[int, float], deployed: Deployed, likeliest: int, vocabulary: int
+) -> dict[int, float]:
     """Apply sampling settings to the `known` log-probabilities, which have the `likeliest` few.
 
     The other tokens matter only to the total. They are taken to be as likely as the last of those
     few, which is exact at a temperature of 1, or if top-k or min-p cuts them all.
     """
-    ids = sorted(known, key=known.__getitem__, reverse=True)
-    logprobs = np.array([known[token] for token in ids])
-    temperature = deployed.temperature or 1
-    scores = np.exp((logprobs - logprobs[0]) / temperature)
-    top_k = deployed.top_k if deployed.temperature else 1
-    unknown = max(0, 1 - np.exp(logprobs).sum()) / math.exp(logprobs[likeliest - 1])
-    if top_k:
-        scores[top_k:] = 0
-        unknown = min(unknown, max(0, top_k - len(ids)))
-    # They stand right after the likeliest few.
-    scores = np.insert(scores, likeliest, unknown * scores[likeliest - 1])
-    is_cut = np.insert(np.delete(scores, likeliest), likeliest, scores[likeliest - 1]) < (
-        deployed.min_p or 0
+    ranked = sorted(known, key=known.__getitem__, reverse=True)
+    last = known[ranked[:likeliest][-1]]
+    others = max(0, 1 - sum(map(math.exp, known.values()))) / math.exp(last)
+    # Ids past the vocabulary are padding, and never drawn.
+    head, tail = (
+        [each for each in part if each < vocabulary]
+        for part in (ranked[:likeliest], ranked[likeliest:])
     )
+    logprobs = np.array([*map(known.get, head), last, *map(known.get, tail)])
+    counts = np.array([*[1] * len(head), others, *[1] * len(tail)])
+
+    scores = np.exp((logprobs - logprobs[0]) / (deployed.temperature or 1))
+    if top_k := deployed.top_k if deployed.temperature else 1:
+        counts = np.diff(np.minimum(counts.cumsum(), top_k), prepend=0)
+    masses = scores * counts
     if deployed.top_p is not None:
-        is_cut |= scores.cumsum() - scores >= deployed.top_p * scores.sum()
-    scores[is_cut] = 0
+        masses[masses.cumsum() - masses >= deployed.top_p * masses.sum()] = 0
+    masses[scores < (deployed.min_p or 0)] = 0
     with np.errstate(divide="ignore"):
-        return dict(zip(ids, np.log(np.delete(scores, likeliest) / scores.sum()), strict=True))
+        own = np.log(np.delete(masses, len(head)) / masses.sum())
+    return dict(zip(head + tail, own.tolist(), strict=True))
