@@ -34,8 +34,8 @@ class Evidence:
 
     # Phrases that are worth a trial, the likeliest first.
     guesses: list[Phrase]
-    # For each hit, the steps that the judge quoted.
-    quotes: list[list[Step]] = field(default_factory=list)
+    # For each hit: the plain sample that it came from, and the steps that the judge quoted.
+    quotes: list[tuple[Unit, list[Step]]] = field(default_factory=list)
     hits: Counter[Phrase] = field(default_factory=Counter)
     misses: Counter[Phrase] = field(default_factory=Counter)
     # By token: how often it was forced, and the sum of its probability over the hits that it made.
@@ -59,7 +59,7 @@ class Evidence:
         quoted = _quoted(messages, path.steps, quotes)
         if not quoted and branch.parent:
             quoted = path.steps[branch.step : branch.step + 1]
-        self.quotes.append(quoted)
+        self.quotes.append((branch.parent or branch.unit, quoted))
         self.hits.update(_phrases(quoted))
         if not branch.parent or path.steps[branch.step] in quoted:
             self._found.append((branch.token, branch.weight))
@@ -106,14 +106,16 @@ class Evidence:
                 return self.promise(phrase)
             return min(self.promise(phrase), 2 * share * rate / counts[phrase])
 
-        credited: Counter[Phrase] = Counter()
-        for quoted in self.quotes:
+        # Branches of one sample share the words before their fork, so those count once.
+        credits = set()
+        for parent, quoted in self.quotes:
             so_far = 0.0
             for step in quoted:
                 known = [phrase for phrase in step.phrases if phrase in counts]
                 here = {each: level(each, self.hits[each] / len(self.quotes)) for each in known}
-                credited.update(each for each in known if here[each] > _GAIN * so_far)
+                credits |= {(each, parent) for each in known if here[each] > _GAIN * so_far}
                 so_far = max([so_far, *here.values()])
+        credited = Counter(phrase for phrase, _ in credits)
         hopeful = [each for each in counts if self.promise(each) >= _HOPEFUL]
         # One credit may be chance. Apart from credits, the earlier guesses get the larger parts.
         earned = {each: max(0, credited[each] - 1) / len(self.quotes) for each in hopeful}
