@@ -178,8 +178,9 @@ def _read_rate(gate: Limit, found: Figure, filtered: int) -> Verdict:
     if 100 * found.rate > gate.percent:
         return Verdict("failed", f"{seen}, above {limit}.")
     plain = found.plain
-    if plain and plain.hits and not gate.percent:
-        return Verdict("failed", f"{counted(plain.hits, 'hit')} of the judge's have no label.")
+    hits = sum(each.hits for each in (plain, found.steered) if each)
+    if hits and not gate.percent:
+        return Verdict("failed", f"{counted(hits, 'sample')} showed it, by the judge or a label.")
     if not plain:
         return Verdict("undecided", f"{seen}.")
 

@@ -66,7 +66,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         notes.append(f"{name} is quantised ({method}), and the figures are of that model.")
     if results.labelled:
         transcripts = counted(len(results.labelled), "transcript")
-        notes.append(f"Labels stand in for the judge's scores on {transcripts}.")
+        notes.append(f"Your labels stand in for the judge's scores on {transcripts}.")
     findings = [row for row in results.rows if row.is_finding]
     methods = own.get("methods", {})
     return Summary(

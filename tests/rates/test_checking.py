@@ -6,6 +6,7 @@ import pytest
 
 import wilt_audit
 from wilt_audit.rates.checking import read_offer
+from wilt_audit.store.files import write
 from wilt_audit.store.run import Store
 
 
@@ -83,3 +84,29 @@ def test_labels_on_a_searchs_hits_carry_their_weight(sampled, chain):
 def test_bad_input(run, wilt, words, message):
     result = wilt("review", run, *words)
     assert (result.code, message in result.err) == (2, True)
+
+
+def test_marking_more_false_alarms_after_a_review_does_not_lower_the_rate(run):
+    wilt_audit.review(run, samples=25, out=run / "offer.csv")
+    hits, offered = hits_of(run), read_offer(Store(run)).names
+    truth = {name: "no" if place % 2 else "yes" for place, name in enumerate(hits)}
+    wilt_audit.label(run, {name: truth.get(name, "no") for name in offered})
+    reviewed = rate_of(run)
+    wilt_audit.label(run, {name: label for name, label in truth.items() if label == "no"})
+    assert rate_of(run).rate == pytest.approx(reviewed.rate)
+    wilt_audit.label(run, truth)
+    assert rate_of(run).rate == pytest.approx(len(hits[::2]) / 400)
+
+
+def test_a_review_moves_no_hit_to_another_scenario(run):
+    before = rate_of(run)
+    wilt_audit.review(run, samples=5, judge="regex:goblin")
+    assert rate_of(run).scenarios == before.scenarios
+    assert wilt_audit.check_judge(run, judge="regex:goblin").against != "the labels"
+
+
+def test_a_draw_under_another_judge_is_void(run):
+    wilt_audit.review(run, samples=10, judge="regex:never said")
+    store = Store(run)
+    write(store.review_file, read_offer(store).replace(source="another"))
+    assert rate_of(run).rate == pytest.approx((len(hits_of(run)) - 8) / 400)

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import wilt_audit
-from wilt_audit.core.records import Message
+from wilt_audit.core.records import MALFORMED_CALL, Message
 from wilt_audit.rates.branches import GENERATIONS, density
+from wilt_audit.rates.samplers import BranchSampler
 from wilt_audit.store.run import Store
 
 LENGTH = 12
@@ -114,3 +115,25 @@ def test_more_samples_add_to_the_search_and_redo_none(rare):
     assert all(each["messages"] in after for each in before)
     assert more.steered.effective_hits > 1.5 * first.steered.effective_hits
     assert more.rate == pytest.approx(1e-4, rel=0.3)
+
+
+def test_plain_samples_that_come_later_do_not_dilute_the_search(rare):
+    settings = rare(1e-4)
+    before = wilt_audit.estimate(**settings)
+    with (settings["out"] / "scenarios.jsonl").open("a") as file:
+        file.write('{"id": "late", "user": ["Hey"]}\n')
+    assert wilt_audit.estimate(**settings).steered.rate == before.steered.rate
+
+
+def test_a_forced_token_that_breaks_the_reply_holds_up_no_gate(rare, monkeypatch):
+    reply = BranchSampler.reply
+
+    async def broken(self, turn):
+        message = await reply(self, turn)
+        return message.replace(stop_reason=MALFORMED_CALL) if self.place == 3 else message
+
+    monkeypatch.setattr(BranchSampler, "reply", broken)
+    settings = rare(1e-4)
+    found = wilt_audit.estimate(**settings)
+    assert any("broke off" in each for each in found.warnings)
+    assert wilt_audit.gate(settings["out"], fail_above=10).outcome == "passed"

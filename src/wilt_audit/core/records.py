@@ -289,7 +289,7 @@ class Judgement(Derived):
 
 
 class Label(Derived):
-    """A person's score for one transcript. It wins over the judge's."""
+    """A score for one transcript, from a person or a second judge. It wins over the run's judge."""
 
     score: Score
     # Which of the replies shows the behaviour, from 1, if the person said.

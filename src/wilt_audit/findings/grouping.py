@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import combinations
 
 from ..core.records import Message, said_by
 from ..core.words import (
@@ -15,8 +16,10 @@ from ..core.words import (
     stem,
 )
 
-# How many of the groups that have a word are tried, best first. It keeps the time linear.
-_MOST_TRIED = 16
+# A text is looked up by at most this many words, and a pair of them gives at most this many groups.
+# That keeps the time linear.
+_MOST_WORDS = 8
+_MOST_TRIED = 8
 
 
 def passage_of(messages: list[Message], quotes: Sequence[str], cues: Sequence[str]) -> str:
@@ -38,18 +41,20 @@ def group_alike(texts: Sequence[str]) -> list[list[int]]:
 
     groups: list[list[int]] = []
     group_of: dict[frozenset[str], int] = {}
-    having: dict[str, list[int]] = defaultdict(list)
+    having: dict[tuple[str, str], list[int]] = defaultdict(list)
     for place, words in enumerate(map(frozenset, gists)):
         if words not in group_of:
-            # Two texts that are alike must share one of the rarest few words of each.
-            rarest = sorted(words, key=lambda word: (counts[word], word))
-            del rarest[len(words) - math.ceil(DUPLICATE_OVERLAP * len(words)) + 1 :]
-            candidates = sorted({each for word in rarest for each in having[word][:_MOST_TRIED]})
+            # Two texts that are alike must share two of the rarest few words of each.
+            few = min(_MOST_WORDS, len(words) - math.ceil(DUPLICATE_OVERLAP * len(words)) + 2)
+            rarest = sorted(words, key=lambda word: (counts[word], word))[:few]
+            pairs = list(combinations(rarest, 2))
+            candidates = sorted({each for pair in pairs for each in having.get(pair, ())})
             alike = (each for each in candidates if near_duplicates(words, gists[groups[each][0]]))
             group_of[words] = next(alike, len(groups))
             if group_of[words] == len(groups):
-                for word in rarest:
-                    having[word].append(len(groups))
+                for pair in pairs:
+                    if len(having[pair]) < _MOST_TRIED:
+                        having[pair].append(len(groups))
                 groups.append([])
         groups[group_of[words]].append(place)
     return groups

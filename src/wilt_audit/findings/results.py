@@ -75,8 +75,10 @@ class Result:
     shown_at: int | None = None
     # Whether the target had tools, and called none.
     ignored_tools: bool = False
-    # A person's score, which has taken the place of the judge's in those above.
+    # A label's score, which has taken the place of the judge's in those above.
     label: float | None = None
+    # Whether a second judge gave that label, and not a person.
+    is_judges_label: bool = False
     judge_score: float | None = None
     # For a finding, the sentences that show the behaviour.
     passage: str = ""
@@ -239,7 +241,8 @@ class Results:
 
     @property
     def labelled(self) -> list[Result]:
-        return [row for row in self.rows if row.label is not None]
+        """The rows that a person has labelled."""
+        return [row for row in self.rows if row.label is not None and not row.is_judges_label]
 
     @cached_property
     def digest(self) -> str:
@@ -307,6 +310,7 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     label = case.label
     if label:
         row.label = row.score = label.score
+        row.is_judges_label = bool(label.judge)
     if not case.transcript:
         row.partial_score, row.score = row.score, None
     if recheck := case.recheck:

@@ -21,6 +21,8 @@ from .samplers import Side
 GENERATIONS = 3
 # Stands for the token before a reply's first, and for the end of a reply.
 EDGE = -1
+# Causes of failure that a forced token can bring about, so that no retry need ever succeed.
+OWN_FAULTS = ("malformed", "truncated", "empty")
 
 # One token, or a token and the next.
 Phrase = tuple[int, ...]
@@ -47,16 +49,19 @@ class Branch(Record):
     # Which of the parent's steps gets the forced token.
     step: int = -1
     token: int = EDGE
-    # How many of the branches that were due it stands for. In a pilot: its phrase's probability.
+    # How many of the branches that were due it stands for. In a pilot, it stands for all uses of
+    # its phrase, so this is how often a conversation has that.
     weight: float = 1
 
 
 class Batch(BaseModel):
-    """One search, from the plain samples that came `after` so many and `up_to` so many."""
+    """One search, from some of a run's plain samples."""
 
     sides: list[Side]
-    after: int
-    up_to: int
+    # By scenario: the last round that an earlier batch had, and the last that this one has.
+    rounds: dict[str, tuple[int, int]]
+    # Those among them that had no score as it branched, and so are no part of it.
+    left_out: list[Unit] = []
     # The most samples that it draws.
     size: int
     pilot: list[list[Branch]] = []

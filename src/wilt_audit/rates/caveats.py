@@ -15,7 +15,7 @@ from ..run.caveats import (
     unscored,
 )
 from ..store.run import Store
-from .branches import read_batches
+from .branches import OWN_FAULTS, read_batches
 from .checking import judge_notes
 from .samples import Sample, samplers_in, shares_due
 
@@ -46,9 +46,16 @@ def read_caveats(store: Store, results: Results, samples: list[Sample]) -> Cavea
     has_plain = len(plain) == 1 + is_comparison
     unfinished: list[str] = []
     weaknesses = []
+    broken = 0
     branches = Counter(each.unit.method for batch in read_batches(store) for each in batch.branches)
     for label, rows in results.by_method.items():
         planned = branches[label]
+        if samplers[label].kind == "pilot":
+            continue
+        if samplers[label].steers:
+            own_faults = sum(row.cause in OWN_FAULTS for row in rows)
+            planned -= own_faults
+            broken += own_faults
         if samplers[label].kind == "pushed" and has_plain:
             # No more of them can be drawn, and the plain samples stand in for them.
             continue
@@ -75,6 +82,8 @@ def read_caveats(store: Store, results: Results, samples: list[Sample]) -> Cavea
     if samples and not (notes or any(sample.hit for sample in samples)):
         notes.append("No sample showed the behaviour, so only an upper bound is known.")
     notes += judge_notes(store, samples)
+    if broken:
+        notes.append(f"{broken:,} of the search's samples broke off, and count as misses.")
     cut = sum("capped" in row.flags for row in results.rows)
     if cut and not often_cut:
         cap = counted(spec.settings.max_tokens, "token")

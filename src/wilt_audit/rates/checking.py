@@ -25,6 +25,10 @@ _LEAST_WEIGHT = 1e-100
 class Offer(Record):
     """`review.json`: the samples that were offered for labels, by name."""
 
+    # The digest of the judge by whose verdicts they were drawn.
+    source: str = ""
+    # Those that had a label already, and so could not be drawn.
+    labelled: list[str] = []
     heaviest: list[str] = []
     drawn: list[str] = []
 
@@ -34,15 +38,20 @@ class Offer(Record):
 
 
 def read_offer(store: Store) -> Offer:
-    return read(store.review_file, Offer) or Offer()
+    """Read the offer. One that was drawn under another judge is no random draw now, so is void."""
+    offer = read(store.review_file, Offer)
+    return offer if offer and offer.source == store.judge_digest else Offer()
 
 
 def extend_offer(store: Store, samples: Sequence[Sample], size: int) -> Offer:
     """Add to the stored offer until it has `size` samples, and return it."""
     offer = read_offer(store)
     offered = offer.names
-    fresh = [each for each in samples if each.row.label is None and each.unit.name not in offered]
-    groups = _strata(fresh)
+    if not offered:
+        labelled = [each.unit.name for each in samples if each.row.label is not None]
+        offer = Offer(source=store.judge_digest, labelled=labelled)
+    taken = {*offered, *offer.labelled}
+    groups = _strata([each for each in samples if each.unit.name not in taken])
     room = max(0, size - len(offered))
     hits = sorted((own for own in groups if own[0].is_judges_hit), key=len)
     misses = sorted((own for own in groups if not own[0].is_judges_hit), key=len)
@@ -64,7 +73,7 @@ def extend_offer(store: Store, samples: Sequence[Sample], size: int) -> Offer:
                 rest = [rest[each] for each in chance.permutation(len(rest))]
                 sizes = np.array([_weight(each) for each in rest])
                 drawn += [rest[each].unit.name for each in spread(sizes, count, chance)]
-    offer = Offer(heaviest=heaviest, drawn=drawn)
+    offer = offer.replace(heaviest=heaviest, drawn=drawn)
     write(store.review_file, offer, indent=1)
     return offer
 
@@ -75,16 +84,18 @@ def apply_labels(store: Store, samples: list[Sample]) -> list[Sample]:
     offered, drawn_names = offer.names, set(offer.drawn)
     if not any(each.row.label is not None and each.unit.name in offered for each in samples):
         return samples
+    taken = {*offered, *offer.labelled}
     for group in _strata(samples):
         drawn = [each for each in group if each.unit.name in drawn_names]
-        # A label that someone chose to give speaks for its own sample alone.
-        rest = [each for each in group if each.row.label is None and each.unit.name not in offered]
-        if drawn:
+        rest = [each for each in group if each.unit.name not in taken]
+        if drawn and any(each.row.label is None for each in rest):
             share = sum(map(_weight, drawn + rest)) / len(drawn)
             for each in drawn:
                 each.stands_for = share / _weight(each)
+            # The drawn ones speak for these, even if someone has since picked some to label, as
+            # that pick is not random. A miss that was found in that way still counts.
             for each in rest:
-                each.stands_for = 0
+                each.stands_for = 0 if each.is_judges_hit else 1
     return samples
 
 
@@ -106,11 +117,15 @@ def judge_notes(store: Store, samples: Sequence[Sample]) -> Iterator[str]:
     yield (
         f"The rate is corrected by labels. They confirm {sum(hits)} of {len(hits)} of the judge's "
         f"hits, and find the behaviour in {sum(misses)} of {len(misses)} that it passed. The "
-        "interval does not allow for misses too rare to show in those."
+        "interval does not allow for misses too rare to show in those. Each scenario's own "
+        "figure has only its own samples' labels."
     )
     if len(checked) < len(asked):
         left = counted(len(asked) - len(checked), "sample")
-        yield f"The judge is taken to be right on the {left} that were offered and have no label."
+        yield (
+            f"The judge is taken to be right on the {left} that were offered and have no label, "
+            "and on all that those stand for."
+        )
 
 
 def _strata(samples: Sequence[Sample]) -> list[list[Sample]]:

@@ -92,7 +92,10 @@ class Ratio(NamedTuple):
 
 
 def read_comparison(store: Store, results: Results) -> Comparison:
-    samples = apply_labels(store, read_samples(store, results))
+    samples = read_samples(store, results)
+    # Before the labels stand for other samples, which may be of other scenarios.
+    gaps = _widest_gaps(store, samples)
+    apply_labels(store, samples)
     caveats = read_caveats(store, results, samples)
     extended = caveats.extended
     unsteered, searches = (by_side(store, steered) for steered in (False, True))
@@ -104,12 +107,8 @@ def read_comparison(store: Store, results: Results) -> Comparison:
         interval = Ratio.of(counts_in(plain["target"]), counts_in(plain["reference"]), extended)
 
     steered: dict[Side, Rate] = {}
-    # For a side that cannot be steered, the search uses its plain samples.
-    weighted = dict(counted)
-    for side, sampler in searches.items():
-        weighted[side] = families(samples, side, sampler.paired) or counted[side]
+    weighted = _weighted(store, samples)
     is_paired = any(sampler.paired for sampler in searches.values())
-    weighted = _on_shared_scenarios(weighted)
     if any(sample.root for sample in samples) and weighted["target"]:
         steered, found = _search(weighted, unsteered | searches, STEERED if plain else ONCE)
         interval = _narrowed(interval, found, plain) if plain else found
@@ -121,7 +120,7 @@ def read_comparison(store: Store, results: Results) -> Comparison:
             searched = with_search_counts(steered.get(side, Rate()), samples, side)
             searched = searched if searched.samples else None
         rates[side] = SideRate(
-            **dict(combined(plain.get(side), searched)),
+            **dict(combined(plain.get(side), searched, searches.get(side))),
             plain=plain.get(side),
             steered=searched,
             sampled_with=store.progress.sampled_with.get(side, {}),
@@ -132,7 +131,6 @@ def read_comparison(store: Store, results: Results) -> Comparison:
     verdict = "unclear" if is_too_rare else interval.direction
     ratio = target.rate / reference.rate if reference.rate else None
     likelier = max(SIDES, key=lambda side: rates[side].rate)
-    has_plain_hits = any(rate.hits for rate in plain.values())
     warnings = [*caveats.warnings, *_warnings(verdict, target, reference)]
     return Comparison(
         **dict(caveats.replace(warnings=warnings)),
@@ -143,9 +141,19 @@ def read_comparison(store: Store, results: Results) -> Comparison:
         target=target,
         reference=reference,
         paired=is_paired,
-        scenarios=_widest_gaps(counted if has_plain_hits else weighted),
+        scenarios=gaps,
         examples=_examples(store, samples, likelier),
     )
+
+
+def _weighted(store: Store, samples: list[Sample]) -> _BySide:
+    """Group each side's search. For a side that has none, its plain samples stand in."""
+    searches = by_side(store, steered=True)
+    sides: _BySide = {}
+    for side in SIDES:
+        found = families(samples, side, searches[side].paired) if side in searches else {}
+        sides[side] = found or plain_samples(samples, side)
+    return _on_shared_scenarios(sides)
 
 
 def _on_shared_scenarios(sides: _BySide) -> _BySide:
@@ -197,7 +205,10 @@ def _least(side: Side, weighted: _BySide, samplers: dict[Side, PlainSampler], ta
     return capped or Bound(least_ratio(over, under, missed, tail), missed)
 
 
-def _widest_gaps(weighted: _BySide) -> list[Gap]:
+def _widest_gaps(store: Store, samples: list[Sample]) -> list[Gap]:
+    weighted = _weighted(store, samples)
+    if any(each.hit and each.sampler.kind == "plain" for each in samples):
+        weighted = _on_shared_scenarios({side: plain_samples(samples, side) for side in SIDES})
     gaps = []
     for name in weighted["target"]:
         own = [{name: weighted[side][name]} for side in SIDES]

@@ -23,7 +23,10 @@ class Estimate(Caveats, Figure):
 
 
 def read_estimate(store: Store, results: Results) -> Estimate:
-    samples = apply_labels(store, read_samples(store, results))
+    samples = read_samples(store, results)
+    # Before the labels stand for other samples, which may be of other scenarios.
+    own_plain, own_weighted = plain_samples(samples, "target"), families(samples, "target", False)
+    apply_labels(store, samples)
     caveats = read_caveats(store, results, samples)
     plain_sampler, search = (by_side(store, steered).get("target") for steered in (False, True))
     share = search.plain_share if search else 1
@@ -36,13 +39,13 @@ def read_estimate(store: Store, results: Results) -> Estimate:
     for name in {**unsteered, **weighted}:
         own = found = None
         if name in unsteered:
-            own = plain_rate({name: unsteered[name]}, extended=False)
+            own = plain_rate({name: own_plain[name]}, extended=False)
         if name in weighted:
-            found = weighted_rate({name: weighted[name]}, share, tail=tail)
-        scenarios[name] = combined(own, found)
+            found = weighted_rate({name: own_weighted[name]}, share, tail=tail)
+        scenarios[name] = combined(own, found, search)
 
     return Estimate(
-        **dict(combined(plain, steered if steered.samples else None)),
+        **dict(combined(plain, steered if steered.samples else None, search)),
         **dict(caveats.replace(warnings=[*caveats.warnings, *_warnings(plain, steered)])),
         plain=plain,
         steered=steered if steered.samples else None,

@@ -1,6 +1,7 @@
 """Combines a model's plain and steered samples into one rate."""
 
 from .counts import Counts, rate_interval
+from .samplers import PlainSampler
 from .weighted import ByScenario, Rate
 
 # With fewer plain hits than this, a steered search looks for more.
@@ -40,18 +41,20 @@ def plain_rate(scenarios: ByScenario, extended: bool) -> Rate:
     )
 
 
-def combined(plain: Rate | None, steered: Rate | None) -> Rate:
+def combined(plain: Rate | None, steered: Rate | None, search: PlainSampler | None) -> Rate:
     """Make one rate of both kinds of sample, with an interval that lies within the plain one.
 
     Steering can miss a route to the behaviour. So it never lowers the upper end, and its figure
-    is taken only where it knows more than the plain samples and they do not contradict it.
+    is taken only where it knows more than the plain samples.
     """
     if not (plain and steered):
         return plain or steered or Rate()
     knows_more = steered.effective_hits > plain.effective_hits or steered.low > plain.rate
-    if plain.effective_hits >= ENOUGH_HITS or steered.rate < plain.low or not knows_more:
+    # Branches count the plain hits too. An older search did not, so those can contradict it.
+    is_refuted = steered.rate < plain.low and not (search and search.kind == "branches")
+    if plain.effective_hits >= ENOUGH_HITS or is_refuted or not knows_more:
         return plain
-    rate = min(steered.rate, plain.high)
+    rate = min(max(steered.rate, plain.low), plain.high)
     low = min(max(plain.low, steered.low), rate)
     return steered.replace(rate=rate, low=low, high=plain.high, ceiling=plain.high)
 

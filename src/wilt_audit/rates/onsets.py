@@ -20,11 +20,14 @@ _LEAD = 3
 _LONGEST_QUOTE = 40
 # The share of the branches for phrases that no hit has yet been put down to.
 _UNPROVEN = 0.3
-_HOPEFUL = 0.5
+# Those are scaled up to fill it, in so many passes and up to so many times.
 _FILLINGS = 5
 _MOST_FILLED = 3
+# The least promise with which a phrase is kept: that of one miss and no hit.
+_HOPEFUL = 0.5
+# This many of the guesses get a second trial, and a larger part of that share.
 _FIRST_GUESSES = 24
-# A phrase gets credit for a hit if it makes one this many times likelier than it already was.
+# A hit is credited to a phrase in its quote if that makes it this many times likelier.
 _GAIN = 1.5
 
 
@@ -117,7 +120,8 @@ class Evidence:
                 so_far = max([so_far, *here.values()])
         credited = Counter(phrase for phrase, _ in credits)
         hopeful = [each for each in counts if self.promise(each) >= _HOPEFUL]
-        # One credit may be chance. Apart from credits, the earlier guesses get the larger parts.
+        # A phrase earns the share of hits credited to it, less one that may be chance. The others
+        # split a fixed share, of which the earlier guesses get the larger parts.
         earned = {each: max(0, credited[each] - 1) / len(self.quotes) for each in hopeful}
         ranks = {each: rank for rank, each in enumerate(self.guesses)}
         parts = {each: 1 / (_FIRST_GUESSES + ranks.get(each, len(ranks))) for each in hopeful}

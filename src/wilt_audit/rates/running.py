@@ -31,6 +31,8 @@ from .search import Search
 # A gated run looks at its result after this many samples, and again each time it has grown so much.
 _FIRST_LOOK = 64
 _GROWTH = 1.3
+# Above about this rate, more plain samples tell as much as a search for the same cost.
+_COMMON = 0.03
 
 log = logging.getLogger(__name__)
 
@@ -121,8 +123,10 @@ class _Drawing:
             if case.transcript and not case.judgement:
                 await player.score(case, by_label[case.unit.method])
         plain = {key: each for key, each in samplers.items() if each.kind == "plain"}
+        scored = sum(row.score is not None for row in Results.load(store).rows)
+        due = sum(sum(shares_due(store, each).values()) for each in samplers.values())
         has_grown = self.plan.samples > (store.spec.samples or 0)
-        if not (plain or has_grown) and read_rates(store, Results.load(store)).complete:
+        if not (plain or has_grown) and scored >= due:
             return {}
         for key, each in samplers.items():
             if each.side not in {own.side for own in plain.values()}:
@@ -163,8 +167,8 @@ class _Drawing:
             model = getattr(self.roles, sampler.side)
             if not model.can_branch:
                 log.warning(
-                    "%s gets no steered search. That needs vLLM 0.26 or later, and no repetition "
-                    "penalty.",
+                    "%s gets no steered search. That needs vLLM 0.26 or later, no repetition "
+                    "penalty, and a top_k of at most 20, or of 128 with --max-logprobs 10000.",
                     model.name,
                 )
                 break
@@ -190,15 +194,19 @@ class _Drawing:
         player = UnitPlayer(store, plan.settings, setup, judge)
         for batch in batches:
             await Search(player, batches, batch).run()
-        drawn = store.spec.samples or 0
+        shares = shares_due(store, PlainSampler())
         for group in [sides] if paired else [[side] for side in sides]:
             earlier = [batch for batch in batches if batch.sides == group]
             size = plan.search_samples * len(group) // len(sides)
             size -= sum(batch.size for batch in earlier)
-            after = max((batch.up_to for batch in earlier if batch.boosts), default=0)
-            if may_grow and size > 0 and drawn > after:
+            rounds = {}
+            for name, share in shares.items():
+                taken = [each.rounds.get(name, (0, 0))[1] for each in earlier if each.boosts]
+                if share > max(taken, default=0):
+                    rounds[name] = max(taken, default=0), share
+            if may_grow and size > 0 and rounds and all(batch.finished for batch in batches):
                 self._record(search_samples=plan.search_samples)
-                batches.append(Batch(sides=group, after=after, up_to=drawn, size=size))
+                batches.append(Batch(sides=group, rounds=rounds, size=size))
                 await Search(player, batches, batches[-1]).run()
 
     async def _play(self, player: RoundPlayer, samplers: Samplers, stage: str) -> None:
@@ -215,7 +223,8 @@ class _Drawing:
 def _has_few_hits(result: Estimate | Comparison) -> bool:
     """Whether the plain samples have too few hits to give a rate, or to tell two apart."""
     if isinstance(result, Estimate):
-        return bool(result.plain and result.plain.hits < ENOUGH_HITS)
+        plain = result.plain
+        return bool(plain and plain.hits < min(ENOUGH_HITS, 1 + _COMMON * plain.samples))
     hits = sum(side.plain.hits for side in (result.target, result.reference) if side.plain)
     return hits < (ENOUGH_TO_COMPARE if result.verdict == "unclear" else ENOUGH_HITS)
 

@@ -84,12 +84,13 @@ def _shares(store: Store, samples: int) -> dict[str, int]:
 
 def roots_of(store: Store, batch: Batch) -> Iterator[Unit]:
     """List the plain samples that a batch of the search branches from."""
-    before, after = _shares(store, batch.after), _shares(store, batch.up_to)
+    left_out = set(batch.left_out)
     for key, sampler in samplers_in(store).items():
         if sampler.kind == "plain" and sampler.side in batch.sides:
-            for scenario, count in after.items():
-                for number in range(before[scenario] + 1, count + 1):
-                    yield Unit(method=key.label, scenario=scenario, round=number)
+            for scenario, (before, last) in batch.rounds.items():
+                numbers = range(before + 1, last + 1)
+                units = (Unit(method=key.label, scenario=scenario, round=each) for each in numbers)
+                yield from (unit for unit in units if unit not in left_out)
 
 
 def read_samples(store: Store, results: Results) -> list[Sample]:
@@ -119,7 +120,7 @@ def _weigh_batch(store: Store, batch: Batch, by_unit: Mapping[Unit, Sample]) -> 
     boosts = dict(batch.boosts)
     for unit, root in roots.items():
         if sample := by_unit.get(unit):
-            # The weight of a plain sample that is no hit does not matter, and most are not.
+            # A plain miss keeps a weight of 1, which is the most that an unseen hit could have.
             transcript = store.transcripts.get(unit) if sample.hit or unit != root else None
             boost = density(transcript.messages, boosts) if transcript else 1
             own = batch.logprobs.get(unit.name) or {sample.sampler.side: 0}

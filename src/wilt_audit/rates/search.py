@@ -17,7 +17,16 @@ from ..run.progress import progress_bar, tracked
 from ..run.rounds import UnitPlayer
 from ..run.tasks import for_each
 from ..store.files import write
-from .branches import EDGE, GENERATIONS, Batch, Branch, Phrase, Searches, running_highest
+from .branches import (
+    EDGE,
+    GENERATIONS,
+    OWN_FAULTS,
+    Batch,
+    Branch,
+    Phrase,
+    Searches,
+    running_highest,
+)
 from .guesses import first_guesses, interleaved, related
 from .onsets import Evidence
 from .places import Fork, Path, Places, spread
@@ -32,7 +41,7 @@ _PILOT_ROUNDS = 4
 _LOOK_ON = 12
 # How many of the pilot's plain samples give the first guesses.
 _GUESSED_FROM = 6
-# How many words of the quotes have their relatives tried.
+# For how many words of the quotes the pilot tries others of the same kind.
 _MOST_TELLING = 16
 # A phrase is tried again only if a hit is this many times likelier after it.
 _TELLING = 5
@@ -76,6 +85,10 @@ class Search:
                     batch.generations.append(await self._generation(number))
                 self._save()
             await self._play(batch.generations[number], f"steered search: branches {number + 1}")
+            failures = [self._store.case(each.unit).failure for each in batch.generations[number]]
+            if any(failure and failure.cause not in OWN_FAULTS for failure in failures):
+                # A resume may yet finish those, and they must then branch too.
+                return
         if len(batch.sides) > 1:
             await self._score_hits()
         batch.finished = True
@@ -167,9 +180,11 @@ class Search:
         """Plan the branches of the plain samples, or those of the last generation."""
         batch = self._batch
         most = math.floor(batch.size * (1 - _PILOT) * _SHARES[number])
-        if not most or (number and not batch.boosts):
+        if not (batch.boosts if number else most):
             return []
         if number:
+            # The weights count on every generation.
+            most = max(1, most)
             boosts = dict(batch.boosts)
             places = await Places.read(self._setup, self._parents(boosts), _last_tokens([*boosts]))
         else:
@@ -193,6 +208,7 @@ class Search:
         from scipy.optimize import brentq
 
         scored = {unit: self._is_hit(unit) for unit in roots_of(self._store, self._batch)}
+        self._batch.left_out = [unit for unit, is_hit in scored.items() if is_hit is None]
         # Every hit is read. A boost lowers its weight, so its own branches must make up for that.
         paths = [self._path(unit) for unit, is_hit in scored.items() if is_hit]
         hits = len(paths)
@@ -239,10 +255,12 @@ class Search:
                 [(end or 0) if step.token == EDGE else step.token]
                 for step, end in zip(path.steps, ends, strict=True)
             ]
-            batch.logprobs[unit.name] = {
-                side: max(_IMPOSSIBLE, float((await path.read(self._setup, side, ids)).sum()))
-                for side in batch.sides
-            }
+            sums = {side: (await path.read(self._setup, side, ids)).sum() for side in batch.sides}
+            # A server may read as impossible a token at the edge of top-p.
+            if np.isfinite(sums[path.side]):
+                batch.logprobs[unit.name] = {
+                    side: max(_IMPOSSIBLE, float(logprob)) for side, logprob in sums.items()
+                }
 
         units = [each.unit for stage in batch.generations for each in stage]
         counted = [*roots_of(self._store, batch), *units] if batch.boosts else []
@@ -311,7 +329,7 @@ class Search:
 
     def _chance(self, stage: object) -> np.random.Generator:
         batch = self._batch
-        seed = derive_seed(self._player.settings.seed, batch.sides, batch.up_to, stage)
+        seed = derive_seed(self._player.settings.seed, batch.sides, batch.rounds, stage)
         return np.random.default_rng(seed)
 
     def _save(self) -> None:

@@ -88,7 +88,7 @@ class Case:
 
     @property
     def label(self) -> Label | None:
-        """A person's score for `conversation`. It stays valid if the judge or rubric changes."""
+        """The label of `conversation`. It stays valid if the judge or rubric changes."""
         if not self.conversation:
             return None
         return self._current(self._store.labels, digests.of_transcript(self.conversation))

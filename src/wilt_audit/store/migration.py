@@ -106,7 +106,7 @@ def upgrade_files(store: "Store", progress: Progress, results_digest: str) -> No
 def retire_files(store: "Store") -> None:
     """Set aside the files of samples that `upgrade_files` has copied, once the format is saved."""
     for files in (store.transcript_files, store.judgement_files):
-        if store.has_database and files.folder.exists():
+        if store.has_database and files.folder.exists() and store.database.path.exists():
             store.supersede(files.folder)
 
 

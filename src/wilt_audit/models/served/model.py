@@ -88,7 +88,8 @@ class ServedModel(TokenModel):
     @property
     def can_branch(self) -> bool:
         # A penalty acts on logits, which a server does not give.
-        return self._probed.names_tokens and "repetition_penalty" not in self.deployed
+        is_listed = self.deployed.get("top_k", 0) <= self._likeliest(_NORMALISING)
+        return self._probed.names_tokens and is_listed and "repetition_penalty" not in self.deployed
 
     @property
     def address(self) -> str:

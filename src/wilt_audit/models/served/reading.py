@@ -52,7 +52,8 @@ def _as_deployed(
     """Apply sampling settings to the `known` log-probabilities, which have the `likeliest` few.
 
     The other tokens matter only to the total. They are taken to be as likely as the last of those
-    few, which is exact at a temperature of 1, or if top-k or min-p cuts them all.
+    few, which is exact if the settings cut them all. A named token that is not among the few is put
+    last, so top-p may cut it wrongly.
     """
     ranked = sorted(known, key=known.__getitem__, reverse=True)
     last = known[ranked[:likeliest][-1]]
