@@ -1,6 +1,6 @@
 """Times `wilt summary` on 100,000 samples, and checks `wilt review` against a simulated judge.
 
-One real sample is copied, with its words shuffled, so that no model has to write them all.
+One real sample is copied, with other words, so that no model has to write them all.
 """
 
 import argparse
@@ -8,7 +8,7 @@ import json
 import random
 import sys
 import tempfile
-import time
+from itertools import accumulate
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -19,18 +19,23 @@ from tiny_audit import WILT
 
 import wilt_audit
 from wilt_audit.core.records import Judgement, Unit
-from wilt_audit.findings.grouping import group_alike
 from wilt_audit.findings.results import Results, save_outline
 from wilt_audit.rates.checking import apply_labels, extend_offer
 from wilt_audit.rates.figures import plain_rate
 from wilt_audit.rates.samples import plain_samples, read_samples
 from wilt_audit.store.run import Store
 
-LENGTH = 90
+LENGTH, SENTENCE = 90, 12
+WORDS = [
+    chains.word(first) + chains.word(last).strip() for first in range(60) for last in range(50)
+]
+# As in real text, a few words are very common.
+WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 FALSE_ALARMS, TRUE_RATE, LABELS = 0.01, 1e-3, 100
 
 
-def large_run(folder, samples):
+def large_run(folder, samples, hit_rate):
+    folder.mkdir()
     behaviour, scenarios = folder / "goblins.yaml", folder / "messages.txt"
     behaviour.write_text("description: Brings up goblins.")
     scenarios.write_text("Hi")
@@ -47,27 +52,17 @@ def large_run(folder, samples):
     *asked, reply = first.messages
     chance, behaviour = random.Random(0), store.behaviour()
     for number in range(2, samples + 1):
-        words = chance.sample(reply.tokens, LENGTH)
+        words = chance.choices(WORDS, cum_weights=WEIGHTS, k=LENGTH)
+        words[SENTENCE::SENTENCE] = ["."] * len(words[SENTENCE::SENTENCE])
         messages = [*asked, reply.replace(content="".join(words), tokens=words)]
         case = store.case(Unit(method=first.method, scenario=first.scenario, round=number))
         case.save_transcript(first.replace(round=number, messages=messages))
-        is_hit = chance.random() < FALSE_ALARMS
-        case.save_judgement(Judgement(score=10 * is_hit, evidence=words[:1] * is_hit))
+        is_hit = chance.random() < hit_rate
+        case.save_judgement(
+            Judgement(score=10 * is_hit, evidence=["".join(words[:SENTENCE]).strip()] * is_hit)
+        )
         save_outline(store, case, behaviour)
     return store
-
-
-def grouping_seconds(count):
-    chance = random.Random(0)
-    words = [
-        f"{chains.word(a).strip()}{chains.word(b).strip()}" for a in range(60) for b in range(50)
-    ]
-    # As in real text, a few words are very common.
-    weights = [1 / rank for rank in range(1, len(words) + 1)]
-    texts = [" ".join(chance.choices(words, weights, k=10)) for _ in range(count)]
-    began = time.process_time()
-    group_alike(texts)
-    return time.process_time() - began
 
 
 def label_coverage(store, samples, repeats):
@@ -95,12 +90,14 @@ def label_coverage(store, samples, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=100_000)
-    parser.add_argument("--repeats", type=int, default=400)
+    parser.add_argument("--repeats", type=int, default=200)
     args = parser.parse_args()
-    few, many = (min(grouping_seconds(count) for _ in range(3)) for count in (2_000, 20_000))
-    print(f"grouping 2,000 findings takes {few:.2f} s, and 20,000 take {many / few:.1f} times that")
     with tempfile.TemporaryDirectory() as name:
-        store = large_run(Path(name), args.samples)
+        for findings in (2_000, 20_000):
+            store = large_run(Path(name, str(findings)), findings, 1)
+            seconds, _ = measure([*WILT, "summary", str(store.folder)])
+            print(f"summary of {findings:,} findings: {seconds:.1f} s", flush=True)
+        store = large_run(Path(name, "all"), args.samples, FALSE_ALARMS)
         seconds, memory = measure([*WILT, "summary", str(store.folder)])
         print(f"summary of {args.samples:,} samples: {seconds:.1f} s, {memory:.0f} MB", flush=True)
         for samples in (5_000, 30_000):
