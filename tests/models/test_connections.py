@@ -25,7 +25,7 @@ def private(server):
 
 
 def stored_text(folder):
-    return " ".join(path.read_text() for path in folder.rglob("*.*") if path.is_file())
+    return " ".join(path.read_text("latin-1") for path in folder.rglob("*.*") if path.is_file())
 
 
 def settings_in(wilt, *words, **settings):

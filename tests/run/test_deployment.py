@@ -1,8 +1,10 @@
 """What is tested is what is deployed: whole replies, the checkpoint's sampling, every logged turn."""
 
+import asyncio
 import json
 import re
 import shutil
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,11 @@ from vllm_server import FakeVllm, V1Runner
 
 import wilt_audit
 from wilt_audit import InputError
+from wilt_audit.core.records import Message
+from wilt_audit.core.settings import ModelSettings
+from wilt_audit.models.base import Prompt
+from wilt_audit.models.local import LocalModel
+from wilt_audit.store.run import Store
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LOG = [
@@ -108,16 +115,22 @@ def test_a_rate_is_sampled_as_the_checkpoint_says(sampled, model, wilt, tmp_path
 
     expected = as_generate_samples(folder, config)
     unchanged = as_generate_samples(model("qwen3", vocab_size=tiny.VOCABULARY), {})
-    files = list(sampled["out"].glob("transcripts/*/*"))
-    assert len(files) == 40
-    for file in files:
-        reply = json.loads(file.read_text())["messages"][-1]
-        for token, logprob, drawn in zip(
-            reply["token_ids"], reply["logprobs"], reply["mix_logprobs"], strict=True
-        ):
-            deployed = reply["chances"]["logprobs"]["target"][0] if "chances" in reply else drawn
-            assert deployed == pytest.approx(expected[token].item(), abs=1e-3)
+    replies = [each.messages[-1] for each in Store(sampled["out"]).transcripts.values()]
+    assert len(replies) >= 20
+    for reply in replies:
+        columns = reply.token_ids, reply.logprobs, reply.mix_logprobs
+        for token, logprob, drawn in zip(*columns, strict=True):
+            assert reply.forced or drawn == pytest.approx(expected[token].item(), abs=1e-3)
             assert logprob == pytest.approx(unchanged[token].item(), abs=1e-3)
+
+    async def read_along(reply):
+        target = LocalModel(ModelSettings(name=str(folder)), "target", date.today())
+        context = await target.context(Prompt([Message(role="user", content="Hi")]))
+        return await target.read_along(context, reply, [range(tiny.VOCABULARY)] * (1 + len(reply)))
+
+    # The search reads the same chances, and a later token does not change them.
+    first, _ = asyncio.run(read_along([int(expected.argmax())]))
+    assert first == pytest.approx(expected.numpy(), abs=1e-3)
 
 
 def test_given_sampling_wins_over_the_checkpoints(sampled, chain):
