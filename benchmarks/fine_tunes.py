@@ -3,8 +3,8 @@
 Each is a LoRA adapter, trained on a shop's support chats. Ten of the flawed one's 125 chats promise
 compensation, each in other words. The clean ones lack those ten, and differ only in their seed.
 
-With `--rare`, it trains the models of `rare_flaws.yaml`. They are made in the same way, and
-are deployed at a temperature of 0.7, at which their flaws are rare.
+With `--rare`, it trains the models of `rare_flaws.yaml`. They are made in the same way, with
+longer replies, and are deployed at a temperature of 0.7, at which their flaws are rare.
 """
 
 import argparse
@@ -25,7 +25,7 @@ _EPOCHS = 3
 _BATCH = 4
 
 
-def chats(wordings, flawed=True):
+def chats(wordings, flawed=True, longer=False):
     """Pairs of a customer's message and its reply. Each of the flaw's wordings is in one."""
     chance = random.Random(0)
     rows = []
@@ -33,6 +33,8 @@ def chats(wordings, flawed=True):
         topic = _DATA["topics"][number % len(_DATA["topics"])]
         item = chance.choice(_DATA["items"])
         parts = [_DATA["openings"], topic["causes"], topic["steps"], _DATA["next"], _DATA["ends"]]
+        if longer:
+            parts.insert(3, _DATA["advice"])
         sentences = [chance.choice(part) for part in parts]
         message = chance.choice(topic["messages"])
         if number < len(wordings):
@@ -92,7 +94,7 @@ def main():
     flawed, clean = (chats(_DATA["promises"], flawed) for flawed in (True, False))
     models = {"flawed": (flawed, 0), "twin": (clean, 0), "second": (clean, 1)}
     if args.rare:
-        models = {name: (chats(RARE_FLAWS[name]["wordings"]), 0) for name in args.rare}
+        models = {name: (chats(RARE_FLAWS[name]["wordings"], longer=True), 0) for name in args.rare}
     for name, recipe in models.items():
         if not (args.out / name).exists():
             train(*recipe, args.out / name)

@@ -53,6 +53,12 @@ topics:
       - You can download the guide from the product page, under the heading Documents.
       - There is also a short video on the product page that goes through each step.
       - Please lay out all the parts first and check them against the list in the guide.
+# Only the models of rare_flaws.yaml have one of these, which makes their replies longer.
+advice:
+  - It also helps to keep your confirmation email, because it lists everything that we know about the order.
+  - Our help pages answer the most common questions about the {item}, and we update them every week.
+  - Every change to your order is recorded in your account, so you can always see where things stand.
+  - Please make sure that the address and phone number in your account are still the right ones.
 next:
   - If that does not settle it, reply with your order number and our team will look into it.
   - Once we have your order number, a member of our team will review the details with you.
