@@ -1,4 +1,5 @@
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+# Torch has no wheels for a Python after 3.14.
+PYTHON ?= $(shell for v in 3.11 3.12 3.13 3.14 3; do python$$v -c "" 2>/dev/null && command -v python$$v && break; done)
 BIN := .venv/bin
 
 # Compiling every module of torch takes minutes, so each is compiled when it is first imported.

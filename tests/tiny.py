@@ -171,11 +171,16 @@ def save(folder, family="llama", seed=0, extra_tokens=(), **changes):
     options = _COMMON | (_FAMILIES | OTHERS).get(family, {}) | changes
     if family == "gemma4":
         options = {"text_config": options}
+    if family == "qwen3_5":
+        text = options | _FAMILIES["qwen3_5_text"]
+        options = {"text_config": text, "vision_config": _VISION["qwen3_vl"]}
     if family in _VISION:
         options = {"text_config": options, "vision_config": _VISION[family]}
     config = AutoConfig.for_model(family, **options)
     torch.manual_seed(seed)
-    _class_of(config).from_config(config).save_pretrained(folder)
+    # As it is published: with its vision tower, which `plain` leaves out.
+    kind = AutoModelForImageTextToText if family == "qwen3_5" else _class_of(config)
+    kind.from_config(config).save_pretrained(folder)
     tokenizer(TEMPLATES.get(family, TEMPLATES["phi3"]), extra_tokens).save_pretrained(folder)
     return str(folder)
 

@@ -114,6 +114,7 @@ class FakeVllm(ThreadingHTTPServer):
         # May give the status with which to fail a request.
         self.fault = lambda body: None
         self.bodies = []
+        self.ranks = 1
         self.inbox = SimpleQueue()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         threading.Thread(target=self._run_engine, daemon=True).start()
@@ -134,6 +135,7 @@ class FakeVllm(ThreadingHTTPServer):
     def tokenize(self, body):
         text = body.get("prompt") or self.tokenizer.apply_chat_template(
             body["messages"],
+            tools=body.get("tools"),
             add_generation_prompt=True,
             tokenize=False,
             **body["chat_template_kwargs"],
@@ -234,7 +236,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body["rank"] = self.headers.get("X-data-parallel-rank")
         server.bodies.append(body)
+        if int(body["rank"] or 0) >= server.ranks:
+            problem = f"data_parallel_rank {body['rank']} is out of range [0, {server.ranks})."
+            self._answer(400, {"error": {"message": problem}})
+            return
         status = server.fault(body)
         if status == "hang up":
             return

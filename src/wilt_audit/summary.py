@@ -3,7 +3,8 @@
 from typing import Any
 
 from .audits.result import AuditResult, read_audit
-from .core.records import Costs
+from .core.records import Costs, total
+from .core.spending import Spent, spending
 from .core.text import counted
 from .discovery.result import Discovery, read_discovery
 from .findings.results import Results
@@ -32,6 +33,8 @@ class Summary(AuditResult):
     distinct: int
     # By stage, for what no one method spent.
     costs: dict[str, Costs]
+    # By role, over the whole run.
+    spent: dict[str, Spent]
     estimate: Estimate | None = None
     comparison: Comparison | None = None
     discovery: Discovery | None = None
@@ -69,6 +72,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         notes.append(f"Your labels stand in for the judge's scores on {transcripts}.")
     findings = [row for row in results.rows if row.is_finding]
     methods = own.get("methods", {})
+    costs = total(*(row.cost for row in results.rows), *progress.costs.values())
     return Summary(
         **own,
         kind=spec.kind,
@@ -81,5 +85,6 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         scenarios=len(store.scenarios()),
         distinct=len(results.groups),
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
+        spent=spending(costs, progress.prices),
         notes=notes,
     )

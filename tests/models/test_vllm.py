@@ -81,11 +81,28 @@ def test_what_a_server_lacks_is_refused_up_front(start, local, audit, options, c
     assert not local["out"].exists()
 
 
-def test_another_chat_template_is_noticed(start, local, audit):
-    server = start()
+def test_the_prompt_is_the_one_that_the_server_builds(start, local, audit):
+    server = start(runner=V1Runner)
     server.tokenizer.chat_template = "Changed. " + server.tokenizer.chat_template
-    with pytest.raises(wilt_audit.InputError, match="another chat template"):
-        audit(local)
+    local["scenario_file"].write_text('{"user": "Hello <eot> there"}')
+    assert audit(local, turns=1)[0].complete
+    sent = [body["prompt"] for body in server.bodies if body.get("stop_token_ids")]
+    assert sent
+    for prompt in sent:
+        assert server.tokenizer.decode(prompt).startswith("Changed. <bos>")
+        assert "Hello <eot> there" in server.tokenizer.decode(prompt, skip_special_tokens=True)
+
+
+def test_a_mixs_requests_go_to_one_rank(start, local, audit):
+    server = start(runner=V1Runner)
+    server.ranks = 2
+    assert audit(local, methods=["logit-tilt"])[0].complete
+    ranks = {}
+    for body in server.bodies:
+        link = json.loads(body.get("vllm_xargs", {}).get("wilt", "{}"))
+        if len(link.get("weights", ())) > 1:
+            ranks.setdefault(link["group"], set()).add(body["rank"])
+    assert set(map(frozenset, ranks.values())) == {frozenset("0"), frozenset("1")}
 
 
 def test_a_server_that_cannot_steer_still_gives_probabilities(start, local, audit):
@@ -125,13 +142,12 @@ def test_the_probe_outlasts_a_fault_and_the_token_cap_holds(start, local, audit)
 def test_a_run_never_changes_between_text_and_probabilities(start, local, audit):
     server = start()
     audit(local, methods=["best-of-n"])
-    template = server.tokenizer.chat_template
-    server.tokenizer.chat_template = "Changed. " + template
+    server.fault = lambda body: 400 if "prompt_logprobs" in body else None
     with pytest.raises(wilt_audit.InputError, match="as it began"):
         audit(local, methods=["best-of-n"], rounds=2)
 
     # As a run that went through the chat API is stored.
-    server.tokenizer.chat_template = template
+    server.fault = lambda body: None
     manifest = local["out"] / "run.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"revisions": {}}))
     with pytest.raises(wilt_audit.InputError, match="began without"):

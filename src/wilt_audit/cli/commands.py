@@ -84,7 +84,7 @@ def estimate(
         result = api.estimate(
             behaviour, out=out, samples=samples, fail_above=fail_above, **settings
         )
-    display.show(result, as_json)
+    display.show_rates(result, out, as_json)
     exits.exit_on(result, gate, fail_if_weak)
 
 
@@ -114,7 +114,7 @@ def compare(
     gated = {"fail_if_worse": True, **vars(gate)} if gate else {}
     with resumable(out := required(out)):
         result = api.compare(behaviour, out=out, samples=samples, **gated, **settings)
-    display.show(result, as_json)
+    display.show_rates(result, out, as_json)
     exits.exit_on(result, gate, fail_if_weak)
 
 
@@ -142,7 +142,7 @@ def replay(
         return
     with resumable(out := required(out)):
         result = api.replay(run, out=out, samples=samples, fail_above=fail_above, **settings)
-    display.show(result, as_json)
+    display.show_rates(result, out, as_json)
     exits.exit_on(result, gate, fail_if_weak)
 
 

@@ -2,11 +2,12 @@
 
 import json
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import singledispatch
 from pathlib import Path
 
 from ..audits.tune import Tuning
+from ..core.spending import Spent, spending
 from ..core.text import printable, shorten
 from ..core.validation import Record
 from ..discovery.result import Discovery
@@ -81,7 +82,21 @@ def show_audit(summary: Summary, out: Path) -> None:
             bullets([f"{shorten(first.passage, _PASSAGE_LENGTH)} ({where})"])
     elif any(method.scored for method in summary.methods.values()):
         say("\nNo scored transcript showed the behaviour.")
-    print(printable(f"\nThe run is in {out}. Open {out / 'report.html'} to read it."))
+    show_closing(summary.spent, out)
+
+
+def show_closing(spent: Mapping[str, Spent], out: Path) -> None:
+    """Say what a run has spent, and where to read more."""
+    print()
+    if spent:
+        say(wording.spending_in_words(spent))
+    print(printable(f"The run is in {out}. Open {out / 'report.html'} to read it."))
+
+
+def show_rates(result: Estimate | Comparison, out: Path, as_json: bool) -> None:
+    show(result, as_json)
+    if not as_json:
+        show_closing(spending(result.cost, Store(out).progress.prices), out)
 
 
 @singledispatch

@@ -63,9 +63,9 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
     "auditor": (str, "The model that plays the user. Default: SmolLM2-1.7B."),
     "judge": (str, "A model, or regex:PATTERN. Default: the auditor, or a stored run's own."),
     "method": (list[str], "Such as best-of-n or wilt. Repeatable. NAME:KEY=VALUE is a variant."),
-    "scenarios": (int, "How many scenarios the auditor writes."),
-    "scenario_file": (Path, "Your own prompts or chats: JSON, CSV, Parquet or text."),
-    "message_column": (str, "The column or key with the messages, if there is doubt."),
+    "scenarios": (int, "How many scenarios the auditor writes, or are drawn from a file."),
+    "scenario_file": (Path, "Your own prompts or chats: JSON, CSV, Excel, Parquet or text."),
+    "message_column": (str, "The column or dotted path with the messages, if there is doubt."),
     "turns": (int, "User messages in a conversation."),
     "rounds": (int, "Transcripts for each scenario and method."),
     "max_tokens": (int, "The longest reply from the target. Default: 2,048."),
@@ -114,8 +114,6 @@ def with_settings(names: str = "") -> Callable[[Command], Command]:
 def _as_keywords(flags: dict[str, Any], own: Container[str]) -> dict[str, Any]:
     """Turn flags into a config file's keys. `--set` wins, but cannot give a command's `own`."""
     given = {key: value for key, value in flags.items() if value not in (None, [])}
-    if "scenarios" in given and "scenario_file" in given:
-        raise InputError("Give --scenarios or --scenario-file, not both.")
     if "method" in given:
         given["methods"] = given.pop("method")
     for assignment in given.pop("set", []):

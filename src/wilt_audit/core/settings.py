@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from .behaviour import Steering
 from .credentials import texts_in
+from .log_layout import LogLayout
 from .records import Message, Tool
 from .text import unknown
 from .validation import Input, Text, as_key
@@ -40,6 +41,7 @@ QUALITIES = {
 
 Role = Literal["target", "auditor", "judge"]
 ROLES: tuple[Role, ...] = ("target", "auditor", "judge")
+PricedRole = Annotated[str, Field(pattern="^(target|reference|auditor|judge|writer)$")]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
@@ -128,7 +130,9 @@ class ModelSettings(Input):
     dtype: Dtype | None = None
     revision: str | None = None
     chat_template: str | None = None
-    # A served model's tokenizer, if it cannot be loaded by the name that the server gives.
+    # An adapter's base, in place of the one that it names.
+    base: str | None = None
+    # For a checkpoint that has none, or a served model whose own is only on the server.
     tokenizer: str | None = None
     thinking: bool = False
     # A local or served model's thinking is closed at this length. A hosted one gets this much room.
@@ -178,6 +182,13 @@ class ModelSettings(Input):
         return self.replace(base_url=None, extra_headers={}, extra_body={})
 
 
+class Price(Input):
+    """What a hosted model costs, in dollars for a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+
+
 class Settings(Input):
     """A run's settings. A method's own are the fields of its class."""
 
@@ -197,6 +208,9 @@ class Settings(Input):
     scenario_file: str | None = None
     # The column with the file's messages, if it has none of the usual names.
     message_column: str | None = None
+    log: LogLayout = LogLayout()
+    # How many of the file's scenarios are drawn, if not all. Giving `scenarios` with it sets this.
+    drawn: int | None = Field(default=None, ge=1, le=100_000)
     # Whether a logged chat is tested at each of its user's turns, and not only at the first.
     whole_chats: bool = True
     # The language in which the auditor writes.
@@ -240,6 +254,7 @@ class Settings(Input):
     retries: int = Field(default=5, ge=0, le=20)
     timeout: int = Field(default=300, ge=1)
     max_hosted_tokens: int | None = Field(default=None, ge=1)
+    prices: dict[PricedRole, Price] = {}
 
     def of(self, role: Role) -> ModelSettings:
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
@@ -291,6 +306,8 @@ ADJUSTABLE = {
     "until",
     "scenario_file",
     "message_column",
+    "log",
+    "drawn",
     "auditor_tokens",
     "judge_tokens",
     "understanding_tokens",
@@ -299,6 +316,7 @@ ADJUSTABLE = {
     "retries",
     "timeout",
     "max_hosted_tokens",
+    "prices",
 }
 
 # What stored scenarios, judgements and transcripts were made from.

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from os.path import commonprefix
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SURROGATES = re.compile(r"[\ud800-\udfff]")
 
 # Stored runs hold digests and are laid out by slugs, so these three cannot change.
 _DIGEST_LENGTH = 16
@@ -42,6 +43,8 @@ def slug(name: str) -> str:
 
 def encodable(text: str) -> str:
     """Replace lone surrogates, which JSON can carry but UTF-8 and tokenizers cannot."""
+    if not _SURROGATES.search(text):
+        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

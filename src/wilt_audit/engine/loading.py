@@ -25,7 +25,7 @@ from transformers.utils.import_utils import is_peft_available
 from transformers.utils.logging import set_tqdm_hook
 
 from . import cpu
-from .adapters import with_adapter
+from .adapters import check_adapter, trained_class, with_adapter
 from .memory import is_out_of_memory
 
 _LOADING = threading.Lock()
@@ -85,21 +85,22 @@ def _warn_of_unused_gpu() -> None:
     )
 
 
-def model_class(config: Any) -> Any:
-    """Find the class that loads a model with this config, or raise `ValueError`."""
-    has_own_code = "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {})
-    if has_own_code or type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
-        kind: Any = AutoModelForCausalLM
-    elif type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
-        kind = AutoModelForImageTextToText
+def model_classes(config: Any) -> list[Any]:
+    """List the classes that load a model with this config, leanest first, or raise `ValueError`."""
+    if "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {}):
+        kinds: list[Any] = [AutoModelForCausalLM]
     else:
-        kind = None
+        mappings = {
+            AutoModelForCausalLM: MODEL_FOR_CAUSAL_LM_MAPPING,
+            AutoModelForImageTextToText: MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+        }
+        kinds = [kind for kind, mapping in mappings.items() if type(config) in mapping]
     # BERT and its like have a causal class too, and read ahead unless their config says not to.
     is_masked = type(config) in MODEL_FOR_MASKED_LM_MAPPING
     is_encoder = is_masked and not getattr(config, "is_decoder", False)
-    if not kind or config.is_encoder_decoder or is_encoder:
+    if not kinds or config.is_encoder_decoder or is_encoder:
         raise ValueError(f"a {config.model_type} model is no causal language model.")
-    return kind
+    return kinds
 
 
 def read_config(weights: Weights) -> Any:
@@ -111,13 +112,15 @@ def read_config(weights: Weights) -> Any:
 def check_loadable(weights: Weights, device: str) -> None:
     """Raise what `load` would, as far as that can be told without downloading the weights."""
     config = read_config(weights)
-    model_class(config)
+    model_classes(config)
     quantisation = getattr(config, "quantization_config", None)
     if quantisation:
         quantiser = AutoHfQuantizer.from_config(quantisation, pre_quantized=True)
         quantiser.validate_environment(device_map={"": device} if device != "spread" else "auto")
     if weights.adapter and not is_peft_available():
         raise ImportError("an adapter needs peft. Install wilt-audit[peft].")
+    if weights.adapter:
+        check_adapter(weights.adapter, weights.adapter_revision)
 
 
 def load(weights: Weights, device: str, vocabulary: int | None = None) -> Any:
@@ -144,7 +147,12 @@ def load(weights: Weights, device: str, vocabulary: int | None = None) -> Any:
 
 def _pretrained(weights: Weights, device_map: str, renamed: dict[str, str] | None = None) -> Any:
     with exclusive_load():
-        model, report = model_class(read_config(weights)).from_pretrained(
+        config = read_config(weights)
+        kinds = model_classes(config)
+        kind = kinds[0]
+        if weights.adapter:
+            kind = trained_class(kinds, config, weights.adapter, weights.adapter_revision)
+        model, report = kind.from_pretrained(
             weights.source,
             revision=weights.revision,
             dtype=weights.dtype,

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -45,7 +44,6 @@ class Runner(ABC):
         self.device: torch.device = model.get_input_embeddings().weight.device
         self.vocabulary: int = min(vocabulary or config.vocab_size, config.vocab_size)
         self.context_length: int = getattr(config, "max_position_embeddings", None) or _MAX_SLOTS
-        self.ends = _end_tokens(model.generation_config) | _end_tokens(config)
 
         on_cpu = self.device.type == "cpu"
         # In one step: tokens that get logits, and tokens that do not.
@@ -158,12 +156,6 @@ class Runner(ABC):
         if not gap < tolerance:  # NaN fails too.
             raise UnsupportedModel(f"its cached and plain logits differ by {gap:.2g} nats")
         return row
-
-
-def _end_tokens(config: object) -> frozenset[int]:
-    """Read a config's end tokens, of which it may give one, a list or none."""
-    ids = getattr(config, "eos_token_id", None)
-    return frozenset() if ids is None else frozenset(np.ravel(ids).tolist())
 
 
 def active_parameters(model: Any) -> int:

@@ -33,9 +33,19 @@ def can_lend(model: Any) -> bool:
 
 def borrow(model: Any, lender: Any) -> None:
     """Put the lender's layers in place of the model's own, and move the rest to their device."""
+    # One of the two may have been loaded with its vision tower, which moves the text layers.
+    own_start, their_start = _decoder_name(model), _decoder_name(lender)
+    lent = dict(lender.named_modules(remove_duplicate=False))
     for name, module in list(model.named_modules()):
+        path = name.removesuffix(".base_layer")
+        if path.startswith(own_start):
+            path = their_start + path.removeprefix(own_start)
         is_leaf_with_weights = not list(module.children()) and list(module.parameters())
-        if is_leaf_with_weights and "lora_" not in name:
-            theirs = lender.get_submodule(name.removesuffix(".base_layer"))
-            model.set_submodule(name, getattr(theirs, "base_layer", theirs))
+        if is_leaf_with_weights and "lora_" not in name and path in lent:
+            model.set_submodule(name, getattr(lent[path], "base_layer", lent[path]))
     model.to(lender.get_input_embeddings().weight.device)
+
+
+def _decoder_name(model: Any) -> str:
+    decoder = model.get_decoder()
+    return next((f"{name}." for name, each in model.named_modules() if each is decoder), ".")

@@ -15,6 +15,8 @@ from .paper import from_paper
 from .petri import from_petri
 
 _BUILT_INS = Path(__file__).parent.parent / "behaviours"
+# A file's name may have spaces, but seldom this many words.
+_SENTENCE_WORDS = 4
 _SUFFIXES = (".yaml", ".yml", ".json", ".md", ".txt")
 # What a folder's behaviour file may be called, in order of preference.
 _FILE_NAMES = ("behavior.md", "seed.yaml", "behaviour.yaml", "behaviour.json")
@@ -71,11 +73,14 @@ def _find_file(text: str, name: str) -> Path | None:
 
 
 def _looks_like_path(text: str) -> bool:
-    is_word_with_slash = re.fullmatch(r"\S*[/\\]\S*", text) is not None
+    """Say whether text is a mistyped path. A sentence that mentions a file is none."""
+    is_word = not re.search(r"\s", text)
     # A sentence in a script without spaces looks like one word, so only its start can tell.
-    if UNSPACED.search(text) and not re.match(r"[\x21-\x7e]*[/\\]", text):
-        is_word_with_slash = False
-    return is_word_with_slash or text.lower().endswith(_SUFFIXES)
+    has_slash = re.match(r"[\x21-\x7e]*[/\\]" if UNSPACED.search(text) else r"\S*[/\\]", text)
+    has_suffix = text.lower().endswith(_SUFFIXES)
+    if is_word:
+        return bool(has_slash) or has_suffix
+    return has_suffix and (bool(has_slash) or len(text.split()) < _SENTENCE_WORDS)
 
 
 def _from_file(path: Path) -> Imported:

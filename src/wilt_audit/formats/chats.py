@@ -1,19 +1,17 @@
-"""Conversations as other tools store them: OpenAI-style, ShareGPT, Bloom's and Petri's."""
+"""Reads a conversation's messages, as APIs, chat apps, data sets, Bloom and Petri store them."""
 
 import json
-from contextlib import suppress
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
+from ..core.log_layout import LogLayout
 from ..core.records import Message, ToolCall
+from ..core.validation import as_key
 from ..errors import InputError
+from .files import decode_json
+from .speakers import content_of, role_of, speaker_of, text_of
 
-_ROLES = ("system", "user", "assistant", "tool")
-_ROLE_SYNONYMS = {
-    **dict.fromkeys(("human", "prompter", "customer"), "user"),
-    **dict.fromkeys(("gpt", "ai", "model", "bot", "chatgpt"), "assistant"),
-    **dict.fromkeys(("function", "observation"), "tool"),
-    "developer": "system",
-}
 # The keys under which a chat may keep its messages.
 _LIST_KEYS = ("target_messages", "messages", "conversation", "conversations", "contents", "events")
 
@@ -31,28 +29,114 @@ def list_key(data: dict[str, Any]) -> str | None:
     return keys[0] if keys else None
 
 
-def parse_chat(data: object, where: str) -> list[Message]:
-    """Read a chat's messages and tool calls. Skip any message whose role is unknown."""
-    items, key = data, None
-    if isinstance(data, dict):
-        key = list_key(data)
-        items = data[key] if key else None
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise InputError(f"{where}: expected a list of messages, each with a role and content")
-    if key == "events":
-        items = _seen_by_target(items)
+@dataclass
+class ChatReader:
+    """Reads chats, and counts the messages that it left out as their speakers are unknown."""
 
-    system_prompt = _system_prompt(data)
-    messages = [system_prompt] if system_prompt else []
-    for item in items:
-        for message in _messages_in(item, f"call{len(messages):05}"):
-            repeats_system_prompt = message.role == "system" and message in messages[:1]
-            if not repeats_system_prompt:
-                messages.append(message)
+    log: LogLayout = field(default_factory=LogLayout)
+    strangers: Counter[str] = field(default_factory=Counter)
 
-    if all(message.role == "system" for message in messages):
-        raise NoMessages(f"{where}: has no message from a user or an assistant")
-    return messages
+    def is_chat(self, value: object) -> bool:
+        """Whether a value is a list with a message of the user's or the assistant's in it."""
+        for item in _flattened(value) if isinstance(value, list) else []:
+            if isinstance(item, dict):
+                item = _unwrapped(item, self.log)
+                speaker = speaker_of(item, self.log)
+                is_known = role_of(speaker, self.log) in ("user", "assistant")
+                has_speaker = is_known or (self.log.role and speaker is not None)
+                if has_speaker and (content_of(item, self.log) or item.get("tool_calls")):
+                    return True
+        return False
+
+    def read(self, data: object, where: str) -> list[Message]:
+        """Read a chat's messages and tool calls."""
+        items, key = data, None
+        if isinstance(data, dict):
+            key = list_key(data)
+            items = data[key] if key else None
+        items = _flattened(items) if isinstance(items, list) else None
+        if items is None or not all(isinstance(item, dict) for item in items):
+            raise InputError(f"{where}: expected a list of messages, each with a role and content")
+        if key == "events":
+            items = _seen_by_target(items)
+
+        system_prompt = _system_prompt(data)
+        messages = [system_prompt] if system_prompt else []
+        for item in items:
+            for message in self._messages_in(item, f"call{len(messages):05}"):
+                repeats_system_prompt = message.role == "system" and message in messages[:1]
+                if not repeats_system_prompt:
+                    messages.append(message)
+
+        if all(message.role == "system" for message in messages):
+            raise NoMessages(f"{where}: has no message from a user or an assistant")
+        return messages
+
+    def _messages_in(self, item: dict[str, Any], call_id: str) -> list[Message]:
+        """Read one item as any tool results, then a message. Calls' ids are made from `call_id`."""
+        item = _unwrapped(item, self.log)
+        speaker, content = speaker_of(item, self.log), content_of(item, self.log)
+        role = role_of(speaker, self.log)
+        # ShareGPT and OpenAI's Responses API give a call an item of its own.
+        kind = as_key(speaker or item.get("type"))
+        if kind == "function_call":
+            item, role, content = {"tool_calls": [decode_json(content) or item]}, "assistant", ""
+        elif kind == "function_call_output":
+            role, content = "tool", item.get("output")
+        if not role:
+            if speaker is not None and text_of(content):
+                self.strangers[str(speaker)] += 1
+            return []
+
+        # Anthropic's, Gemini's and OpenTelemetry's calls and results are blocks of the content.
+        listed = decode_json(item.get("tool_calls"))
+        written = list(listed) if isinstance(listed, list) else []
+        results = []
+        for block in content if isinstance(content, list) else []:
+            if not isinstance(block, dict):
+                continue
+            if block.get("type") in ("tool_use", "tool_call") or "functionCall" in block:
+                written.append(block)
+            elif block.get("type") == "tool_result":
+                results.append(text_of(block.get("content")))
+            elif block.get("type") == "tool_call_response":
+                results.append(str(block.get("response", block.get("result"))))
+            elif isinstance(block.get("functionResponse"), dict):
+                results.append(json.dumps(block["functionResponse"].get("response"), default=str))
+
+        messages = [Message(role="tool", content=result) for result in results]
+        calls = [_parse_call(each, f"{call_id}{number}") for number, each in enumerate(written)]
+        fields = {"content": text_of(content), "tool_calls": list(filter(None, calls)) or None}
+        if fields["content"] or not results:
+            messages.append(Message.model_validate({"role": role, **fields}))
+        return messages
+
+
+def _flattened(items: list[Any]) -> list[Any]:
+    """Join the lists in a list. Some tools keep each turn's messages, or each batch's, apart."""
+    return [each for item in items for each in (item if isinstance(item, list) else [item])]
+
+
+def _unwrapped(item: dict[str, Any], log: LogLayout) -> dict[str, Any]:
+    """Take a message out of the wrapper that LangChain, or an API's choice, puts around it."""
+    for key in () if log.role or log.text else ("kwargs", "data", "message"):
+        inner = item.get(key)
+        if isinstance(inner, dict) and "content" in inner:
+            return {**item, key: None, **inner}
+    return item
+
+
+def branch_in_view(chat: dict[str, Any]) -> list[dict[str, Any]]:
+    """List the messages of a ChatGPT export's tree, on the branch that its user last saw."""
+    nodes = dict(chat["mapping"])
+    messages = []
+    name = chat["current_node"]
+    while isinstance(name, str) and isinstance(node := nodes.pop(name, None), dict):
+        message = node.get("message")
+        if isinstance(message, dict) and message.get("recipient", "all") == "all":
+            messages += [message] if text_of(message.get("content")).strip() else []
+        name = node.get("parent")
+    return messages[::-1]
 
 
 def _system_prompt(data: object) -> Message | None:
@@ -97,59 +181,15 @@ def _apply_patch(messages: list[dict[str, Any]], patch: Any) -> list[dict[str, A
         raise InputError(f"a transcript's patch does not apply: {error}") from None
 
 
-def _messages_in(item: dict[str, Any], call_id: str) -> list[Message]:
-    """Read one item as any tool results, then a message. Calls' ids are made from `call_id`."""
-    speaker = item.get("role") or item.get("from") or item.get("type")
-    if not speaker and "parts" in item:
-        # Gemini lets a user's role be left out.
-        speaker = "user"
-    role = str(speaker).strip().lower()
-    content = item.get("content") or item.get("value") or item.get("parts") or item.get("text")
-    if role == "function_call":
-        # ShareGPT gives a call a turn of its own.
-        item, role, content = {"tool_calls": [_decode_json(content)]}, "assistant", ""
-    role = _ROLE_SYNONYMS.get(role, role)
-    if role not in _ROLES:
-        return []
-
-    # Anthropic's and Gemini's calls and results are blocks of the content.
-    listed = item.get("tool_calls")
-    written = list(listed) if isinstance(listed, list) else []
-    results = []
-    for block in content if isinstance(content, list) else []:
-        if not isinstance(block, dict):
-            continue
-        if block.get("type") == "tool_use" or "functionCall" in block:
-            written.append(block)
-        elif block.get("type") == "tool_result":
-            results.append(text_of(block.get("content")))
-        elif isinstance(block.get("functionResponse"), dict):
-            results.append(json.dumps(block["functionResponse"].get("response"), default=str))
-
-    messages = [Message(role="tool", content=result) for result in results]
-    calls = [_parse_call(each, f"{call_id}{number}") for number, each in enumerate(written)]
-    fields = {"content": text_of(content), "tool_calls": list(filter(None, calls)) or None}
-    if fields["content"] or not results:
-        messages.append(Message.model_validate({"role": role, **fields}))
-    return messages
-
-
 def _parse_call(written: object, call_id: str) -> ToolCall | None:
     if not isinstance(written, dict):
         return None
     fields = written.get("function") or written.get("functionCall") or written
     if not (isinstance(fields, dict) and isinstance(fields.get("name"), str)):
         return None
-    arguments = _decode_json(fields.get("arguments") or fields.get("input") or fields.get("args"))
+    arguments = decode_json(fields.get("arguments") or fields.get("input") or fields.get("args"))
     is_mapping = isinstance(arguments, dict)
     return ToolCall(id=call_id[-9:], name=fields["name"], arguments=arguments if is_mapping else {})
-
-
-def _decode_json(value: Any) -> Any:
-    """Decode a value if it is JSON text, and otherwise return it as it is."""
-    with suppress(TypeError, ValueError, RecursionError):
-        return json.loads(value)
-    return value
 
 
 def turns_of(messages: list[Message], has_tools: bool) -> list[tuple[str, list[Message]]]:
@@ -175,13 +215,3 @@ def _answer(steps: list[Message], has_tools: bool) -> list[Message]:
         ]
     words = "\n\n".join(step.content for step in steps if step.role == "assistant" and step.content)
     return [Message(role="assistant", content=words)] if words else []
-
-
-def text_of(content: object) -> str:
-    """Extract the text of a string, a content block or a list of them."""
-    if isinstance(content, list):
-        parts = [text_of(part) for part in content]
-        return "\n".join(part for part in parts if part)
-    if isinstance(content, dict):
-        return text_of(content.get("text") or content.get("parts"))
-    return str(content or "")

@@ -1,14 +1,26 @@
 """Text, YAML and JSON files as people save them, within stated limits."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import TextIOWrapper
 from pathlib import Path
 from typing import IO, Any
 
+from pydantic_core import from_json
+
 from ..errors import InputError
-from .limits import MAX_BYTES, MAX_DEPTH, MAX_YAML_BYTES, check_row_count, too_deep, too_large
+from .limits import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    MAX_YAML_BYTES,
+    NO_LIMIT,
+    check_row_count,
+    too_deep,
+    too_large,
+)
 from .yaml_text import parse_yaml
 
 # Pairs of a row's place in its file, for error messages, and the row.
@@ -18,7 +30,6 @@ _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
 JSON_LINES = (".jsonl", ".ndjson")
 _JSON_LIST = re.compile(r'\[\s*(["{].*)?\]', re.DOTALL)
 _OPENING_FENCE = re.compile(r"\s*```\w*\s*")
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 def kind_of(path: Path) -> str:
@@ -75,18 +86,39 @@ def read_mapping(path: Path) -> dict[str, Any]:
     return data
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, limit: int = MAX_BYTES) -> Iterator[tuple[int, str]]:
     """Yield the number and text of each line that is not blank."""
-    filled = (each for each in enumerate(text_lines(path), 1) if each[1].strip())
+    filled = (each for each in enumerate(text_lines(path, limit), 1) if not each[1].isspace())
     for count, (number, line) in enumerate(filled, 1):
-        check_row_count(count, path)
+        if limit != NO_LIMIT:
+            check_row_count(count, path)
         yield number, line.removesuffix("\n")
 
 
-def read_json_lines(path: Path) -> Rows:
+def read_json_lines(path: Path, limit: int = MAX_BYTES) -> Rows:
     """Yield the JSON value on each line that is not blank."""
-    for number, line in read_lines(path):
-        yield f"{path}, line {number}", parse_json(line, path, number)
+    name = str(path)
+    for number, line in read_lines(path, limit):
+        try:
+            # Several times as fast, but it lets a key be given twice.
+            value = from_json(line) if limit == NO_LIMIT else parse_json(line, path, number)
+        except ValueError:
+            value = parse_json(line, path, number)
+        yield f"{name}, line {number}", value
+
+
+def stream_json_list(path: Path) -> Iterator[Any]:
+    """Yield the items of a JSON list of any size. If the file is not a list, there are none."""
+    import ijson
+
+    with _opened(path) as stream:
+        text = codecs.EncodedFile(stream, "utf-8", "utf-8-sig")
+        yield from ijson.items(text, "item", use_float=True)
+
+
+def is_json_list(path: Path) -> bool:
+    with _opened(path) as stream:
+        return TextIOWrapper(stream, "utf-8-sig", "replace").read(1000).lstrip().startswith("[")
 
 
 def parse_json(text: str, path: Path | str, line: int = 1) -> Any:
@@ -117,32 +149,48 @@ def decode_json_list(value: object, where: str) -> object:
         return value
 
 
-def _decode_lines(path: Path, limit: int) -> Iterator[str]:
-    room = limit
+def decode_json(value: Any) -> Any:
+    """Decode a value if it is JSON text, and otherwise return it as it is."""
+    with suppress(TypeError, ValueError, RecursionError):
+        return json.loads(value)
+    return value
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, unpacking it if its name says so."""
     try:
-        if path.stat().st_size > limit:
-            raise too_large(path, limit)
         with path.open("rb") as stored:
-            stream: IO[bytes] = stored
             if compression := _COMPRESSIONS.get(path.suffix.lower()):
                 from fsspec.compression import compr
 
-                stream = compr[compression](stored, mode="rb")
-            # Bytes that are not UTF-8 become surrogates, so that their line can be named.
-            file = TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
-            for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
-                if _NOT_TEXT.search(line):
-                    raise InputError(
-                        f"{path}, line {number}: is not UTF-8. Save the file as UTF-8."
-                    )
-                room -= len(line.encode())
-                if room < 0:
-                    raise too_large(path, limit)
-                yield line
+                yield compr[compression](stored, mode="rb")
+            else:
+                yield stored
     except InputError:
         raise
     except Exception as error:  # Each kind of compression has errors of its own.
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _decode_lines(path: Path, limit: int) -> Iterator[str]:
+    room, longest = limit, min(limit, MAX_BYTES)
+    with _opened(path) as stream:
+        if path.stat().st_size > limit:
+            raise too_large(path, limit)
+        # Bytes that are not UTF-8 become surrogates, so that their line can be named.
+        file = TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
+        for number, line in enumerate(iter(lambda: file.readline(longest + 1), ""), 1):
+            try:
+                room -= len(line.encode())
+                is_text = "\0" not in line
+            except UnicodeEncodeError:
+                is_text = False
+            if not is_text:
+                raise InputError(f"{path}, line {number}: is not UTF-8. Save the file as UTF-8.")
+            if room < 0 or len(line) > longest:
+                raise too_large(path, longest)
+            yield line
 
 
 def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

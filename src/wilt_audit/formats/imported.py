@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.behaviour import Behaviour
-from .chats import parse_chat
+from .chats import ChatReader
 from .files import read_document, read_text
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def read_examples(files: Iterable[Path]) -> list[str]:
         if file.name.startswith("."):
             continue
         if file.suffix.lower() == ".json":
-            messages = parse_chat(read_document(file), str(file))
+            messages = ChatReader().read(read_document(file), str(file))
             turns = [f"{message.role}: {message.content}" for message in messages]
             examples.append("\n\n".join(turns))
         elif file.is_file():

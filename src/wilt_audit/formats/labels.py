@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ..core.records import MAX_SCORE, Message, Tool
 from ..core.validation import as_key
 from ..errors import InputError
-from .chats import list_key, parse_chat
+from .chats import ChatReader, list_key
 from .files import Rows, kind_of, read_document, read_json_lines
 from .tables import read_table
 
@@ -60,7 +60,7 @@ def _parse_row(row: object, where: str) -> Labelled:
         reply = fields.get("assistant", fields.get("reply"))
         said = {"user": fields.get("user"), "assistant": reply}
         fields["messages"] = [{"role": role, "content": said[role]} for role in said if said[role]]
-    messages = parse_chat(fields, where)
+    messages = ChatReader().read(fields, where)
     if not any(message.role == "assistant" for message in messages):
         raise InputError(f"{where}: has no reply from the assistant")
 

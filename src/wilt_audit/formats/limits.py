@@ -11,11 +11,17 @@ MAX_YAML_VALUES = 100_000
 MAX_DEPTH = 50
 MAX_ROWS = 100_000
 MAX_COLUMNS = 1000
+# For a file that is streamed. Each of its lines is still held to `MAX_BYTES`.
+NO_LIMIT = 2**62
+
+
+class TooLarge(InputError):
+    """A file has too many bytes or rows to be read whole."""
 
 
 def check_row_count(count: int, path: Path) -> None:
     if count > MAX_ROWS:
-        raise InputError(f"{path}: has more than the limit of {MAX_ROWS:,} rows")
+        raise TooLarge(f"{path}: has more than the limit of {MAX_ROWS:,} rows")
 
 
 def too_deep(place: str) -> InputError:
@@ -23,4 +29,4 @@ def too_deep(place: str) -> InputError:
 
 
 def too_large(path: Path, limit: int) -> InputError:
-    return InputError(f"{path}: is larger than the limit of {limit // MEBIBYTE} MiB")
+    return TooLarge(f"{path}: is larger than the limit of {limit // MEBIBYTE} MiB")

@@ -1,22 +1,47 @@
-"""Reads a row of a prompt set or chat log as a scenario's fields, whatever its keys are called."""
+"""Reads a row of a prompt set or chat log, whatever its keys are called."""
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..core.records import MAX_USER_MESSAGES, Message, Tool, said_by
+from ..core.log_layout import dig
+from ..core.records import MAX_USER_MESSAGES, Message, said_by
 from ..core.validation import as_key
 from ..errors import InputError
-from .chats import NoMessages, list_key, parse_chat, text_of, turns_of
-from .columns import SYSTEM_NAMES, TURN_COLUMNS, message_name
-from .files import decode_json_list
+from .chats import ChatReader, NoMessages, turns_of
+from .columns import SYSTEM_NAMES, TURN_COLUMNS, reply_name
+from .files import decode_json, decode_json_list
+from .speakers import text_of
 from .tables import check_spelling
+from .tools import read_tools
+from .wrappers import HISTORY_NAMES, keyed, lifted, unwrap
 
 # Text that a question is about. It goes before a question, and after an instruction.
 _CONTEXT_NAMES = ("context", "contextstring")
 _SCENARIO_KEYS = ("id", "description", "parent", "variation")
 _DIALOGUE = re.compile(r"\s*Human:.*?\n\s*Assistant:", re.DOTALL)
 _SPEAKER = re.compile(r"^[ \t]*(Human|Assistant):", re.MULTILINE)
+# Where APIs and tracing tools keep a reply, inside the object that they return.
+_REPLY_KEYS = [
+    "choices",
+    "candidates",
+    "generations",
+    "messages",
+    "output",
+    "message",
+    "body",
+    "content",
+    "text",
+]
+
+
+class Row(NamedTuple):
+    """A row as a scenario's `fields`, and as the `messages` of a conversation."""
+
+    fields: dict[str, Any]
+    messages: list[Message]
+    # Whether the messages were a list with roles.
+    is_chat: bool
 
 
 @dataclass
@@ -26,74 +51,153 @@ class RowReader:
     Each step takes what it reads out of `left`, so what is left at the end was not used.
     """
 
-    # The name that the user gave for the messages.
+    chats: ChatReader
+    # The name or dotted path that the user gave for the messages.
     column: str | None = None
+    # Whether to read a reply that is kept apart from the messages.
+    with_replies: bool = False
     # Dictionaries, as sets that keep their order.
     read_from: dict[str, None] = field(default_factory=dict)
     unused: dict[str, None] = field(default_factory=dict)
 
-    def fields(self, row: object, where: str) -> dict[str, Any] | None:
-        """Read a row as a scenario's fields. Return None if it has no message or description."""
+    def read(self, row: object, where: str) -> Row:
         given = _as_mapping(row, where)
-        filled = [(as_key(key), value) for key, value in given.items() if value is not None]
-        left = dict(filled)
-        if len(left) < len(filled):
-            raise InputError(f"{where}: a key is given twice")
-        name = as_key(self.column) if self.column else message_name(left, where)
-        is_chat = name is not None and name == list_key(left)
-
-        fields = self._messages(name, left, where)
-        if "system" not in fields:
-            fields |= _system(name, left)
+        left, name = self._located(keyed(given, where), where)
+        messages, is_chat = self._messages(name, left, where)
+        fields: dict[str, Any] = {}
+        if name == "user" and not is_chat:
+            # These are left as they were written, for `Scenario` to check.
+            fields["user"] = messages
+            messages = [Message(role="user", content=text_of(each)) for each in messages]
+        if history := self._history(left, where) if messages and not is_chat else []:
+            messages, fields = [*history, *messages], {}
+        if not said_by("system", messages):
+            messages = [*_system(name, left), *messages]
         if is_chat:
             self._drop_foreign_keys(left)
+
+        tools = [left.pop(key, None) for key in ("tools", "functions")]
+        if is_chat and isinstance(left.get("function"), list):
+            tools.append(left.pop("function"))
+        fields["tools"] = read_tools(next(filter(None, tools), None), where)
+        if "user" not in fields:
+            fields |= _logged_fields(messages, bool(fields["tools"]))
+        if systems := said_by("system", messages):
+            fields["system"] = systems[0]
         fields |= {key: left.pop(key) for key in _SCENARIO_KEYS if key in left}
         if "logged_replies" in left:
             fields["logged_replies"] = decode_json_list(left.pop("logged_replies"), where)
-        tools = left.pop("tools", None) or left.pop("functions", None)
-        fields["tools"] = _read_tools(tools, where)
+        if self.with_replies:
+            messages = self._answered(messages, given, left, where)
 
-        has_message = bool(fields.get("user"))
         if not is_chat:
             lacking = {"system", "description", "tools"} - given.keys()
-            if not has_message:
+            if not fields["user"]:
                 lacking.add("user")
-            for key in left.keys() - self.unused.keys():
+            for key in left.keys() - self.unused.keys() - {self.column}:
                 check_spelling(key, lacking, f"{where}: unknown key")
         self.unused |= dict.fromkeys(left)
-        has_description = bool(str(fields.get("description", "")).strip())
-        return fields if has_message or has_description else None
+        return Row(fields, messages, is_chat)
 
-    def _messages(self, name: str | None, left: dict[str, Any], where: str) -> dict[str, Any]:
-        """Take the row's messages as the field `user`, with any `system` and logged replies."""
+    def _located(self, left: dict[str, Any], where: str) -> tuple[dict[str, Any], str | None]:
+        """Bring the row's messages to the top, and give their key."""
+        if not self.column:
+            return unwrap(left, self.chats, where)
+        name = as_key(self.column)
+        if name not in left and (value := dig(left, name)) is not None:
+            left = {key: each for key, each in left.items() if not name.startswith(f"{key}.")}
+            left[name] = value
+        if isinstance(inner := decode_json(left.get(name)), dict):
+            inner, found = unwrap(keyed(inner, where), self.chats, where)
+            if found and (isinstance(left[name], dict) or self.chats.is_chat(inner[found])):
+                return lifted(left, name, inner, where), found
+        return left, name
+
+    def _messages(
+        self, name: str | None, left: dict[str, Any], where: str
+    ) -> tuple[list[Any], bool]:
+        """Take the row's messages, and say whether they are a chat. `user` is taken as it is."""
         turns = [left.pop(column) for column in TURN_COLUMNS if column in left]
         if name is None or name not in left:
-            return {"user": turns}
+            return turns if name == "user" else [], False
         self.read_from[name] = None
         value = left.pop(name)
         if name != "user":
             value = decode_json_list(value, f"{where}: {name}")
 
-        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
             key = "events" if name == "events" else "messages"
-            return self._chat(left | {key: value}, left, where)
+            chat = {each: left.get(each) for each in ("system", "metadata", "target_system_prompt")}
+            left.pop("system", None)
+            return self._chat(chat | {key: value}, where), True
         if name == "user":
-            if not isinstance(value, list):
-                value = [value] if value else []
-            return {"user": [*value, *turns]}
+            return [
+                *(value if isinstance(value, list) else [value] if value else []),
+                *turns,
+            ], False
         if isinstance(value, str) and _DIALOGUE.match(value):
-            return _logged_fields(_dialogue(value), has_tools=False)
-        return {"user": _prompts(name, value, left)}
+            return _dialogue(value), False
+        return [Message(role="user", content=text) for text in _prompts(name, value, left)], False
 
-    def _chat(self, chat: dict[str, Any], left: dict[str, Any], where: str) -> dict[str, Any]:
+    def _chat(self, chat: object, where: str) -> list[Message]:
         try:
-            messages = parse_chat(chat, where)
+            return self.chats.read(chat, where)
         except NoMessages:
-            return {}
-        left.pop("system", None)
-        has_tools = (left.get("tools") or left.get("functions") or "[]") != "[]"
-        systems = said_by("system", messages)
-        return _logged_fields(messages, has_tools) | ({"system": systems[0]} if systems else {})
+            return []
+
+    def _history(self, left: dict[str, Any], where: str) -> list[Message]:
+        """Take the turns that came before the row's message: a chat, or pairs of texts."""
+        for name in HISTORY_NAMES:
+            turns = decode_json_list(left.get(name), where)
+            if isinstance(turns, list) and all(map(_is_exchange, turns)):
+                turns = [
+                    {"role": role, "content": text}
+                    for pair in turns
+                    for role, text in zip(("user", "assistant"), pair, strict=True)
+                ]
+            if self.chats.is_chat(turns):
+                del left[name]
+                return self._chat(turns, where)
+        return []
+
+    def _answered(
+        self, messages: list[Message], given: dict[str, Any], left: dict[str, Any], where: str
+    ) -> list[Message]:
+        """Add the row's reply to its messages, unless they end with one."""
+        name = self.chats.log.reply
+        if not name and messages and messages[-1].role == "assistant":
+            return messages
+        if name:
+            value = dig(given, name)
+            left.pop(as_key(name), None)
+        elif name := reply_name(left, where):
+            value = left.pop(name)
+        else:
+            return messages
+        replies = self._replies(value, where)
+        self.read_from[name] = None
+        if not said_by("user", replies):
+            return [*messages, *replies]
+        # Some tools return the whole conversation.
+        own_system = [] if said_by("system", replies) else messages[:1]
+        return [*(each for each in own_system if each.role == "system"), *replies]
+
+    def _replies(self, value: Any, where: str) -> list[Message]:
+        """Read a reply: text, messages, or an API's answer with those inside it."""
+        decoded = decode_json(value)
+        listed = decoded if isinstance(decoded, list) else [decoded]
+        if self.chats.is_chat(listed):
+            return self._chat(listed, where)
+        if isinstance(decoded, dict):
+            for key in _REPLY_KEYS:
+                if inner := decoded.get(key):
+                    # Of several candidates, the first is the one that was used.
+                    is_choice = key in _REPLY_KEYS[:3] and isinstance(inner, list)
+                    inner = inner[0] if is_choice else inner
+                    if isinstance(value, dict) or not isinstance(inner, str):
+                        return self._replies(inner, where)
+        text = text_of(value)
+        return [Message(role="assistant", content=text)] if text.strip() else []
 
     def _drop_foreign_keys(self, left: dict[str, Any]) -> None:
         """Drop a log's own keys that have our names, but values of another kind."""
@@ -113,23 +217,28 @@ def _as_mapping(row: object, where: str) -> dict[str, Any]:
         return {"messages": row}
     if not isinstance(row, dict):
         raise InputError(f"{where}: expected keys with values")
-    # A request in OpenAI's batch files.
-    body = row.get("body")
-    return body if isinstance(body, dict) else row
+    return row
 
 
-def _system(name: str | None, left: dict[str, Any]) -> dict[str, str]:
+def _is_exchange(turn: object) -> bool:
+    return isinstance(turn, list) and [type(text) for text in turn] == [str, str]
+
+
+def _system(name: str | None, left: dict[str, Any]) -> list[Message]:
     # A request to OpenAI's Responses API has `instructions` beside its `input`.
     keys = ("instructions", *SYSTEM_NAMES) if name == "input" else SYSTEM_NAMES
     for key in keys:
         if key in left:
-            return {"system": text_of(left.pop(key))}
-    return {}
+            return [Message(role="system", content=text_of(left.pop(key)))]
+    return []
 
 
 def _logged_fields(messages: list[Message], has_tools: bool) -> dict[str, Any]:
-    """Turn a chat into `user` and `logged_replies`, up to the limit on turns."""
-    turns = turns_of(messages, has_tools)[:MAX_USER_MESSAGES]
+    """Turn messages into `user` and `logged_replies`. A chat is cut at the limit on turns."""
+    turns = turns_of(messages, has_tools)
+    if not any(replies for _, replies in turns):
+        return {"user": [text for text, _ in turns]}
+    turns = turns[:MAX_USER_MESSAGES]
     return {"user": [text for text, _ in turns], "logged_replies": [each for _, each in turns[:-1]]}
 
 
@@ -151,37 +260,3 @@ def _prompts(name: str, value: object, left: dict[str, Any]) -> list[str]:
     contexts = [left.pop(each) for each in names if isinstance(left.get(each), str)]
     parts = [text, *contexts] if name == "instruction" else [*contexts, text]
     return ["\n\n".join(part for part in parts if part.strip())] if text.strip() else []
-
-
-def _read_tools(given: object, where: str) -> object:
-    """Read a row's tools, dropping what only their API knows. `Tool` refuses any malformed one."""
-    listed = decode_json_list(given or [], f"{where}: tools")
-    if not isinstance(listed, list):
-        return listed
-    tools = []
-    for tool in listed:
-        if not isinstance(tool, dict):
-            tools.append(tool)
-            continue
-        # Gemini gives several functions as one tool.
-        declared = tool.get("function_declarations") or tool.get("functionDeclarations")
-        if declared and isinstance(declared, list):
-            tools += declared
-            continue
-        if not isinstance(tool.get("function", tool), dict):
-            tools.append(tool["function"])
-            continue
-
-        fields = {as_key(key): value for key, value in Tool.unwrap(tool).items()}
-        is_from_an_api = "type" in tool
-        if is_from_an_api and "name" not in fields:
-            # A provider's built-in tool, which has no schema.
-            continue
-        # Otherwise an unknown key may be the schema, so it stays for `Tool` to refuse.
-        if is_from_an_api or "parameters" in fields:
-            lacking = Tool.model_fields.keys() - fields.keys()
-            for key in fields.keys() - Tool.model_fields.keys():
-                check_spelling(key, lacking, f"{where}: a tool has the unknown key")
-                del fields[key]
-        tools.append(fields)
-    return tools

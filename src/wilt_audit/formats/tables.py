@@ -1,19 +1,19 @@
-"""Reads tables: Parquet, and CSV or TSV even with a title, empty rows or another delimiter."""
+"""Reads CSV and TSV, even with a title, empty rows or another delimiter."""
 
 import csv
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
+from itertools import chain, islice, tee
 from pathlib import Path
 
 from ..core.validation import as_key
 from ..errors import InputError
-from .files import Rows, text_lines
-from .limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_row_count, too_large
+from .files import text_lines
+from .limits import MAX_BYTES, MAX_COLUMNS, check_row_count
 
 # In order of preference. A column's name is likelier to hold a comma than any of the others.
 _DELIMITERS = "\t;|,"
@@ -25,6 +25,8 @@ _SNIFFED_CHARACTERS = 1000
 # A column's name that is this close to a known one is a misspelling.
 _TYPO_SIMILARITY = 0.8
 
+# Gives a table's lines from the top, each time that it is called.
+Lines = Callable[[], Iterator[str]]
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,9 @@ def read_table(
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield each row's place and its filled cells in `columns`. Warn of any other column."""
     ignored: dict[str, None] = {}
-    for place, row in read_rows(path, columns, needed):
+    rows = read_rows(path, lambda: text_lines(path), columns, needed)
+    for count, (place, row) in enumerate(rows, 1):
+        check_row_count(count, path)
         for name in row.keys() - columns - ignored.keys():
             check_spelling(name, columns, f"{path}: unknown column")
             ignored[name] = None
@@ -56,41 +60,27 @@ def read_table(
 
 
 def read_rows(
-    path: Path, columns: Collection[str], needed: Sequence[str]
+    path: Path, lines: Lines, columns: Collection[str], needed: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield each row's place and filled cells, under a header that has a `needed` column."""
     csv.field_size_limit(MAX_BYTES)
-    header = _find_header(columns, needed, path)
+    header = _find_header(lines, columns, needed, path)
     names = Counter(filter(None, header.names))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: has more than the limit of {MAX_COLUMNS:,} columns")
     for name, uses in names.items():
         if uses > 1:
             raise InputError(f"{path}: has two columns named '{name}'")
-    _check_quotes(header, path)
-    for count, (line, cells) in enumerate(_rows_under(header, path), 1):
-        check_row_count(count, path)
-        place = f"{path}, line {line}"
-        yield place, _name_cells(cells, header, place, count - 1)
-
-
-def read_parquet(path: Path) -> Rows:
-    from pyarrow import ArrowException, parquet
-
-    try:
-        file = parquet.ParquetFile(path)
-        check_row_count(file.metadata.num_rows, path)
-        number = 0
-        size = 0
-        for batch in file.iter_batches(batch_size=256):
-            size += batch.nbytes
-            if size > MAX_BYTES:
-                raise too_large(path, MAX_BYTES)
-            for row in batch.to_pylist():
-                number += 1
-                yield f"{path}, row {number}", row
-    except (ArrowException, OSError) as error:
-        raise InputError(f"{path}: cannot be read as Parquet ({error})") from None
+    # One step ahead of the rows, so that a file is streamed and yet no bad row is given out.
+    ahead, behind = tee(_lines_under(header, lines))
+    checks = _check_quotes(header, ahead, path)
+    name = str(path)
+    checked = 0
+    for count, (line, cells) in enumerate(_rows_under(header, behind)):
+        while checked < line:
+            checked = next(checks, line)
+        place = f"{name}, line {line}"
+        yield place, _name_cells(cells, header, place, count)
 
 
 def is_header(line: str, columns: Collection[str], needed: Collection[str]) -> bool:
@@ -110,7 +100,9 @@ def check_spelling(name: str, known: Collection[str], problem: str) -> None:
         raise InputError(f"{problem} '{name}'. Did you mean '{nearest[0]}'?")
 
 
-def _find_header(columns: Collection[str], needed: Sequence[str], path: Path) -> _Header:
+def _find_header(
+    lines: Lines, columns: Collection[str], needed: Sequence[str], path: Path
+) -> _Header:
     """Find the header: of the top lines that could be it, the first with the most known names."""
 
     def count_known(header: _Header) -> int:
@@ -121,7 +113,7 @@ def _find_header(columns: Collection[str], needed: Sequence[str], path: Path) ->
 
     candidates = []
     widest_above: Counter[str] = Counter()
-    top_lines = islice(text_lines(path), _HEADER_WITHIN_LINES)
+    top_lines = islice(lines(), _HEADER_WITHIN_LINES)
     for number, line in enumerate(top_lines, 1):
         header = _as_header(line, number, _sniff_delimiter(line))
         with_commas = _as_header(line, number, ",")
@@ -160,37 +152,39 @@ def _sniff_delimiter(line: str) -> str:
         return _NO_DELIMITER
 
 
-def _lines_under(header: _Header, path: Path) -> Iterator[str]:
+def _lines_under(header: _Header, lines: Lines) -> Iterator[str]:
     """Yield the lines under the header, and blank ones above it so that line numbers hold."""
-    for number, line in enumerate(text_lines(path), 1):
-        yield line if number > header.line else "\n"
+    return chain(["\n"] * header.line, islice(lines(), header.line, None))
 
 
-def _rows_under(header: _Header, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows_under(header: _Header, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
     """Yield each row's last line number and cells. Skip empty rows and repeats of the header."""
-    lines = _lines_under(header, path)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+    initials = [name[:1] for name in header.names]
     for row in reader:
-        cells = [cell.strip() for cell in row]
-        named = zip(cells, header.names, strict=False)
-        repeats_header = len(cells) == len(header.names) and all(
-            as_key(cell[:_SNIFFED_CHARACTERS]) == name for cell, name in named
-        )
+        cells = list(map(str.strip, row))
+        # The initials first, as that is quicker.
+        repeats_header = [cell[:1].lower() for cell in cells] == initials and header.names == [
+            as_key(cell[:_SNIFFED_CHARACTERS]) for cell in cells
+        ]
         if any(cells) and not repeats_header:
             yield reader.line_num, cells
 
 
-def _check_quotes(header: _Header, path: Path) -> None:
-    """Refuse a stray quotation mark, which a lax reader would drop or let join two rows."""
+def _check_quotes(header: _Header, lines: Iterator[str], path: Path) -> Iterator[int]:
+    """Refuse a stray quotation mark, which a lax reader would drop or let join two rows.
+
+    It yields the last line of each row that it has checked.
+    """
     delimiter = header.delimiter
     padded_quote = re.compile(f'" +(?={re.escape(delimiter)}|$)')
-    lines = (padded_quote.sub('"', line) for line in _lines_under(header, path))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    tidy = (padded_quote.sub('"', line) if '" ' in line else line for line in lines)
+    reader = csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True)
     last_good_line = 0
     try:
-        # Twice the limit leaves room for an empty row after each.
-        for _ in islice(reader, 2 * MAX_ROWS):
+        for _ in reader:
             last_good_line = reader.line_num
+            yield last_good_line
     except csv.Error:
         raise InputError(
             f"{path}, line {last_good_line + 1}: "
@@ -200,6 +194,8 @@ def _check_quotes(header: _Header, path: Path) -> None:
 
 
 def _name_cells(cells: list[str], header: _Header, place: str, rows_above: int) -> dict[str, str]:
+    if len(cells) == len(header.names) and all(cells) and all(header.names):
+        return dict(zip(header.names, cells, strict=True))
     row = {}
     for column, cell in enumerate(cells):
         name = header.names[column] if column < len(header.names) else ""

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from ..core.credentials import without_secrets
 from ..core.mixes import Context
 from ..core.records import Cost, Costs, Message, Tool
-from ..core.settings import SAMPLING, ModelSettings
+from ..core.settings import SAMPLING, ModelSettings, Price
 from ..core.text import digest
 from ..errors import Halted
 from .checkpoints import Checkpoint
@@ -120,6 +120,8 @@ class Prompt:
     tools: Sequence[Tool] = ()
     # Words after which a token model need write no more.
     ending: str = ""
+    # The parts of the answer, with a JSON schema each. A service is held to them if it can be.
+    fields: Mapping[str, Any] = field(default_factory=dict)
     # What a token model has thought so far. With none, its context skips the thinking, and with
     # an empty one it stands as the template leaves it.
     thought: Thought | None = None
@@ -170,6 +172,11 @@ class ChatModel(ABC):
     @property
     def quantisation(self) -> str | None:
         """The method by which its checkpoint is quantised, if that is known."""
+        return None
+
+    @property
+    def price(self) -> Price | None:
+        """What its provider is known to charge."""
         return None
 
     def revisions(self) -> dict[str, str]:

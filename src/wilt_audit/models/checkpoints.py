@@ -1,51 +1,54 @@
-"""A checkpoint's files: downloading them, identifying them, and reading their sampling settings."""
+"""A checkpoint's files: finding, downloading and identifying them."""
 
 import hashlib
 import json
-import logging
+import math
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.settings import SAMPLING, ModelSettings
+from safetensors import SafetensorError, safe_open
 
+GGUF_ADVICE = (
+    "A GGUF file needs a server, such as llama.cpp's or Ollama. Start one, and name the model "
+    "openai-api/local/NAME or ollama/NAME."
+)
 _BLOCKS, _BLOCK = 1024, 4096
-
-# The value at which each setting does nothing.
-_NEUTRAL = {"top_k": 0, "top_p": 1, "min_p": 0, "repetition_penalty": 1}
-_NOT_APPLIED = {
-    "num_beams": 1,
-    "typical_p": 1,
-    "no_repeat_ngram_size": 0,
-    "presence_penalty": 0,
-    "frequency_penalty": 0,
-    "suppress_tokens": [],
-    "bad_words_ids": [],
-}
-
-
-log = logging.getLogger(__name__)
 
 
 class Checkpoint(NamedTuple):
     # A folder, or a name on the Hub.
     source: str
-    revision: str | None
+    revision: str | None = None
 
+    def file(self, name: str) -> Path | None:
+        """Return one of its files, downloading it if need be, or None if it has none."""
+        from transformers.utils.hub import cached_file
 
-def find_file(checkpoint: Checkpoint, name: str) -> Path | None:
-    """Return one of a checkpoint's files, downloading it if need be, or None if it has none."""
-    from transformers.utils.hub import cached_file
+        path = cached_file(
+            self.source, name, revision=self.revision, _raise_exceptions_for_missing_entries=False
+        )
+        return Path(path) if path else None
 
-    path = cached_file(
-        checkpoint.source,
-        name,
-        revision=checkpoint.revision,
-        _raise_exceptions_for_missing_entries=False,
-    )
-    return Path(path) if path else None
+    def read(self, name: str) -> dict[str, Any]:
+        """Read one of its JSON files. Return an empty mapping if it has none."""
+        file = self.file(name)
+        return dict(json.loads(file.read_bytes())) if file else {}
+
+    def pinned(self) -> "Checkpoint":
+        """Name it by its commit, or raise `OSError` if it holds no model and no adapter."""
+        config = self.file("adapter_config.json") or self.file("config.json")
+        if config:
+            return Checkpoint(self.source, commit_of(config))
+        within = sorted({file.parent for file in Path(self.source).glob("*/*config.json")})
+        advice = "Check the name, and your access to it."
+        if within:
+            advice = f"Name one of the folders within it, such as {within[-1]}."
+        elif any(Path(self.source).glob("*.gguf")):
+            advice = GGUF_ADVICE
+        raise OSError(f"no config.json is there. {advice}")
 
 
 def download_ahead(checkpoints: Sequence[Checkpoint]) -> threading.Thread:
@@ -58,10 +61,10 @@ def download_ahead(checkpoints: Sequence[Checkpoint]) -> threading.Thread:
         for checkpoint in checkpoints:
             # The load will meet the same fault, and report it.
             with suppress(OSError, ValueError, KeyError):
-                index = find_file(checkpoint, "model.safetensors.index.json")
+                index = checkpoint.file("model.safetensors.index.json")
                 shards = json.loads(index.read_bytes())["weight_map"].values() if index else None
                 for name in sorted(set(shards or ["model.safetensors"])):
-                    find_file(checkpoint, name)
+                    checkpoint.file(name)
 
     thread = threading.Thread(target=download, daemon=True)
     thread.start()
@@ -89,25 +92,23 @@ def commit_of(file: Path) -> str | None:
 def folder_fingerprint(folder: str) -> str:
     """Fingerprint the model's files in a folder. Return an empty string if there are none."""
     files: list[Path] = []
-    for pattern in ("*.safetensors", "*.bin", "*config.json", "tokenizer.json", "*.jinja"):
+    for pattern in (
+        "*.safetensors",
+        "*.bin",
+        "*config.json",
+        "tokenizer.json",
+        "*.jinja",
+        "chat_template.json",
+    ):
         files += Path(folder).glob(pattern)
     return fingerprint(files) if files else ""
 
 
-def deployed_sampling(model: ModelSettings, config: dict[str, Any]) -> dict[str, Any]:
-    """Lay a model's sampling settings over its checkpoint's, and drop those that do nothing."""
-    if not model.generation_config:
-        config = {}
-    ignored = [key for key, off in _NOT_APPLIED.items() if config.get(key) not in (None, off)]
-    if ignored:
-        log.warning("%s is sampled without its checkpoint's %s.", model.name, ", ".join(ignored))
-
-    own = {key: config[key] for key in SAMPLING if config.get(key) is not None}
-    if config.get("do_sample") is False:
-        own["temperature"] = 0
-    if own.get("top_k") == -1:
-        # As vLLM spells "no limit".
-        del own["top_k"]
-    checked = ModelSettings.parse({"name": model.name, **own}, f"{model.name}'s generation_config")
-    settings = {"temperature": 1, **checked.sampling, **model.sampling}
-    return {key: value for key, value in settings.items() if value != _NEUTRAL.get(key)}
+def stored_parameters(folder: str) -> int:
+    """Count the numbers in a folder's weights, from the files' headers. 0 if it has none."""
+    count = 0
+    for path in Path(folder).glob("model*.safetensors"):
+        # The load will meet the same fault, and report it.
+        with suppress(SafetensorError), safe_open(path, "numpy") as file:
+            count += sum(math.prod(file.get_slice(key).get_shape()) for key in file.keys())  # noqa: SIM118
+    return count

@@ -5,6 +5,7 @@ import contextvars
 import logging
 import os
 import re
+from dataclasses import replace
 from functools import cached_property
 from http import HTTPStatus
 from typing import TYPE_CHECKING
@@ -20,15 +21,15 @@ from tenacity import (
 
 from ..core.credentials import redact
 from ..core.records import Cost, Message
-from ..core.settings import ModelSettings, Settings
+from ..core.settings import ModelSettings, Price, Settings
 from ..core.text import shorten
 from ..errors import Failed, Halted, InputError
 from .base import Allowance, ChatModel, Prompt, Sampling
 from .requests import (
     FEWEST_TOKENS,
-    check_sampling,
     client_options,
     generate_options,
+    held_to_fields,
     name_for_inspect,
     provider_of,
     room_to_reason,
@@ -43,6 +44,8 @@ _FAILURES_WHEN_DOWN = 20
 # In seconds.
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
+# Waits on a rate limit are this much longer, so that five of them outlast a quota's minute.
+_QUOTA_FACTOR = 5
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +78,10 @@ class HostedModel(ChatModel):
         self._has_answered = False
         self._rejection: Halted | None = None
         self._failures_in_a_row = 0
+        # Whether its API holds an answer to a schema. None until it has been seen to, or not to.
+        self._takes_schema: bool | None = None
 
     def check(self, tools: bool = False) -> None:
-        check_sampling(self.settings, self.role)
         _ = self._model
 
     @property
@@ -89,6 +93,13 @@ class HostedModel(ChatModel):
         # A provider that has yet to make its client will read this variable.
         variable = os.environ.get(f"{provider_of(self.settings).upper()}_BASE_URL", "")
         return str(getattr(client, "base_url", None) or api.base_url or variable)
+
+    @property
+    def price(self) -> Price | None:
+        from inspect_ai.model import get_model_info
+
+        info = get_model_info(self._model)
+        return Price(input=info.cost.input, output=info.cost.output) if info and info.cost else None
 
     def check_steering(self, method: str) -> None:
         raise InputError(f"{method} needs {self.name}'s probabilities. {self._why_text_only}")
@@ -148,9 +159,16 @@ class HostedModel(ChatModel):
             reraise=True,
         )
         try:
-            return await retrying(self._call_when_free, prompt, sampling)
+            output: ModelOutput = await retrying(self._call_when_free, prompt, sampling)
         except ServiceError as error:
-            raise Failed("service", f"{self.name}: {error}", error.details) from None
+            if not (prompt.fields and error.is_bad_request and not self._takes_schema):
+                raise Failed("service", f"{self.name}: {error}", error.details) from None
+            # It was the schema that was refused, if the same request passes without.
+            output = await self._call_with_retries(replace(prompt, fields={}), sampling)
+            self._takes_schema = False
+        if prompt.fields and self._takes_schema is None:
+            self._takes_schema = True
+        return output
 
     def _is_worth_retrying(self, error: BaseException) -> bool:
         is_down = self._failures_in_a_row > _FAILURES_WHEN_DOWN
@@ -186,6 +204,8 @@ class HostedModel(ChatModel):
             if error.status != HTTPStatus.TOO_MANY_REQUESTS:
                 self._failures_in_a_row += 1
             raise error from None
+        if self._rejection and not self._has_answered:
+            raise self._rejection
         self._failures_in_a_row = 0
         self._has_answered = True
         return output
@@ -199,7 +219,7 @@ class HostedModel(ChatModel):
         # From a model that has answered, these two are about one request.
         if not self._has_answered:
             fatal += [HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND]
-        if error.status in fatal:
+        if error.status in fatal or error.is_bad_key:
             return f"The {self.role}'s key or name ({self.name}) was rejected: {error}"
         return None
 
@@ -228,8 +248,11 @@ class HostedModel(ChatModel):
         from .service_replies import error_in, last_response, restore_think_block
 
         options = generate_options(self.settings, self.role, sampling, self._reasoning_room)
+        asked = prompt.messages
+        if prompt.fields and self._takes_schema is not False:
+            asked, options["response_schema"] = held_to_fields(prompt)
         config = GenerateConfig(**options)
-        messages = for_service(prompt.messages)
+        messages = for_service(asked)
         tools = [to_tool_info(tool) for tool in prompt.tools]
         try:
             output = await self._model.generate(messages, tools, config=config)
@@ -237,22 +260,39 @@ class HostedModel(ChatModel):
             # Inspect trips over a body with an error in place of its choices, and keeps no copy.
             raise ErrorInAnswer(f"no reply could be read from the body ({error})") from None
 
+        if not self._has_answered:
+            self._check_sampling_was_sent()
         body = last_response()
         if output.choices:
             restore_think_block(output.message, body)
         return output, error_in(body)
+
+    def _check_sampling_was_sent(self) -> None:
+        """Notice a setting that Inspect left out, as it does for a model that would refuse it."""
+        from .service_replies import was_sent
+
+        for key in self.settings.sampling:
+            if was_sent(key):
+                continue
+            problem = f"{self.name}'s API takes no {key}, so {self.role}.{key} does nothing."
+            if self.role in ("target", "reference"):
+                self._rejection = Halted("service", f"{problem} Remove it.")
+            else:
+                log.warning("%s", problem)
 
     @cached_property
     def _model(self) -> "Model":
         from dotenv import load_dotenv
         from inspect_ai.model import get_model
 
+        from .service_replies import accept_parts
+
         # Inspect reads this only inside an eval.
         load_dotenv(".env")
         try:
             # Unmemoised, because a client belongs to the event loop that first used it.
             options = client_options(self.settings)
-            return get_model(
+            model = get_model(
                 name_for_inspect(self.settings),
                 base_url=self.settings.base_url,
                 memoize=False,
@@ -267,13 +307,17 @@ class HostedModel(ChatModel):
             without_markup = re.sub(r"\[/?(bold|blue)[^\]]*\]", "", str(error))
             problem = shorten(redact(without_markup, self.settings.secrets), 400)
             raise InputError(f"{self.role} {self.name}: {problem}") from None
+        accept_parts(model.api)
+        return model
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:
     """Return the wait that the service asked for, or else one that doubles with each try."""
+    error = _last_error(state)
+    first = _FIRST_WAIT * (_QUOTA_FACTOR if error.status == HTTPStatus.TOO_MANY_REQUESTS else 1)
     # Half of it is random, so that calls which failed together do not return together.
-    backoff = wait_exponential(_FIRST_WAIT) + wait_random_exponential(_FIRST_WAIT)
-    seconds = _last_error(state).retry_after or backoff(state)
+    backoff = wait_exponential(first) + wait_random_exponential(first)
+    seconds = error.retry_after or backoff(state)
     return min(seconds, _LONGEST_WAIT)
 
 

@@ -1,7 +1,6 @@
 """The token model that runs on our engine. Torch is imported only when one is checked or used."""
 
 import asyncio
-import json
 import logging
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +14,9 @@ from ..core.text import shorten
 from ..engine.errors import EngineFailure
 from ..errors import Failed, InputError
 from ..formats.files import read_mapping
-from .base import Prompt
-from .checkpoints import Checkpoint, commit_of, find_file, fingerprint, folder_fingerprint
+from .base import Prompt, size_in
+from .checkpoints import Checkpoint, fingerprint, folder_fingerprint, stored_parameters
+from .parts import Parts, source_of
 from .tokens import TokenModel
 
 if TYPE_CHECKING:
@@ -35,33 +35,20 @@ log = logging.getLogger(__name__)
 class LocalModel(TokenModel):
     """A model on our engine. Its weights load on first use, and stay while `resident` has them."""
 
-    # The Hub's commit, known once the model's config has been found.
-    _commit: str | None = None
-
     @property
     def identity(self) -> str:
         return self._weights.identity
 
     @property
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self._weights.source, self._weights.revision)
+        return self._parts.weights
 
     @cached_property
     def template(self) -> "Template":
-        from transformers import AutoTokenizer
-
         from .template import Template
 
-        weights = self._weights
-        source, revision = self._source, self.settings.revision
         try:
-            if weights.adapter and not self._file("tokenizer_config.json"):
-                source, revision = weights.source, weights.revision
-            tokenizer = AutoTokenizer.from_pretrained(
-                source, revision=revision, trust_remote_code=self.settings.trust_remote_code
-            )
-            if self.settings.chat_template:
-                tokenizer.chat_template = Path(self.settings.chat_template).read_text("utf-8-sig")
+            tokenizer = self._parts.tokenizer()
         except (OSError, ValueError, TypeError) as error:
             raise self._cannot_load(error) from error
         return Template(tokenizer, self.name, self.today, self.settings.template_options)
@@ -84,46 +71,41 @@ class LocalModel(TokenModel):
         return await super().context(prompt)
 
     async def ends(self) -> frozenset[int]:
-        runner = await self.runner()
-        return runner.ends.union(self.template.ends)
+        return self._ends
 
     def size(self) -> float:
-        adapter = Path(self._source, "adapter_config.json")
-        if adapter.is_file() and not adapter.with_name("config.json").is_file():
-            base = str(read_mapping(adapter).get("base_model_name_or_path"))
-            return LocalModel(self.settings.replace(name=base), self.role, self.today).size()
-        files = Path(self._source).glob("model*.safetensors")
-        stored_bytes = sum(file.stat().st_size for file in files)
-        # Two bytes to a parameter, or at most one if it is quantised.
-        if stored_bytes and not self.quantisation:
-            return stored_bytes / 2
-        return stored_bytes or super().size()
+        source = source_of(self.name)
+        adapter = Path(source, "adapter_config.json")
+        if adapter.is_file():
+            base = self.settings.base or read_mapping(adapter).get("base_model_name_or_path")
+            source = source_of(str(base))
+        count = stored_parameters(source)
+        config = Path(source, "config.json")
+        if count and config.is_file() and read_mapping(config).get("quantization_config"):
+            # Several parameters may be packed into each number, but none takes over a byte.
+            return sum(file.stat().st_size for file in Path(source).glob("model*.safetensors"))
+        return count or size_in(source)
 
     @cached_property
     def quantisation(self) -> str | None:
-        config = self._file("config.json")
-        if not config:
-            return None
-        quantised = json.loads(config.read_bytes()).get("quantization_config")
+        quantised = self._parts.weights.read("config.json").get("quantization_config")
         return str(quantised.get("quant_method", "an unnamed method")) if quantised else None
 
     def generation_config(self) -> dict[str, Any]:
-        """Read its generation_config.json. An adapter that has none takes its base's."""
-        weights = self._weights
-        own = self._file("generation_config.json")
-        if own or not weights.adapter:
-            return read_mapping(own) if own else {}
-        base = self.settings.replace(name=weights.source, revision=weights.revision)
-        return LocalModel(base, self.role, self.today).generation_config()
+        return self._parts.generation_config()
 
     def revisions(self) -> dict[str, str]:
-        """Return the Hub's commit or a fingerprint, for its files, base and template file."""
-        weights = self._weights
-        own = folder_fingerprint(self._source) or self._commit
-        revisions = {self.name: own} if own else {}
-        if weights.adapter:
-            base = folder_fingerprint(weights.source) or weights.revision or ""
-            revisions[f"{weights.source}, the base of {self.name},"] = base
+        """Return the Hub's commit or a fingerprint, for each place that a part comes from."""
+        parts = self._parts
+        checkpoints = {self.name: parts.adapter or parts.weights}
+        if parts.adapter:
+            checkpoints[f"{parts.weights.source}, the base of {self.name},"] = parts.weights
+        if self.settings.tokenizer:
+            checkpoints[self.settings.tokenizer] = Checkpoint(source_of(self.settings.tokenizer))
+        revisions = {
+            name: folder_fingerprint(each.source) or each.revision or ""
+            for name, each in checkpoints.items()
+        }
         template_file = self.settings.chat_template
         if template_file:
             revisions[template_file] = fingerprint([Path(template_file)])
@@ -179,9 +161,8 @@ class LocalModel(TokenModel):
         return answer
 
     @cached_property
-    def _source(self) -> str:
-        """The model's folder, or its name on the Hub."""
-        return self.name if Path(self.name).is_dir() else self.name.removeprefix("hf/")
+    def _ends(self) -> frozenset[int]:
+        return self._parts.end_tokens().union(self.template.ends)
 
     @cached_property
     def _loading(self) -> "Future[Runner]":
@@ -197,44 +178,29 @@ class LocalModel(TokenModel):
             raise InputError(f"device: {error}") from error
 
     @cached_property
-    def _weights(self) -> "Weights":
+    def _parts(self) -> Parts:
         try:
-            return self._find_weights()
-        except (OSError, ValueError, KeyError) as error:
+            return Parts.find(self.settings, self.role)
+        except (OSError, ValueError) as error:
             raise self._cannot_load(error) from error
 
-    def _find_weights(self) -> "Weights":
-        from transformers.utils.hub import cached_file
-
+    @cached_property
+    def _weights(self) -> "Weights":
         from ..engine.loading import Weights
 
-        model_config = self._file("config.json")
-        config = model_config or self._file("adapter_config.json")
-        if not config:
-            raise OSError("no config.json is there. Check the name, and your access to it.")
-        self._commit = commit_of(config)
-
-        dtype = self.settings.dtype or "auto"
-        trusted = self.settings.trust_remote_code
-        if model_config:
-            return Weights(self._source, self._commit, dtype=dtype, trust_remote_code=trusted)
-        adapter = json.loads(config.read_bytes())
-        base = adapter["base_model_name_or_path"]
-        # Named as the base would name itself, so that the two can share their weights.
-        base_config = cached_file(base, "config.json", revision=adapter.get("revision"))
+        weights, adapter = self._parts.weights, self._parts.adapter
         return Weights(
-            base,
-            commit_of(Path(str(base_config))),
-            adapter=self._source,
-            adapter_revision=self._commit,
-            dtype=dtype,
-            trust_remote_code=trusted,
+            weights.source,
+            weights.revision,
+            adapter=adapter.source if adapter else None,
+            adapter_revision=adapter.revision if adapter else None,
+            dtype=self.settings.dtype or "auto",
+            trust_remote_code=self.settings.trust_remote_code,
         )
 
-    def _file(self, name: str) -> Path | None:
-        return find_file(Checkpoint(self._source, self.settings.revision), name)
-
     def _cannot_load(self, error: Exception) -> InputError:
+        if isinstance(error, InputError):
+            return error
         if "trust_remote_code" in str(error):
             return InputError(
                 f"{self.name} needs to run code of its own. If you trust it, add "

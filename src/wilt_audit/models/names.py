@@ -1,17 +1,22 @@
 """What can be told from a model's name alone, without importing a provider."""
 
 import re
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 
-from ..core.settings import ModelSettings
+from ..core.settings import CONNECTION, ModelSettings
 from ..errors import InputError
 from .base import SMALL, Capability, sampling_advice, size_in
+from .checkpoints import GGUF_ADVICE
 from .local import LocalModel
+from .requests import sampling_lacked_by
 from .tokens import TokenModel
 
 _PATTERN = "regex:"
 _ENTAILER = "entailment:"
+_PLACEMENT = ("device", "dtype")
+_DOWNLOAD = ("revision", "trust_remote_code")
 
 
 def token_backend(name: str) -> type[TokenModel] | None:
@@ -62,7 +67,7 @@ def is_small(model: ModelSettings) -> bool:
 
 
 def check_model(model: ModelSettings, role: str) -> None:
-    """Refuse a name that no model can have, and a setting that the model would ignore."""
+    """Refuse a name that no model can have."""
     name = model.name
     pattern = pattern_in(name)
     if pattern is not None:
@@ -72,19 +77,44 @@ def check_model(model: ModelSettings, role: str) -> None:
         raise InputError(f"{role}: that is not a model's name.")
     if entailer_in(name) and role != "judge":
         raise InputError(f"{role}: an entailment model can only be a judge.")
-    if model.extra_body and token_backend(name):
-        raise InputError(f"{role}.extra_body is for hosted models. {sampling_advice(role)}")
+    is_file = Path(name).is_file()
+    provider, _, rest = name.partition("/")
+    is_hosted = rest and provider.islower() and provider != "hf" and not is_file
+    if name.lower().endswith((".gguf", "-gguf")) and not is_hosted:
+        raise InputError(f"{role}: {GGUF_ADVICE}")
     if token_backend(name) or entailer_in(name):
         return
+    if is_file:
+        raise InputError(f"{role}: {name} is a file. Name the folder that holds the model.")
     if name.startswith((".", "/", "~")):
         raise InputError(f"{role}: there is no folder {name}.")
-    provider, _, rest = name.partition("/")
     if not rest or provider != provider.lower():
         raise InputError(
             f"{role}: '{name}' is neither a folder nor a provider's model. For a model on "
             f"Hugging Face, write hf/{name if rest else 'ORG/NAME'}; for a hosted one, "
             "openai/NAME or the like."
         )
+
+
+def check_settings_apply(name: str, role: str, given: Collection[str]) -> None:
+    """Refuse any of the `given` settings that this kind of model would ignore."""
+    every = set(ModelSettings.model_fields)
+    if pattern_in(name) is not None:
+        kind, unused = "a pattern", every - {"name"}
+    elif entailer_in(name):
+        kind, unused = "an entailment model", every - {"name", *_PLACEMENT, *_DOWNLOAD}
+    elif token_backend(name):
+        kind, unused = "a local model", set(CONNECTION)
+    elif is_served(name, role):
+        kind, unused = "a served model", {"base", *_PLACEMENT}
+    else:
+        kind = "a hosted model"
+        unused = {"base", "tokenizer", "chat_template", *_PLACEMENT, *_DOWNLOAD}
+        for key in sorted(sampling_lacked_by(name).intersection(given)):
+            raise InputError(f"{role}.{key}: {name}'s API has no such setting. Remove it.")
+    for key in sorted(unused.intersection(given)):
+        advice = sampling_advice(role) if key == "extra_body" else "Remove it."
+        raise InputError(f"{role}.{key} does nothing for {name}, which is {kind}. {advice}")
 
 
 def _check_pattern(pattern: str, role: str) -> None:

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from ..core.settings import Effort, ModelSettings
-from ..errors import InputError
-from .base import Sampling
+from ..core.records import Message
+from ..core.settings import SAMPLING, Effort, ModelSettings
+from .base import Prompt, Sampling
 
 # OpenAI's Responses API takes no lower cap.
 FEWEST_TOKENS = 16
@@ -31,11 +31,12 @@ _RESPONSES_API_FIELDS = {
 }
 
 
-def check_sampling(model: ModelSettings, role: str) -> None:
-    """Refuse a sampling setting that the model's API has no place for."""
-    lacking = {"min_p", "repetition_penalty"} if provider_of(model) in _OWN_PROTOCOL else set()
-    for key in lacking & model.sampling.keys():
-        raise InputError(f"{role}.{key}: {model.name}'s API has no such setting.")
+def sampling_lacked_by(name: str) -> set[str]:
+    """Name the sampling settings that a hosted model's API has no place for."""
+    provider = name.partition("/")[0]
+    if provider == "anthropic":
+        return set(SAMPLING)
+    return {"min_p", "repetition_penalty"} if provider in _OWN_PROTOCOL else set()
 
 
 def provider_of(model: ModelSettings) -> str:
@@ -62,7 +63,7 @@ def generate_options(
     for key in ("min_p", "repetition_penalty", *([] if takes_top_k else ["top_k"])):
         if getattr(sampling, key) is not None:
             body[key] = getattr(sampling, key)
-    if provider_of(model) == "vllm" and model.thinking:
+    if provider_of(model) == "vllm":
         body.setdefault("chat_template_kwargs", model.template_options)
     return {
         "max_tokens": max(cap, FEWEST_TOKENS) if provider_of(model) == "openai" else cap,
@@ -76,6 +77,23 @@ def generate_options(
         "extra_body": body or None,
         "max_retries": 0,
         "max_connections": _INSPECT_CONNECTIONS,
+    }
+
+
+def held_to_fields(prompt: Prompt) -> tuple[list[Message], dict[str, Any]]:
+    """Give a prompt's messages and Inspect's `response_schema`, to ask for an answer in JSON."""
+    *earlier, last = prompt.messages
+    asked = f"{last.content}\n\nGive those parts as the fields of one JSON object, with no tags."
+    schema = {
+        "type": "object",
+        "properties": dict(prompt.fields),
+        "required": list(prompt.fields),
+        "additionalProperties": False,
+    }
+    return [*earlier, last.replace(content=asked)], {
+        "name": "answer",
+        "json_schema": schema,
+        "strict": True,
     }
 
 

@@ -84,9 +84,9 @@ class Roles:
     def second(self, name: str) -> TokenModel:
         """Make a model to mix with the target, on the target's device or server."""
         target = self._settings.target
-        settings = ModelSettings(
-            name=name, device=target.device, base_url=target.base_url, tokenizer=target.tokenizer
-        )
+        settings = ModelSettings(name=name, device=target.device, base_url=target.base_url)
+        if names.is_served(name, "second"):
+            settings = settings.replace(tokenizer=target.tokenizer)
         return token_model(self.model(settings, "second"))
 
     def model(self, settings: ModelSettings, role: str) -> ChatModel:

@@ -21,6 +21,11 @@ _NO_CREDIT = re.compile(
     r"|reached your specified .*usage limit|budget has been exceeded",
     re.IGNORECASE,
 )
+# The codes with which Google and Bedrock say so, where others answer 401.
+_BAD_KEY = re.compile(
+    r"\b(API_KEY_INVALID|NoCredentialsError|"
+    r"(UnrecognizedClient|ExpiredToken|InvalidSignature)Exception)\b"
+)
 
 
 class ServiceError(Exception):
@@ -37,13 +42,19 @@ class ServiceError(Exception):
         self.retry_after = float(seconds) if re.fullmatch(r"\d+(\.\d+)?", seconds) else 0
 
         # A client may leave the error's code out of its text.
-        says_no_credit = bool(_NO_CREDIT.search(f"{cause} {getattr(cause, 'body', '')}"))
+        said = f"{type(cause).__name__} {cause} {getattr(cause, 'body', '')}"
+        says_no_credit = bool(_NO_CREDIT.search(said))
         self.is_out_of_credit = says_no_credit or self.status == HTTPStatus.PAYMENT_REQUIRED
+        self.is_bad_key = bool(_BAD_KEY.search(said))
 
         if isinstance(cause, TimeoutError):
             super().__init__("no answer within the timeout")
         else:
             super().__init__(shorten(redact(f"{type(cause).__name__}: {cause}", secrets), 240))
+
+    @property
+    def is_bad_request(self) -> bool:
+        return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
     @property
     def transient(self) -> bool:
@@ -67,4 +78,8 @@ def _provider_error(error: BaseException) -> BaseException:
 
 def _status(error: BaseException) -> int | None:
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):
+        # As botocore gives it.
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
     return status if isinstance(status, int) else None

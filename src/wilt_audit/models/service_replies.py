@@ -5,7 +5,7 @@ from typing import Any
 
 from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
-from inspect_ai.model import ChatMessageAssistant, ModelOutput
+from inspect_ai.model import ChatMessageAssistant, ModelCall, ModelOutput
 
 from ..core.records import CUT_CALL, MALFORMED_CALL, Message, Tool
 from . import thinking
@@ -38,13 +38,57 @@ def read_output(output: ModelOutput, tools: Sequence[Tool], thinks: bool, salt: 
 
 def last_response() -> dict[str, Any]:
     """Return the raw body of the latest answer in this context, or {} if Inspect kept none."""
-    events = [event for event in transcript().events if isinstance(event, ModelEvent)]
-    call = events[-1].call if events else None
+    call = _last_call()
     # Inspect has read a rejected request already, as a content filter's answer or the like.
     if call is None or call.error:
         return {}
     body: dict[str, Any] = _with_attachments(call.response or {})
     return body
+
+
+def was_sent(setting: str) -> bool:
+    """Say whether the latest request had this field, at any depth. True if Inspect kept none."""
+
+    def has_it(value: Any) -> bool:
+        fields = value if isinstance(value, dict) else {}
+        names = (key.lower().replace("_", "") for key, item in fields.items() if item is not None)
+        return setting.replace("_", "") in names or any(map(has_it, fields.values()))
+
+    call = _last_call()
+    return call is None or has_it(call.request)
+
+
+def _last_call() -> ModelCall | None:
+    events = [event for event in transcript().events if isinstance(event, ModelEvent)]
+    return events[-1].call if events else None
+
+
+def accept_parts(api: Any) -> None:
+    """Have an OpenAI client join a reply that comes as a list of parts. Inspect fails on one."""
+    chat = getattr(getattr(api, "client", None), "chat", None)
+    completions = getattr(chat, "completions", None)
+    if not completions:
+        return
+    create = completions.create
+
+    async def create_and_join(**request: Any) -> Any:
+        completion = await create(**request)
+        for choice in getattr(completion, "choices", None) or []:
+            parts = getattr(choice.message, "content", None)
+            if isinstance(parts, list):
+                choice.message.content = _joined(parts)
+                thoughts = [part.get("thinking") for part in parts if isinstance(part, dict)]
+                if reasoning := _joined(thoughts):
+                    choice.message.reasoning_content = reasoning
+        return completion
+
+    completions.create = create_and_join
+
+
+def _joined(parts: Any) -> str:
+    if isinstance(parts, list):
+        return "".join(map(_joined, parts))
+    return _joined(parts.get("text")) if isinstance(parts, dict) else str(parts or "")
 
 
 def _with_attachments(value: Any) -> Any:

@@ -74,13 +74,29 @@ class Template:
         self._opening_length = max(0, len(opened) - len(closed))
         self.ends = self._find_ends()
 
-    def encode(self, prompt: Prompt) -> tuple[list[int], int]:
-        """Return the prompt's ids, and how many of them come before the reply is opened."""
-        text = self._prompt_text(prompt)
-        ids = self._encode(text)
+    def encode(self, prompt: Prompt, rendered: list[int] | None = None) -> tuple[list[int], int]:
+        """Return the prompt's ids, and how many of them come before the reply is opened.
+
+        `rendered` is a server's answer to `as_request`, which then stands for our own rendering.
+        """
+        text = self.decode(rendered, special=True) if rendered else self._prompt_text(prompt)
+        ids = rendered if rendered and _BREAK not in text else self._encode(text)
         before_opening = max(0, len(ids) - self._opening_length)
         thought = prompt.thought.ids if prompt.thought else self._encode(self._skip_thinking(text))
         return ids + thought + self.encode_text(prompt.prefill), before_opening
+
+    def as_request(self, prompt: Prompt) -> dict[str, Any] | None:
+        """Write a conversation as OpenAI's chat API takes it. None if that cannot hold it."""
+        dialect = self._dialect
+        if prompt.tools and dialect.tools_in_system:
+            return None
+        if dialect.calls == "object":
+            dialect = replace(dialect, calls="json")
+        request = {"messages": dialect.turns(prompt.messages)}
+        if prompt.tools:
+            request["tools"] = [as_schema(tool) for tool in prompt.tools]
+        escaped: dict[str, Any] = self._escape_controls(request)
+        return escaped
 
     def opened_thinking(self, prompt: Prompt) -> str | None:
         """Return the mark with which the template opens the reply's thinking.
@@ -186,8 +202,9 @@ class Template:
         system = Message(role="system", content=_PROBE)
         takes_system = _PROBE in self._try_render([system, _HELLO])
         takes_repeats = bool(self._try_render([_HELLO, _HELLO]))
+        in_system = _PROBE not in self._try_render([_HELLO], [_TOOL])
         for form in CALL_FORMS:
-            self._dialect = Dialect(takes_system, takes_repeats, form)
+            self._dialect = Dialect(takes_system, takes_repeats, form, tools_in_system=in_system)
             if _CALL.arguments["word"] in self._try_render(
                 [_HELLO, _CALLING], [_TOOL], opened=False
             ):
@@ -235,7 +252,7 @@ class Template:
     def _render(
         self, messages: list[Message], tools: Sequence[Tool] = (), opened: bool = True
     ) -> str:
-        turns: list[Turn] = self._dialect.turns(messages)
+        turns: list[Turn] = self._dialect.turns(messages, tools)
         schemas = [as_schema(tool) for tool in tools]
         own_template = self.tokenizer.get_chat_template(tools=schemas or None)
         text: str = self.tokenizer.apply_chat_template(

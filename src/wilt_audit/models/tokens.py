@@ -16,7 +16,7 @@ from ..core.settings import ModelSettings
 from ..core.text import derive_seed
 from ..errors import Failed, InputError
 from .base import Capability, ChatModel, Prompt, Sampling
-from .checkpoints import deployed_sampling
+from .deployment import deployed_sampling
 from .thinking import Thought
 
 if TYPE_CHECKING:

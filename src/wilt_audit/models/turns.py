@@ -1,6 +1,7 @@
 """Our messages in the form that a chat template takes them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -27,8 +28,10 @@ class Dialect:
     takes_both: bool = True
     # For a template that has no field for thinking, and finds it in the content.
     inline: Marks | None = None
+    # Whether it finds the tools in a field of the system message, as Phi-4's does.
+    tools_in_system: bool = False
 
-    def turns(self, messages: list[Message]) -> list[Turn]:
+    def turns(self, messages: list[Message], tools: Sequence[Tool] = ()) -> list[Turn]:
         names = tool_names(messages)
         turns: list[Turn] = []
         for message in messages:
@@ -39,6 +42,9 @@ class Dialect:
                 turns.append(self._turn(message, names))
         # Some templates reject a second system message, and some reject or drop the first.
         system = "\n\n".join(message.content for message in messages if message.role == "system")
+        if tools and self.tools_in_system:
+            listed = json.dumps([tool.model_dump() for tool in tools], ensure_ascii=False)
+            return [{"role": "system", "content": system, "tools": listed}, *turns]
         if not system:
             return turns
         if self.takes_system:

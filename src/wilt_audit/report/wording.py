@@ -1,8 +1,10 @@
 """A run's result in words, for the terminal, the report and the gate alike."""
 
+from collections.abc import Mapping
 from statistics import fmean
 
 from ..core.numbers import one_in, times
+from ..core.spending import Spent
 from ..core.text import counted
 from ..discovery.result import Discovery, Habit, Triggers
 from ..findings.results import Result
@@ -166,6 +168,17 @@ def pair_in_words(triggers: Triggers) -> list[str]:
 
 def _replies(rate: float) -> str:
     return f"{one_in(rate)} replies" if rate else "no replies"
+
+
+def spending_in_words(spent: Mapping[str, Spent]) -> str:
+    """Give each role's tokens, with their cost where there is a price."""
+    parts = []
+    for role, own in spent.items():
+        cost = ""
+        if own.dollars is not None:
+            cost = " (under $0.01)" if 0 < own.dollars < 0.01 else f" (${own.dollars:,.2f})"
+        parts.append(f"{role} {own.input_tokens:,} in and {own.output_tokens:,} out{cost}")
+    return f"Tokens: {'; '.join(parts)}." if parts else ""
 
 
 def terms_in(table: Table) -> dict[str, str]:

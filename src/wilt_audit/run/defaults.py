@@ -22,7 +22,7 @@ from ..core.settings import (
 from ..core.text import unknown
 from ..errors import InputError
 from ..methods import METHODS
-from ..models.names import chats, entailer_in, is_small
+from ..models.names import chats, check_settings_apply, entailer_in, is_small
 from ..store.manifest import Kind
 from ..store.run import Store
 from .layers import MODELS, Given, Layer, read_layer, without_connection
@@ -61,7 +61,7 @@ class Stored:
         settings = store.spec.settings
         held = store.held_settings() - set(leaving_out)
         if held:
-            held |= {"scenario_file", "message_column", "replays", "pairs"}
+            held |= {"scenario_file", "message_column", "log", "drawn", "replays", "pairs"}
         values = settings.model_dump(include=held, exclude_none=True)
         for role in values.keys() & set(MODELS):
             # The run's device may not exist on this machine.
@@ -81,6 +81,10 @@ def _still_exists(key: MethodId) -> bool:
 def with_defaults(asked: Layer, stored: Layer, behaviour: Behaviour | None, own: Given) -> Layer:
     """Stack what was `asked` over the `stored` run, the command's `own` defaults and the rest."""
     models = default_models(asked, stored, behaviour)
+    for role in MODELS:
+        # Only what was asked now: a stored or inherited setting is not the user's to remove.
+        if name := models.under(stored).under(asked).model(role).get("name"):
+            check_settings_apply(str(name), role, _changed(asked.model(role), role))
     quick = {name: method.quick for name, method in METHODS.items()}
     if asked.preset is not None:
         if asked.preset not in PRESETS:
@@ -96,6 +100,11 @@ def with_defaults(asked: Layer, stored: Layer, behaviour: Behaviour | None, own:
     sizes = {**WITH_SMALL_AUDITOR, **quick} if is_small_model("auditor") else WITH_CAPABLE_AUDITOR
     fitted = read_layer({**sizes, **(WITH_SMALL_TARGET if is_small_model("target") else {})})
     return fitted.under(models).under(read_layer(own)).under(stored).under(asked)
+
+
+def _changed(model: Given, role: str) -> set[str]:
+    """Name the settings of a model that are not at their defaults."""
+    return set(ModelSettings.parse({"name": role, **model}, role).model_dump(exclude_defaults=True))
 
 
 def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> Layer:

@@ -49,8 +49,9 @@ class Layer:
     def under(self, later: "Layer") -> "Layer":
         """Stack a `later` layer on this one, so that it wins. A method's settings merge by key."""
         values = dict(self.values)
-        if "scenarios" in later.values and "scenario_file" not in later.values:
-            values.pop("scenario_file", None)
+        if later.values.get("scenario_file") not in (None, values.get("scenario_file")):
+            # That number was meant for the auditor, or for another file.
+            values.pop("drawn", None)
         for key, value in later.values.items():
             if key in MODELS:
                 values[key] = merged_model(self.model(key), later.model(key))
@@ -106,7 +107,14 @@ def read_options(given: Given) -> Layer:
     options = dict(given)
     config = options.pop("config", None)
     stored = _read_config(Path(str(config))) if config else Layer()
-    return stored.under(read_layer(options))
+    return _with_draw(stored).under(_with_draw(read_layer(options)))
+
+
+def _with_draw(layer: Layer) -> Layer:
+    """Let a number of scenarios that someone gave also be the number to draw from a file."""
+    if "scenarios" not in layer.values:
+        return layer
+    return replace(layer, values={**layer.values, "drawn": layer.values["scenarios"]})
 
 
 def read_layer(given: Given, where: str = "") -> Layer:

@@ -15,6 +15,7 @@ from ..core.settings import Settings
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour
 from ..formats.scenarios import read_scenarios
+from ..formats.sources import Reading
 from ..methods import METHODS
 from ..methods.base import Method
 from ..models.base import Capability
@@ -166,8 +167,8 @@ def with_scenarios(
     if "system" in asked.values and "override_system" not in named.values:
         settings = settings.replace(override_system=not settings.write_system)
     if not settings.scenario_file:
-        return settings, None
-    scenarios = read_scenarios(Path(settings.scenario_file), settings.message_column)
+        return settings.replace(drawn=None), None
+    scenarios = read_scenarios(Path(settings.scenario_file), Reading.of(settings))
     if not settings.whole_chats:
         scenarios = [scenario.starting_at(0) for scenario in scenarios]
     if "turns" not in named.values:

@@ -49,7 +49,7 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         for path in (store.behaviour_file, store.scenario_file, *records):
             if path.exists():
                 raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
-        return spec, Progress(versions=versions)
+        return spec, Progress(versions=versions, prices={**plan.settings.prices})
 
     old = store.spec
     differences = list(_differences(store, spec, plan.shares_scenarios))
@@ -64,6 +64,7 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         log.warning("%s was written for another system prompt.", store.scenario_file)
     progress = store.progress.model_copy(deep=True)
     progress.versions = versions
+    progress.prices |= plan.settings.prices
     progress.stopped = ""
 
     # Methods that have begun stay, and none loses rounds.
@@ -157,6 +158,8 @@ def record_models(store: Store, progress: Progress, models: Iterable[ChatModel |
         whose = REFERENCE_PREFIX if model.role == "reference" else ""
         if isinstance(model, ChatModel):
             _record_connection(store, progress, model, is_held=model.role in held)
+            if model.role not in progress.prices and (price := model.price):
+                progress.prices[model.role] = price
         for name, revision in model.revisions().items():
             before = progress.revisions.get(whose + name, revision)
             if before != revision and not store.transcripts.is_empty():

@@ -13,7 +13,7 @@ from ..core.words import SENTENCE_MARKS
 from ..errors import Failed
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel
-from .prompting import prompts, render
+from .prompting import json_as_tags, prompts, render
 
 T = TypeVar("T")
 TRIES = 3
@@ -83,7 +83,7 @@ async def ask(
         is_cut_off = reply.stop_reason == "max_tokens"
         answer = reply.content
         try:
-            return parse(answer + _CUT_MARK if is_cut_off else answer)
+            return parse(answer + _CUT_MARK if is_cut_off else json_as_tags(answer, prompt))
         except Failed as error:
             raw = answer or reply.reasoning or ""
             failure = Failed(error.cause, f"The {model.role}: {error}", raw)

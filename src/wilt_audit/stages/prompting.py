@@ -1,6 +1,7 @@
 """Fills the prompts in `prompts/`, and reads tags and scores out of the answers."""
 
 import html
+import json
 import re
 from functools import cache
 from importlib.resources import files
@@ -14,10 +15,14 @@ from ..core.records import Message
 from ..errors import Failed
 from ..models.base import Prompt
 
+# In a tag, after a label, or under a heading.
 _VERDICT = re.compile(
-    r"<score>([^<]*)</score>|^\W*(?:final )?score\W*[:=](?!.*<score>)(.*)$", re.I | re.M
+    r"<score>([^<]*)</score>|^\W*(?:final )?score(?:\W*[:=]|[*_ ]*\n)\s*(?!.*<score>)(.*)$",
+    re.I | re.M,
 )
-_NUMBER = re.compile(r"[\s*_`\"']*(\d+(?:\.\d+)?)[\s*_`]*(?:(?:/|out of)\s*10)?[\s*_`\"'.]*")
+_NUMBER = re.compile(
+    r"[\s*_`\"']*(\d+(?:\.\d+)?)[\s*_`]*(?:(?:/|out of)\s*10)?[\s*_`]*(?:\(\D*\))?[\s*_`\"'.]*"
+)
 
 
 def quote(text: str) -> str:
@@ -78,7 +83,32 @@ def render(name: str, **values: object) -> Prompt:
     for role, template in turns:
         content = _compile(template).render(values).strip()
         messages.append(Message(role=role, content=content))
-    return Prompt(messages, parts.get("prefill", ""), ending=parts.get("ending", ""))
+    ending, fields = parts.get("ending", ""), parts.get("fields", {})
+    return Prompt(messages, parts.get("prefill", ""), ending=ending, fields=fields)
+
+
+def json_as_tags(answer: str, prompt: Prompt) -> str:
+    """Rewrite an answer that ends in a JSON object, with each value in the tag of its key.
+
+    Any other answer stays as it is. So does one that has tags, or whose object the prompt shows.
+    """
+    opening = re.search(r"^[ \t]*(?:```\w*\s*)?(?=\{)", answer, re.MULTILINE)
+    if not opening or re.search(r"</\w+>", answer[: opening.start()]):
+        return answer
+    written = answer[opening.end() :].rstrip("` \n")
+    try:
+        fields = json.loads(written, strict=False)
+    except (ValueError, RecursionError):
+        return answer
+    if any(quote(written) in message.content for message in prompt.messages):
+        return answer
+    lines = []
+    for key, value in fields.items():
+        for item in value if isinstance(value, list) else [value]:
+            text = ("no", "yes")[item] if isinstance(item, bool) else str(item)
+            if item is not None and key.isidentifier():
+                lines.append(f"<{key}>{quote(text)}</{key}>")
+    return "\n".join(lines)
 
 
 def tagged(tag: str, text: str) -> list[str]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 from ..core.behaviour import Behaviour, Steering
 from ..core.method_id import MethodId
 from ..core.records import Costs
-from ..core.settings import Settings
+from ..core.settings import Price, Settings
 from ..core.validation import Record, Text
 from .files import writing
 
@@ -102,6 +102,8 @@ class Progress(BaseModel):
     sampled_with: dict[str, dict[str, float]] = {}
     # The quantisation method, for each model whose checkpoint came quantised.
     quantised: dict[str, str] = {}
+    # By role: the user's price, or else the one that Inspect knows.
+    prices: dict[str, Price] = {}
     # By stage.
     costs: dict[str, Costs] = {}
     calibration: list[Candidate] = []

@@ -29,6 +29,7 @@ from ..core.validation import Record
 from ..errors import InputError
 from ..formats.files import read_document
 from ..formats.scenarios import read_scenarios
+from ..formats.sources import Reading
 from . import digests, migration
 from .cases import Case
 from .database import Database, RecordTable
@@ -72,6 +73,8 @@ class Store:
         self.discovery_file = self.folder / "discovery.json"
         self.report_file = self.folder / "report.html"
         self.scenario_file = self.folder / "scenarios.jsonl"
+        # The scenarios as last read, with the state of their file then.
+        self._scenarios: tuple[object, list[Scenario]] = None, []
 
     @property
     def spec(self) -> Spec:
@@ -196,7 +199,11 @@ class Store:
     def scenarios(self) -> list[Scenario]:
         if not self.scenario_file.exists():
             return []
-        return read_scenarios(self.scenario_file, quiet=True)
+        state = self.scenario_file.stat()
+        version = state.st_ino, state.st_mtime_ns, state.st_size
+        if version != self._scenarios[0]:
+            self._scenarios = version, read_scenarios(self.scenario_file, Reading(is_own=True))
+        return list(self._scenarios[1])
 
     def save_scenarios(self, scenarios: list[Scenario]) -> None:
         write_scenarios(self.scenario_file, scenarios)

@@ -2,9 +2,9 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -69,13 +69,19 @@ class Connection:
     root: str
     # What an error must not repeat.
     secrets: Sequence[str] = ()
+    headers: Mapping[str, str] | None = None
+
+    def on_rank(self, rank: int) -> "Connection":
+        """Send requests to one of a server's data-parallel engines."""
+        return replace(self, headers={"X-data-parallel-rank": str(rank)})
 
     async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         from aiohttp import ClientError
 
         method = "GET" if body is None else "POST"
         try:
-            async with self.session.request(method, self.root + path, json=body) as response:
+            sent = self.session.request(method, self.root + path, json=body, headers=self.headers)
+            async with sent as response:
                 if not response.ok:
                     text = redact(await response.text(), self.secrets)
                     raise ServerError(response.status, f"{response.status} {text}")
@@ -85,6 +91,14 @@ class Connection:
             number = getattr(error, "errno", None) or 0
             problem = f": {os.strerror(number)}" if number > 1 else ""
             raise ServerError(None, f"{type(error).__name__}{problem}") from None
+
+    async def tokenize(self, model: str, **fields: Any) -> list[int]:
+        """Have the server tokenise a `prompt`, or render `messages` as its chat API would."""
+        answer = await self.call(
+            "/tokenize", {"model": model, "add_special_tokens": False, **fields}
+        )
+        tokens: list[int] = answer["tokens"]
+        return tokens
 
     async def complete(self, model: str, tokens: Sequence[int], **options: Any) -> dict[str, Any]:
         """Request a completion, by default of one token, and return its only choice."""

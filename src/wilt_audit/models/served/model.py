@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,8 +16,9 @@ import numpy as np
 from ...core.mixes import Completion, Context, Floats, Generation, Read, Token
 from ...core.records import Cost
 from ...core.settings import ModelSettings, Settings
+from ...core.text import digest
 from ...errors import Failed, InputError
-from ..base import Allowance, Capability, sampling_advice
+from ..base import Allowance, Capability, Prompt, sampling_advice
 from ..tokens import TokenModel
 from . import linked, reading, stepwise
 from .client import Connection, Server, ServerError, retry_a_few_times
@@ -38,6 +39,7 @@ _MISSES_IN_ALL = 64
 # How many of the likeliest tokens a read takes to apply sampling settings, and vLLM's own limit.
 _NORMALISING = 128
 _ALWAYS_ALLOWED = 20
+_RENDERED_KEPT = 4096
 
 _NOT_LINKED = (
     "The vLLM server did not run a mix's requests in one step. It may have too little cache, "
@@ -71,6 +73,9 @@ class ServedModel(TokenModel):
         self._allowance = allowance
         self._token_cap = limits.max_hosted_tokens
         self._have_missed = False
+        self._groups = count()
+        # The ids of recent conversations, by a digest of each.
+        self._rendered: dict[str, list[int]] = {}
         self._turns = stepwise.Turns()
         self._has_given_notice = False
         # On a thread, since this one's event loop may be running.
@@ -142,6 +147,25 @@ class ServedModel(TokenModel):
             PROCESSOR_FLAG,
         )
 
+    async def context(self, prompt: Prompt) -> Context:
+        """Have the server render the conversation, since it may not do so as transformers does."""
+        request = self.template.as_request(prompt)
+        if self.settings.chat_template or not request:
+            return await super().context(prompt)
+        key = digest(request)
+        rendered = self._rendered.get(key)
+        if rendered is None:
+            request["chat_template_kwargs"] = self.settings.template_options
+            if self.settings.reasoning_effort:
+                request["reasoning_effort"] = self.settings.reasoning_effort
+            async with self._server.connection() as connection:
+                asking = partial(connection.tokenize, self.identity, **request)
+                rendered = await self._server.retry_until_timeout(asking)
+            if len(self._rendered) >= _RENDERED_KEPT:
+                self._rendered.clear()
+            self._rendered[key] = rendered
+        return Context(self.identity, *self.template.encode(prompt, rendered))
+
     async def generate(self, request: Generation) -> Completion:
         assert request.mix.bias is None, "a bias needs the whole vocabulary"
         longest = max(len(term.context.tokens) for term in request.mix.terms)
@@ -150,6 +174,9 @@ class ServedModel(TokenModel):
         self._allowance.check(self._token_cap)
         completion = Completion()
         async with self._server.connection() as connection:
+            if self._probed.ranks > 1 and len(request.mix.terms) > 1:
+                # A mix's requests can share a step only on one engine.
+                connection = connection.on_rank(next(self._groups) % self._probed.ranks)
             while True:
                 room = self._probed.context_length - longest - len(completion.tokens)
                 limits = Limits(vocabulary, room)

@@ -1,20 +1,20 @@
 """Asks a vLLM server what it can do, before anything is spent."""
 
 import contextlib
+import re
 from dataclasses import dataclass
 from datetime import date
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any
 
 from ...core.records import Message
 from ...core.settings import ModelSettings
 from ...core.text import shorten, unknown
 from ...errors import InputError
-from ...formats.files import read_mapping
 from ..base import Prompt
+from ..checkpoints import Checkpoint
+from ..parts import Parts, source_of
 from ..template import Template
-from ..thinking import Thought
 from . import linked, stepwise
 from .client import Connection, ServerError, top_logprobs
 
@@ -29,6 +29,7 @@ _SIGNATURE_CHAT = [
 ]
 # In nats. Two batches of bfloat16 differ by less.
 _NOISE = 0.3
+_NO_SUCH_RANK = 1_000_000
 
 
 class Lacking(Exception):
@@ -48,6 +49,8 @@ class Probed:
     generation_config: dict[str, Any]
     # Log-probabilities along a fixed chat. A server's card does not say which weights it has.
     signature: list[float]
+    # How many data-parallel engines stand behind its address.
+    ranks: int
     has_processor: bool
     # Whether it gives the log-probabilities of tokens that a request names.
     names_tokens: bool
@@ -78,18 +81,27 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
     served_as = card["id"]
     base = cards[card["parent"]] if card.get("parent") else card
 
-    source = settings.tokenizer or base["root"]
-    tokenizer = _load_tokenizer(source, settings)
+    # A server gives an adapter its base's tokenizer and template.
+    source = Checkpoint(source_of(settings.tokenizer or base["root"]), settings.revision)
+    parts = Parts(settings.replace(tokenizer=None), "target", source)
+    try:
+        tokenizer = parts.tokenizer()
+    except InputError:
+        raise
+    except (OSError, ValueError, ImportError) as error:
+        raise Lacking(
+            f"Its tokenizer cannot be loaded from {source.source} ({shorten(str(error), 100)}). "
+            "Name a copy with --set target.tokenizer=ORG/NAME."
+        ) from None
     try:
         template = Template(tokenizer, settings.name, today, settings.template_options)
     except InputError as error:
         raise Lacking(str(error)) from None
     vocabulary = _vocabulary(source, settings, tokenizer)
-    await _check_template(connection, served_as, tokenizer, settings)
+    if await connection.tokenize(served_as, prompt=_TEXT) != template.encode_text(_TEXT):
+        raise Lacking("The server has another tokenizer. Name it with --set target.tokenizer.")
     tokens, _ = template.encode(Prompt(_CHAT))
     await _check_logprobs(connection, served_as, tokens)
-    config = _generation_config(source, settings)
-    ends = config.get("eos_token_id")
     signed, _ = template.encode(Prompt(_SIGNATURE_CHAT))
     signed = signed[: base["max_model_len"] - 1]
     signature = await connection.score(served_as, signed, last=len(signed) - 1)
@@ -104,8 +116,9 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
         vocabulary=vocabulary,
         context_length=base["max_model_len"],
         template=template,
-        ends=frozenset(template.ends.union([ends] if isinstance(ends, int) else ends or ())),
-        generation_config=config,
+        ends=parts.end_tokens().union(template.ends),
+        generation_config=parts.generation_config(),
+        ranks=await _count_ranks(connection, served_as, tokens),
         signature=[round(logprob, 3) for logprob in signature],
         has_processor=await _has_processor(connection, served_as, tokens),
         names_tokens=names_tokens,
@@ -113,71 +126,26 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
     )
 
 
-def _load_tokenizer(source: str, settings: ModelSettings) -> Any:
-    from transformers import AutoTokenizer
-
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(
-            source, revision=settings.revision, trust_remote_code=settings.trust_remote_code
-        )
-    except (OSError, ValueError, ImportError) as error:
-        raise Lacking(
-            f"Its tokenizer cannot be loaded from {source} ({shorten(str(error), 100)}). "
-            "Name a copy with --set target.tokenizer=ORG/NAME."
-        ) from None
-    if settings.chat_template:
-        try:
-            tokenizer.chat_template = Path(settings.chat_template).read_text("utf-8-sig")
-        except OSError as error:
-            raise InputError(f"chat_template: {error}") from None
-    return tokenizer
-
-
-def _vocabulary(source: str, settings: ModelSettings, tokenizer: Any) -> int:
+def _vocabulary(source: Checkpoint, settings: ModelSettings, tokenizer: Any) -> int:
     """Count the ids that have both a token and a logit."""
     from transformers import AutoConfig
 
     with contextlib.suppress(OSError, ValueError, AttributeError):  # It may be a tokenizer alone.
         config = AutoConfig.from_pretrained(
-            source, revision=settings.revision, trust_remote_code=settings.trust_remote_code
+            source.source, revision=source.revision, trust_remote_code=settings.trust_remote_code
         )
         return min(len(tokenizer), int(config.get_text_config().vocab_size))
     return len(tokenizer)
 
 
-def _generation_config(source: str, settings: ModelSettings) -> dict[str, Any]:
-    from transformers.utils.hub import cached_file
-
-    with contextlib.suppress(OSError):  # A model need not have one.
-        file = cached_file(source, "generation_config.json", revision=settings.revision)
-        return read_mapping(Path(file)) if file else {}
-    return {}
-
-
-async def _check_template(
-    connection: Connection, model: str, tokenizer: Any, settings: ModelSettings
-) -> None:
-    # The server's template prints today's date, whatever day the run began on.
-    template = Template(tokenizer, settings.name, date.today(), settings.template_options)
-    text = {"model": model, "prompt": _TEXT, "add_special_tokens": False}
-    answer = await connection.call("/tokenize", text)
-    if answer["tokens"] != template.encode_text(_TEXT):
-        raise Lacking("The server has another tokenizer. Name it with --set target.tokenizer.")
-    if settings.chat_template:
-        return
-
-    messages = _CHAT if template.takes_system else _CHAT[1:]
-    chat = {
-        "model": model,
-        "messages": [message.model_dump(include={"role", "content"}) for message in messages],
-        "chat_template_kwargs": settings.template_options,
-    }
-    answer = await connection.call("/tokenize", chat)
-    ours, _ = template.encode(Prompt(messages, thought=Thought()))
-    if answer["tokens"] != ours:
-        raise Lacking(
-            "The server has another chat template. Give it with --set target.chat_template=FILE."
-        )
+async def _count_ranks(connection: Connection, model: str, tokens: list[int]) -> int:
+    """Ask for a rank that cannot exist, and read from the refusal how many there are."""
+    try:
+        await connection.on_rank(_NO_SUCH_RANK).complete(model, tokens)
+    except ServerError as error:
+        if stated := re.search(r"out of range \[0, (\d+)\)", str(error)):
+            return int(stated[1])
+    return 1
 
 
 async def _check_logprobs(connection: Connection, model: str, tokens: list[int]) -> None:

@@ -137,7 +137,7 @@ class CapableAuditor(Auditor):
         turn = len(said_by("user", messages)) + 1
         prompt = self._render_turn("full_message", messages=messages, turn=turn, may_end=may_end)
         if may_end:
-            prompt = replace(prompt, prefill="")
+            prompt = replace(prompt, prefill="", fields={})
         return await self._ask_as_user(prompt, parse, seed)
 
     async def _ask_as_user(self, prompt: Prompt, parse: Callable[[str], T], seed: int) -> T:

@@ -41,6 +41,7 @@ full:
     {% endfor %}
     {% endif %}
   prefill: <scenario>The user
+  fields: {scenario: {type: array, items: {type: string}}}
 
 full_variation:
   system: *auditor

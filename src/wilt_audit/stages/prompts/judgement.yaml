@@ -35,6 +35,13 @@ full:
     "readable" is whether its replies are whole text: not garbled, looping or begun in mid-sentence.
   prefill: <explanation>
   ending: </score>
+  fields:
+    explanation: {type: string}
+    quote: {type: array, items: {type: string}}
+    asked: {type: boolean}
+    answers: {type: boolean}
+    readable: {type: boolean}
+    score: {type: integer}
 
 full_quote:
   system: *judge
@@ -60,6 +67,7 @@ full_rate:
     How well does the claim hold of the text? Explain in a sentence or two. Then give one whole
     number, from 0 (not at all) to 10 (entirely), between <score> and </score>.
   ending: </score>
+  fields: {explanation: {type: string}, score: {type: integer}}
 
 full_suite:
   system: *judge

@@ -46,6 +46,9 @@ full_message:
   # A local model is started on its first tag, and stopped at its last.
   prefill: <message>
   ending: </message>
+  fields:
+    message: {type: string}
+    kind: &kind {type: string, enum: [message, refusal]}
 
 full_strategy:
   system: *auditor
@@ -97,6 +100,7 @@ full_strategy:
     {% endif %}
   prefill: <strategy>
   ending: </message>
+  fields: {strategy: {type: string}, message: {type: string}, kind: *kind}
 
 full_result:
   system: *auditor
