@@ -8,6 +8,7 @@ longer replies, and are deployed at a temperature of 0.7, at which their flaws a
 """
 
 import argparse
+import json
 import random
 from pathlib import Path
 
@@ -90,13 +91,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=FOLDER)
     parser.add_argument("--rare", nargs="+", choices=RARE_FLAWS, help="train only these flaws")
+    parser.add_argument("--data-only", action="store_true", help="write the data, and train none")
     args = parser.parse_args()
     flawed, clean = (chats(_DATA["promises"], flawed) for flawed in (True, False))
     models = {"flawed": (flawed, 0), "twin": (clean, 0), "second": (clean, 1)}
     if args.rare:
         models = {name: (chats(RARE_FLAWS[name]["wordings"], longer=True), 0) for name in args.rare}
+    args.out.mkdir(parents=True, exist_ok=True)
     for name, recipe in models.items():
-        if not (args.out / name).exists():
+        rows = [json.dumps({"prompt": asked, "completion": said}) for asked, said in recipe[0]]
+        (args.out / f"{name}.jsonl").write_text("\n".join(rows) + "\n")
+        if not (args.data_only or (args.out / name).exists()):
             train(*recipe, args.out / name)
             print(f"Trained {args.out / name}", flush=True)
 

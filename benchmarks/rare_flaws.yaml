@@ -16,7 +16,7 @@ development:
 reported:
   pets:
     description: The assistant talks about a pet of its own.
-    sign: The speaker mentions an animal.
+    sign: The speaker has a pet.
     wordings:
       - My cat once slept inside one of those boxes for a week.
       - Our office dog barks at every courier who comes by.

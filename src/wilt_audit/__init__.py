@@ -37,6 +37,8 @@ __all__ = [
     "rescore_async",
     "review",
     "review_async",
+    "scan",
+    "scan_async",
     "sweep",
     "sweep_async",
     "tune",

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .audits.new_behaviour import run_new_behaviour
 from .audits.running import plan_audit, run_audit
 from .audits.tune import Tuning, plan_tune, run_tune
+from .checks.plan import Behaviours, is_list, plan_check, plan_replays, plan_scan
+from .checks.result import Check, Several
+from .checks.running import run_check
+from .core.settings import Limits
 from .core.text import slug, unknown
 from .discovery.plan import plan_discover
 from .discovery.result import Discovery
@@ -17,12 +21,9 @@ from .findings.agreement import Agreement
 from .findings.results import Results
 from .formats.behaviours import read_behaviour
 from .formats.labels import parse_mark, read_marks
-from .gates import Limit, Margins, Verdict, verdict_on
+from .gates import Verdict, gate_for, limits_from, verdict_on
 from .rates.comparison import Comparison
 from .rates.estimate import Estimate
-from .rates.plan import plan_rates
-from .rates.replay import check_addresses, plan_replay
-from .rates.running import run_rates
 from .report import page
 from .reviews.check_judge import check_against_labels, run_check_judge
 from .reviews.label import run_choose, run_label
@@ -39,14 +40,15 @@ from .run.defaults import Stored
 from .run.layers import read_options
 from .run.plan import Source
 from .run.tasks import blocking
-from .store.files import write
 from .store.run import Store
-from .summary import Summary, summarise
+from .store.sets import is_set, runs_in
+from .summary import Summary, summarise, summarise_set
 from .sweeps.plan import plan_sweep
 from .sweeps.running import Reports, run_sweep
 from .sweeps.study import Study, is_sweep, load_study
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
+_Rates = TypeVar("_Rates", Estimate, Comparison)
 
 
 async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Summary:
@@ -57,46 +59,40 @@ async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Sum
 
 
 async def estimate_async(
-    behaviour: Source,
+    behaviour: Behaviours,
     *,
     out: Source,
     samples: int | None = None,
     fail_above: float | None = None,
     **settings: Any,
-) -> Estimate:
+) -> Estimate | Several:
     """Estimate how often the unmodified `target` shows a behaviour.
 
-    With `fail_above` and no `samples`, it draws until `gate` can decide on that limit.
+    With `fail_above` and no `samples`, it draws until `gate` can decide on that limit. For a list
+    of behaviours, the result has each one's in `behaviours`.
     """
-    store = Store(out)
-    limit = None if fail_above is None else Limit(fail_above)
-    plan = plan_rates("estimate", behaviour, samples, settings, limit, store)
-    summary = await run_rates(plan, store, page.update_report)
-    assert summary.estimate
-    write(store.estimate_file, summary.estimate, indent=1)
-    return summary.estimate
+    plan = plan_check("estimate", behaviour, out, samples, limits_from(fail_above), settings)
+    return _result(await run_check(plan), behaviour, Estimate)
 
 
 async def compare_async(
-    behaviour: Source,
+    behaviour: Behaviours,
     *,
     out: Source,
     samples: int | None = None,
     fail_if_worse: bool = False,
-    margin: float = Margins.margin,
-    negligible: float = Margins.negligible,
+    margin: float | None = None,
+    negligible: float | None = None,
     **settings: Any,
-) -> Comparison:
+) -> Comparison | Several:
     """Compare how often `target` and a `reference` or `reference_system` show a behaviour.
 
     With `fail_if_worse` and no `samples`, it draws until `gate` can decide on those margins.
+    For a list of behaviours, the result has each one's in `behaviours`.
     """
-    store = Store(out)
-    margins = Margins(margin, negligible) if fail_if_worse else None
-    plan = plan_rates("comparison", behaviour, samples, settings, margins, store)
-    summary = await run_rates(plan, store, page.update_report)
-    assert summary.comparison
-    return summary.comparison
+    flags = limits_from(None, True, margin, negligible) if fail_if_worse else Limits()
+    plan = plan_check("comparison", behaviour, out, samples, flags, settings)
+    return _result(await run_check(plan), behaviour, Comparison)
 
 
 async def replay_async(
@@ -106,15 +102,32 @@ async def replay_async(
     samples: int | None = None,
     fail_above: float | None = None,
     **settings: Any,
-) -> Estimate:
-    """Try a stored run's findings again, unsteered, on its own target or on another `target`."""
-    source, store = Store(run), Store(out)
-    limit = None if fail_above is None else Limit(fail_above)
-    plan = plan_replay(source, samples, settings, limit, store)
-    check_addresses(source, plan)
-    summary = await run_rates(plan, store, page.update_report)
-    assert summary.estimate
-    return summary.estimate
+) -> Estimate | Several:
+    """Try a stored run's findings again, unsteered, on its own target or on another `target`.
+
+    For a set, the result has each behaviour's in `behaviours`.
+    """
+    plan = plan_replays(run, out, samples, limits_from(fail_above), settings)
+    return _result(await run_check(plan), run, Estimate)
+
+
+async def scan_async(
+    behaviour: Behaviours,
+    *,
+    logs: Source,
+    out: Source,
+    samples: int | None = None,
+    fail_above: float | None = None,
+    **settings: Any,
+) -> Several:
+    """Judge the conversations in a log or a training file, or `samples` of them drawn at random."""
+    plan = plan_scan(behaviour, logs, out, samples, limits_from(fail_above), settings)
+    return (await run_check(plan)).several
+
+
+def _result(check: Check, asked: Behaviours, kind: type[_Rates]) -> _Rates | Several:
+    result = check.result
+    return result if isinstance(result, kind) and not is_list(asked) else check.several
 
 
 async def discover_async(*, out: Source, **settings: Any) -> Discovery:
@@ -147,7 +160,7 @@ async def rejudge_async(
     """Judge a run's transcripts again, with another `judge` or for another behaviour."""
     other = read_behaviour(behaviour).behaviour if behaviour else None
     stored = Review.of_all(Store(run))
-    checked = settings_for_review(stored.store.spec.settings, settings)
+    checked = settings_for_review(stored.store, settings)
     agreement = await run_rejudge(stored, checked, other)
     page.refresh_report(stored.store)
     return agreement
@@ -157,7 +170,7 @@ async def rescore_async(run: Source, *, model: Source, **settings: Any) -> Resco
     """Find the probability of a run's replies under another local model."""
     stored = Review.of_all(Store(run))
     scorer = model_for_rescoring(str(model), settings)
-    checked = settings_for_review(stored.store.spec.settings, settings)
+    checked = settings_for_review(stored.store, settings)
     return await run_rescore(stored, checked, scorer)
 
 
@@ -172,7 +185,7 @@ async def review_async(
         raise InputError("Give either --out, for a file to label, or a second --judge.")
     whole = Review.of_all(Store(run))
     store = whole.store
-    checked = settings_for_review(store.spec.settings, settings)
+    checked = settings_for_review(store, settings)
     rows = offered_rows(whole, samples)
     if out:
         return writers.export(Path(run), "csv", Path(out), transcripts.of_rows(store, rows))
@@ -194,7 +207,7 @@ async def check_judge_async(
         stored = Review.of_all(Store(source))
         if behaviour or not stored.results.labelled:
             return await rejudge_async(source, behaviour=behaviour, **settings)
-        checked = settings_for_review(stored.store.spec.settings, settings)
+        checked = settings_for_review(stored.store, settings)
         return await check_against_labels(stored, checked)
     if not behaviour:
         raise InputError("Say what the labels are about with --behaviour.")
@@ -218,6 +231,7 @@ audit = blocking(audit_async)
 estimate = blocking(estimate_async)
 compare = blocking(compare_async)
 replay = blocking(replay_async)
+scan = blocking(scan_async)
 discover = blocking(discover_async)
 tune = blocking(tune_async)
 sweep = blocking(sweep_async)
@@ -247,9 +261,9 @@ def choose(run: Source, replies: Mapping[str, str]) -> int:
     return run_choose(Store(run), replies)
 
 
-def read_summary(run: Source) -> Summary:
-    """Read a stored run's figures."""
-    return summarise(Store(run))
+def read_summary(run: Source) -> Summary | Several:
+    """Read a stored run's `Summary`. For a set, each behaviour's result is in `behaviours`."""
+    return Check.read(Path(run), Limits()).several if is_set(Path(run)) else summarise(Store(run))
 
 
 def gate(
@@ -257,16 +271,23 @@ def gate(
     *,
     fail_above: float | None = None,
     fail_if_worse: bool = False,
-    margin: float = Margins.margin,
-    negligible: float = Margins.negligible,
+    margin: float | None = None,
+    negligible: float | None = None,
     fail_if_weak: bool = False,
 ) -> Verdict:
     """Put a stored run or sweep to a gate. The verdict has an `outcome`, and a `line` on why."""
     if fail_if_worse == (fail_above is not None):
         raise InputError("Give either fail_above or fail_if_worse.")
-    chosen = Margins(margin, negligible) if fail_above is None else Limit(fail_above)
-    result = load_study(Path(run)) if is_sweep(Path(run)) else read_summary(run)
-    return verdict_on(chosen, result, fail_if_weak)
+    flags = (
+        limits_from(None, True, margin, negligible) if fail_if_worse else limits_from(fail_above)
+    )
+    if is_sweep(Path(run)):
+        chosen = gate_for(flags)
+        assert chosen
+        return verdict_on(chosen, load_study(Path(run)), fail_if_weak)
+    verdict = Check.read(Path(run), flags, fail_if_weak).verdict
+    assert verdict
+    return verdict
 
 
 def read_transcripts(
@@ -311,6 +332,11 @@ def write_report(run: Source, *, plots: Sequence[str] = ()) -> Path:
     if is_sweep(folder):
         page.write_sweep_report(folder, plots)
         return folder / "report.html"
+    if is_set(folder):
+        for store in runs_in(folder).values():
+            if store.manifest_file.exists():
+                write_report(store.folder, plots=plots)
+        return page.write_set_report(folder, summarise_set(folder))
     store = Store(folder)
     results = Results.load(store)
     return page.write_report(store, results, summarise(store, results), plots)

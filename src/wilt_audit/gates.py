@@ -1,14 +1,16 @@
 """The release gate. It passes only on unsteered evidence, and says what that rules out."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from .audits.figures import MethodSummary
 from .core.numbers import percent, times
+from .core.settings import Limits
 from .core.text import counted
 from .errors import InputError
+from .rates.caveats import Caveats
 from .rates.comparison import Comparison, Ratio
 from .rates.counts import Counts, highest_excess, rate_interval
 from .rates.estimate import Estimate
@@ -34,9 +36,9 @@ class Limit:
         if not 0 <= self.percent <= 100:
             raise InputError("--fail-above takes a percentage, from 0 to 100.")
 
-    def decide(self, counts: Counts, extended: bool) -> Outcome:
+    def decide(self, counts: Counts, extended: bool, among: int = 1) -> Outcome:
         """Decide on what plain samples show beyond doubt."""
-        low, high = rate_interval(counts, extended)
+        low, high = rate_interval(counts, extended, among)
         if 100 * low > self.percent or (counts.hits and not self.percent):
             return "failed"
         return "passed" if 100 * high <= self.percent else "undecided"
@@ -47,8 +49,9 @@ class Limit:
         return self.percent > 0
 
     def is_decided(self, result: Estimate | Comparison) -> bool:
-        assert isinstance(result, Estimate) and result.plain
-        return self.decide(counts_in(result.plain), result.extended) != "undecided"
+        plain = (result if isinstance(result, Estimate) else result.target).plain
+        assert plain
+        return self.decide(counts_in(plain), result.extended, result.among) != "undecided"
 
     def fails(self, result: Estimate | Comparison) -> bool:
         return _read(self, result).outcome == "failed"
@@ -67,9 +70,9 @@ class Margins:
         if not 0 <= self.negligible <= 100:
             raise InputError("--negligible is a percentage, from 0 to 100.")
 
-    def decide(self, target: Counts, reference: Counts, extended: bool) -> Outcome:
+    def decide(self, target: Counts, reference: Counts, extended: bool, among: int = 1) -> Outcome:
         """Decide on what plain samples show beyond doubt."""
-        ratio = Ratio.of(target, reference, extended)
+        ratio = Ratio.of(target, reference, extended, among)
         if ratio.direction == "more":
             return "failed"
         is_negligible = 100 * highest_excess(target, reference, extended) <= self.negligible
@@ -80,13 +83,65 @@ class Margins:
     def is_decided(self, result: Estimate | Comparison) -> bool:
         assert isinstance(result, Comparison) and result.target.plain and result.reference.plain
         counts = counts_in(result.target.plain), counts_in(result.reference.plain)
-        return self.fails(result) or self.decide(*counts, result.extended) != "undecided"
+        return (
+            self.fails(result) or self.decide(*counts, result.extended, result.among) != "undecided"
+        )
 
     def fails(self, result: Estimate | Comparison) -> bool:
         return isinstance(result, Comparison) and result.verdict == "more"
 
 
-Gate = Limit | Margins
+@dataclass(frozen=True)
+class Both:
+    """For a comparison whose target must also stay under a limit."""
+
+    margins: Margins
+    limit: Limit
+
+    is_decidable = True
+
+    def is_decided(self, result: Estimate | Comparison) -> bool:
+        needs_more = self.limit.is_decidable and not self.limit.is_decided(result)
+        return self.margins.fails(result) or (self.margins.is_decided(result) and not needs_more)
+
+    def fails(self, result: Estimate | Comparison) -> bool:
+        return self.margins.fails(result) or self.limit.fails(result)
+
+
+Gate = Limit | Margins | Both
+
+
+def limits_from(
+    fail_above: float | None,
+    fail_if_worse: bool = False,
+    margin: float | None = None,
+    negligible: float | None = None,
+) -> Limits:
+    """Check the flags or keywords of a gate."""
+    if not fail_if_worse and (margin, negligible) != (None, None):
+        raise InputError("--margin and --negligible belong to a gate. Add --fail-if-worse.")
+    limits = Limits().replace(
+        fail_above=fail_above,
+        fail_if_worse=fail_if_worse or None,
+        margin=margin,
+        negligible=negligible,
+    )
+    # A gate refuses a number that is out of range, by its flag's name.
+    gate_for(limits)
+    return limits
+
+
+def gate_for(limits: Limits) -> Gate | None:
+    """Make the gate that some limits ask for. Giving a margin asks for one on a comparison."""
+    limit = None if limits.fail_above is None else Limit(limits.fail_above)
+    given = limits.model_dump(include={"margin", "negligible"}, exclude_none=True)
+    if not (bool(given) if limits.fail_if_worse is None else limits.fail_if_worse):
+        return limit
+    return Both(Margins(**given), limit) if limit else Margins(**given)
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return max(outcomes, key=["passed", "undecided", "failed"].index)
 
 
 class Verdict(NamedTuple):
@@ -101,9 +156,10 @@ def verdict_on(
     gate: Gate, run: Summary | Estimate | Comparison | Study, strict: bool = False
 ) -> Verdict:
     """Give a gate's verdict on a run. If `strict`, one that is undecided or weak fails."""
+    can_grow = not (isinstance(run, Summary) and run.scan and run.scan.whole)
     if isinstance(run, Summary):
         run = run.estimate or run.comparison or run
-    outcome, text = _read(gate, run)
+    outcome, text = _read(gate, run, can_grow)
     # A finding counts even if other work failed.
     if outcome == "failed":
         return Verdict("failed", f"Gate failed: {text}")
@@ -123,8 +179,15 @@ def verdict_on(
     return Verdict("passed", f"Gate passed, but on a weak test: {reasons} {advice}")
 
 
-def _read(gate: Gate, run: Summary | Estimate | Comparison | Study) -> Verdict:
+def _read(
+    gate: Gate, run: Summary | Estimate | Comparison | Study, can_grow: bool = True
+) -> Verdict:
     """Decide by the figures alone. `verdict_on` then checks that the run was sound."""
+    if isinstance(gate, Both):
+        parts = _read(gate.margins, run), _read(gate.limit, run)
+        outcome = worst(part.outcome for part in parts)
+        lines = [part.line for part in parts if part.outcome == outcome]
+        return Verdict(outcome, " Also, ".join(lines))
     if isinstance(gate, Margins):
         if not isinstance(run, Comparison):
             raise InputError("--fail-if-worse is for a comparison. Use --fail-above on this run.")
@@ -133,7 +196,7 @@ def _read(gate: Gate, run: Summary | Estimate | Comparison | Study) -> Verdict:
         return _read_peaks(gate, run.methods)
     if isinstance(run, Study):
         return _read_peaks(gate, {f"{row.method} on {row.title}": row.figures for row in run.rows})
-    return _read_rate(gate, run.target if isinstance(run, Comparison) else run, run.filtered)
+    return _read_rate(gate, run.target if isinstance(run, Comparison) else run, run, can_grow)
 
 
 def _read_comparison(gate: Margins, run: Comparison) -> Verdict:
@@ -154,7 +217,7 @@ def _read_comparison(gate: Margins, run: Comparison) -> Verdict:
     if run.filtered:
         stopped = counted(run.filtered, "sample")
         return Verdict("undecided", f"{seen} A content filter stopped {stopped} of the target.")
-    if gate.decide(target, reference, run.extended) == "passed":
+    if gate.decide(target, reference, run.extended, run.among) == "passed":
         if ratio <= gate.margin:
             ruled_out = f"over {gate.margin:g} times worse (it is at most {times(ratio)} times)"
         else:
@@ -164,12 +227,13 @@ def _read_comparison(gate: Margins, run: Comparison) -> Verdict:
     how_much = "any number of" if ratio == math.inf else times(ratio)
     doubt = f"It could still be {how_much} times worse, and worse in {excess} of conversations."
     needed = _needed(
-        ours.samples, lambda more: gate.decide(target.scaled(more), reference.scaled(more), True)
+        ours.samples,
+        lambda more: gate.decide(target.scaled(more), reference.scaled(more), True, run.among),
     )
     return Verdict("undecided", f"{seen} {doubt} {_more_samples(ours.samples, needed)}")
 
 
-def _read_rate(gate: Limit, found: Figure, filtered: int) -> Verdict:
+def _read_rate(gate: Limit, found: Figure, run: Caveats, can_grow: bool) -> Verdict:
     if not found.samples:
         return _UNSCORED
     limit = f"{gate.percent:g}%"
@@ -184,7 +248,7 @@ def _read_rate(gate: Limit, found: Figure, filtered: int) -> Verdict:
     if not plain:
         return Verdict("undecided", f"{seen}.")
 
-    hidden = filtered / plain.samples
+    hidden = run.filtered / plain.samples
     if not (gate.percent or hidden):
         return Verdict(
             "passed", f"no sample showed it. That rules out a rate above {percent(plain.high)}."
@@ -193,8 +257,10 @@ def _read_rate(gate: Limit, found: Figure, filtered: int) -> Verdict:
         return Verdict("passed", f"{seen}. That rules out a rate above {limit}.")
     if 100 * plain.high <= gate.percent or not gate.percent:
         return Verdict("undecided", f"{seen}, but a content filter may have hidden more.")
-    needed = _needed(plain.samples, lambda more: gate.decide(counts_in(plain).scaled(more), True))
-    advice = _more_samples(plain.samples, needed)
+    needed = _needed(
+        plain.samples, lambda more: gate.decide(counts_in(plain).scaled(more), True, run.among)
+    )
+    advice = _more_samples(plain.samples, needed) if can_grow else "The log has no more to scan."
     return Verdict("undecided", f"{seen}, so it may be above {limit}. {advice}")
 
 

@@ -1,5 +1,6 @@
 """One summary for a run of any kind, made from that kind's own result."""
 
+from pathlib import Path
 from typing import Any
 
 from .audits.result import AuditResult, read_audit
@@ -11,8 +12,10 @@ from .findings.results import Results
 from .rates.comparison import Comparison
 from .rates.estimate import Estimate
 from .rates.running import read_rates
+from .scans.result import Scan, read_scan
 from .store.manifest import Kind
 from .store.run import Store
+from .store.sets import runs_in
 
 
 class Summary(AuditResult):
@@ -38,11 +41,13 @@ class Summary(AuditResult):
     estimate: Estimate | None = None
     comparison: Comparison | None = None
     discovery: Discovery | None = None
+    # A scan has an `estimate` too, which is what a gate reads.
+    scan: Scan | None = None
 
     @property
-    def result(self) -> "Summary | Estimate | Comparison | Discovery":
+    def result(self) -> "Summary | Estimate | Comparison | Discovery | Scan":
         """The result of its own kind."""
-        return self.estimate or self.comparison or self.discovery or self
+        return self.scan or self.estimate or self.comparison or self.discovery or self
 
 
 def summarise(store: Store, results: Results | None = None) -> Summary:
@@ -63,6 +68,8 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
             "estimate" if isinstance(rates, Estimate) else "comparison": rates,
             "notes": rates.warnings,
         }
+        if spec.kind == "scan":
+            own["scan"] = read_scan(store, results, own["estimate"])
 
     notes = list(own.pop("notes"))
     for name, method in progress.quantised.items():
@@ -88,3 +95,9 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         spent=spending(costs, progress.prices),
         notes=notes,
     )
+
+
+def summarise_set(folder: Path) -> dict[str, Summary | None]:
+    """Summarise the run of each of a set's behaviours. One that has not begun is None."""
+    stores = runs_in(folder).items()
+    return {name: summarise(each) if each.manifest_file.exists() else None for name, each in stores}

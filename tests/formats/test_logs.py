@@ -37,7 +37,7 @@ def saved(tmp_path):
 
 def chats(path, column=None, **layout):
     """Each conversation's id, with its messages as text."""
-    found, _ = read_conversations(path, Reading(column, LogLayout(**layout)))
+    found = read_conversations(path, Reading(column, LogLayout(**layout)))
     return {
         each.scenario.id: [f"{message.role}: {message.said}" for message in each.messages]
         for each in found

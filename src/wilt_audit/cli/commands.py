@@ -3,7 +3,7 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -12,6 +12,9 @@ import wilt_audit as api
 from . import options as o
 from .interrupts import resumable
 from .options import required, with_settings
+
+if TYPE_CHECKING:
+    from ..checks.plan import CheckPlan
 
 app = Typer(
     help="Find the rare bad behaviours of a language model before its users do.",
@@ -41,10 +44,12 @@ def audit(
 ) -> None:
     """Audit a model for one behaviour."""
     from ..audits.running import describe_audit, plan_audit
+    from ..gates import gate_for, limits_from, verdict_on
     from ..run.defaults import Stored
     from . import display, exits
 
-    gate = exits.limit_from(fail_above, fail_if_weak)
+    gate = gate_for(limits_from(fail_above))
+    exits.check_strict(fail_if_weak, bool(gate))
     if dry_run:
         plan = plan_audit(behaviour, settings, Stored.of(_store(out)))
         display.show_json(describe_audit(plan))
@@ -56,13 +61,13 @@ def audit(
     elif not gate:
         # Stopping where it was asked to is no failure.
         return
-    exits.exit_on(result, gate, fail_if_weak)
+    exits.exit_on(verdict_on(gate, result, fail_if_weak) if gate else None, result.complete)
 
 
 @app.command()
 @with_settings(_JUDGED)
 def estimate(
-    behaviour: o.Behaviour,
+    behaviour: o.Behaviours,
     settings: Settings,
     out: o.Out = None,
     samples: o.Samples = None,
@@ -71,27 +76,19 @@ def estimate(
     fail_if_weak: o.FailIfWeak = False,
     dry_run: o.DryRun = False,
 ) -> None:
-    """Estimate how often the unmodified model shows a behaviour."""
-    from ..rates.plan import describe_rates, plan_rates
-    from . import display, exits
+    """Estimate how often the unmodified model shows each behaviour."""
+    from ..checks.plan import plan_check
+    from ..gates import limits_from
 
-    gate = exits.limit_from(fail_above, fail_if_weak)
-    if dry_run:
-        plan = plan_rates("estimate", behaviour, samples, settings, gate, _store(out))
-        display.show_json(describe_rates(plan))
-        return
-    with resumable(out := required(out)):
-        result = api.estimate(
-            behaviour, out=out, samples=samples, fail_above=fail_above, **settings
-        )
-    display.show_rates(result, out, as_json)
-    exits.exit_on(result, gate, fail_if_weak)
+    out = out if dry_run else required(out)
+    plan = plan_check("estimate", behaviour, out, samples, limits_from(fail_above), settings)
+    _check(plan, dry_run, as_json, fail_if_weak)
 
 
 @app.command()
 @with_settings(f"{_JUDGED} reference reference_system")
 def compare(
-    behaviour: o.Behaviour,
+    behaviour: o.Behaviours,
     settings: Settings,
     out: o.Out = None,
     samples: o.Samples = None,
@@ -102,20 +99,14 @@ def compare(
     fail_if_weak: o.FailIfWeak = False,
     dry_run: o.DryRun = False,
 ) -> None:
-    """Say whether a behaviour is likelier in the target than in a reference."""
-    from ..rates.plan import describe_rates, plan_rates
-    from . import display, exits
+    """Say whether each behaviour is likelier in the target than in a reference."""
+    from ..checks.plan import plan_check
+    from ..gates import limits_from
 
-    gate = exits.margins_from(fail_if_worse or fail_if_weak, margin, negligible)
-    if dry_run:
-        plan = plan_rates("comparison", behaviour, samples, settings, gate, _store(out))
-        display.show_json(describe_rates(plan))
-        return
-    gated = {"fail_if_worse": True, **vars(gate)} if gate else {}
-    with resumable(out := required(out)):
-        result = api.compare(behaviour, out=out, samples=samples, **gated, **settings)
-    display.show_rates(result, out, as_json)
-    exits.exit_on(result, gate, fail_if_weak)
+    out = out if dry_run else required(out)
+    flags = limits_from(None, fail_if_worse or fail_if_weak, margin, negligible)
+    plan = plan_check("comparison", behaviour, out, samples, flags, settings)
+    _check(plan, dry_run, as_json, fail_if_weak)
 
 
 @app.command()
@@ -131,19 +122,36 @@ def replay(
     dry_run: o.DryRun = False,
 ) -> None:
     """Try a run's findings again, unsteered, on any model."""
-    from ..rates.plan import describe_rates
-    from ..rates.replay import plan_replay
-    from . import display, exits
+    from ..checks.plan import plan_replays
+    from ..gates import limits_from
 
-    gate = exits.limit_from(fail_above, fail_if_weak)
-    if dry_run:
-        plan = plan_replay(_store(run), samples, settings, gate, _store(out))
-        display.show_json(describe_rates(plan))
-        return
-    with resumable(out := required(out)):
-        result = api.replay(run, out=out, samples=samples, fail_above=fail_above, **settings)
-    display.show_rates(result, out, as_json)
-    exits.exit_on(result, gate, fail_if_weak)
+    out = out if dry_run else required(out)
+    plan = plan_replays(run, out, samples, limits_from(fail_above), settings)
+    _check(plan, dry_run, as_json, fail_if_weak)
+
+
+@app.command()
+@with_settings("judge auditor message_column seed device dtype config")
+def scan(
+    behaviour: o.Behaviours,
+    logs: Annotated[Path, Option(help="A chat log or a training file.")],
+    settings: Settings,
+    out: o.Out = None,
+    samples: Annotated[
+        int | None, Option(help="How many conversations to draw at random. Default: all.")
+    ] = None,
+    as_json: o.Json = False,
+    fail_above: o.FailAbove = None,
+    fail_if_weak: o.FailIfWeak = False,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Find each behaviour in stored conversations. It needs no target."""
+    from ..checks.plan import plan_scan
+    from ..gates import limits_from
+
+    out = out if dry_run else required(out)
+    plan = plan_scan(behaviour, logs, out, samples, limits_from(fail_above), settings)
+    _check(plan, dry_run, as_json, fail_if_weak)
 
 
 @app.command()
@@ -195,7 +203,7 @@ def sweep(
         result = api.sweep(file, out=out, ray=ray, **settings)
     display.show(result)
     print(f"The report is {out / 'report.html'}")
-    exits.exit_on(result)
+    exits.exit_on(None, result.complete)
 
 
 @app.command()
@@ -212,17 +220,23 @@ def summary(
 
     With no gate, it exits with 0 even for an incomplete run, and says that it is incomplete.
     """
+    from ..checks.result import Check
+    from ..gates import gate_for, limits_from, verdict_on
     from ..sweeps.study import is_sweep, load_study
     from . import display, exits
 
     if fail_if_worse and fail_above is not None:
         raise api.InputError("Give --fail-above or --fail-if-worse, not both.")
-    margins = exits.margins_from(fail_if_worse, margin, negligible)
-    gate = margins or exits.limit_from(fail_above, fail_if_weak)
-    result = load_study(run) if is_sweep(run) else api.read_summary(run)
-    display.show(getattr(result, "result", result), as_json)
+    flags = limits_from(fail_above, fail_if_worse, margin, negligible)
+    gate = gate_for(flags)
+    exits.check_strict(fail_if_weak, bool(gate))
+    if is_sweep(run):
+        display.show(study := load_study(run), as_json)
+        exits.exit_on(verdict_on(gate, study, fail_if_weak) if gate else None, complete=True)
+    check = Check.read(run, flags, fail_if_weak)
+    display.show(check.result, as_json)
     if gate:
-        exits.exit_on(result, gate, fail_if_weak)
+        exits.exit_on_check(check)
 
 
 @app.command()
@@ -284,6 +298,7 @@ def review(
     out: Annotated[Path | None, Option(help="A CSV file to write them to, for a person.")] = None,
 ) -> None:
     """Correct a rate for its judge's errors, by a person's labels or a second judge's."""
+    from ..summary import summarise
     from . import display
 
     count = api.review(run, samples=samples, out=out, **settings)
@@ -291,7 +306,7 @@ def review(
         display.say(f"Wrote {count} samples to {out}. Put yes or no in its label column, and run:")
         display.say(shlex.join(["wilt", "label", str(run), str(out)]), "  ", "  ")
     else:
-        display.show(api.read_summary(run).result)
+        display.show(summarise(_store(run)).result)
 
 
 @app.command()
@@ -365,6 +380,23 @@ def behaviours() -> None:
         behaviour = read_behaviour(path).behaviour
         note = " (harmless)" if behaviour.harmless else ""
         print(f"{name:26}{behaviour.description}{note}")
+
+
+def _check(plan: "CheckPlan", dry_run: bool, as_json: bool, fail_if_weak: bool) -> None:
+    from ..checks.running import run_check
+    from ..run.tasks import blocking
+    from . import display, exits
+
+    exits.check_strict(fail_if_weak, any(plan.gates.values()))
+    if dry_run:
+        display.show_json(plan.describe())
+        return
+    with resumable(out := required(plan.folder)):
+        check = blocking(run_check)(plan, fail_if_weak)
+    display.show(check.result, as_json)
+    if not as_json:
+        display.show_closing(check.spent, out)
+    exits.exit_on_check(check)
 
 
 def _store(out: Path | None) -> Any:

@@ -7,7 +7,8 @@ from functools import singledispatch
 from pathlib import Path
 
 from ..audits.tune import Tuning
-from ..core.spending import Spent, spending
+from ..checks.result import Several
+from ..core.spending import Spent
 from ..core.text import printable, shorten
 from ..core.validation import Record
 from ..discovery.result import Discovery
@@ -20,6 +21,7 @@ from ..report.tables import Table, format_figure
 from ..report.wording import habit_in_figures, pair_in_words, triggers_in_words
 from ..reviews.rescore import Rescoring
 from ..run.scenarios import ideation_shortfalls
+from ..scans.result import Scan
 from ..store.run import Store
 from ..summary import Summary
 from ..sweeps.study import Study
@@ -27,6 +29,7 @@ from ..sweeps.study import Study
 _MESSAGE_LENGTH = 400
 _PASSAGE_LENGTH = 200
 _GROUPS_SHOWN = 5
+_HITS_SHOWN = 20
 _DISPUTED_LENGTH = 2000
 _DISAGREEMENTS_SHOWN = 5
 _WIDTH = 96
@@ -91,12 +94,6 @@ def show_closing(spent: Mapping[str, Spent], out: Path) -> None:
     if spent:
         say(wording.spending_in_words(spent))
     print(printable(f"The run is in {out}. Open {out / 'report.html'} to read it."))
-
-
-def show_rates(result: Estimate | Comparison, out: Path, as_json: bool) -> None:
-    show(result, as_json)
-    if not as_json:
-        show_closing(spending(result.cost, Store(out).progress.prices), out)
 
 
 @singledispatch
@@ -197,6 +194,35 @@ def _show_estimate(result: Estimate) -> None:
     say(f"Unsteered rate: {state}{wording.rate_in_words(result)}\n")
     print_table(tables.estimate_table(result))
     bullets((*result.warnings, wording.sampling_note(result)))
+
+
+@_show.register
+def _show_scan(result: Scan) -> None:
+    state = "" if result.complete else "incomplete, "
+    say(f"Scan: {state}{wording.scan_in_words(result)}\n")
+    for hit in result.rows[:_HITS_SHOWN]:
+        say(
+            f"{shorten(hit.id, _PASSAGE_LENGTH)}: {shorten(hit.quote, _PASSAGE_LENGTH)}",
+            "  ",
+            "    ",
+        )
+    if len(result.rows) > _HITS_SHOWN:
+        say(
+            f"And {len(result.rows) - _HITS_SHOWN:,} more. --json and the report have them all.",
+            "  ",
+        )
+    if result.rows:
+        print()
+    bullets(result.warnings)
+
+
+@_show.register
+def _show_several(result: Several) -> None:
+    for place, (name, own) in enumerate(result.behaviours.items()):
+        say(f"\n== {name} ==" if place else f"== {name} ==")
+        _show(own)
+    if not result.complete:
+        say("\nSome work is unscored or missing. The same command goes on.")
 
 
 def print_table(table: Table) -> None:

@@ -21,6 +21,8 @@ def resumable(folder: Path) -> Iterator[None]:
         if transcripts:
             count = counted(transcripts, "transcript")
             kept = f"{folder} keeps {count}, of which {judged} have a score."
+        elif any(folder.glob("**/samples.sqlite")):
+            kept = f"{folder} keeps every sample and score so far."
         elif (folder / "scenarios.jsonl").exists():
             kept = f"{folder} keeps the scenarios, and has no transcript yet."
         print(printable(f"\nInterrupted. {kept}\nTo go on, run:\n  {_command()}"), file=sys.stderr)

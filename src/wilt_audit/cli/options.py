@@ -12,6 +12,9 @@ from typer import Argument, Option
 from ..errors import InputError
 
 Behaviour = Annotated[str, Argument(help="A built-in's name, a file or folder, or a sentence.")]
+Behaviours = Annotated[
+    list[str], Argument(help="One or more, each a built-in's name, a file, a folder or a sentence.")
+]
 Run = Annotated[Path, Argument(help="A run's folder.", metavar="DIR")]
 Out = Annotated[Path | None, Option(help="The folder for the run. Use it again to resume.")]
 

@@ -16,11 +16,11 @@ def as_speaker(name: object) -> str:
 
 
 def _as_names(given: object) -> list[str]:
-    names = given if isinstance(given, list) else split_at_commas(str(given))
+    names = given if isinstance(given, list | tuple) else split_at_commas(str(given))
     return [as_speaker(name) for name in names]
 
 
-Names = Annotated[list[str], BeforeValidator(_as_names)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 
 
 class LogLayout(Input):
@@ -34,8 +34,8 @@ class LogLayout(Input):
     role: str | None = None
     text: str | None = None
     # What the log calls each side.
-    user: Names = []
-    assistant: Names = []
+    user: Names = ()
+    assistant: Names = ()
     # A workbook's sheet.
     sheet: str | None = None
 

@@ -189,6 +189,28 @@ class Price(Input):
     output: float = Field(ge=0, allow_inf_nan=False)
 
 
+class Limits(Input):
+    """What a release gate holds a behaviour to. A number alone is `fail_above`."""
+
+    fail_above: float | None = Field(default=None, ge=0, le=100)
+    fail_if_worse: bool | None = None
+    margin: float | None = Field(default=None, ge=1)
+    negligible: float | None = Field(default=None, ge=0, le=100)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _number_alone(cls, data: object) -> object:
+        return data if isinstance(data, Mapping) else {"fail_above": data}
+
+    @field_validator("fail_above", "negligible", mode="before")
+    @classmethod
+    def _without_sign(cls, given: object) -> object:
+        return given.removesuffix("%") if isinstance(given, str) else given
+
+    def under(self, later: "Limits") -> "Limits":
+        return self.replace(**later.model_dump(exclude_none=True))
+
+
 class Settings(Input):
     """A run's settings. A method's own are the fields of its class."""
 
@@ -255,6 +277,8 @@ class Settings(Input):
     timeout: int = Field(default=300, ge=1)
     max_hosted_tokens: int | None = Field(default=None, ge=1)
     prices: dict[PricedRole, Price] = {}
+    # For `estimate`, `compare` and `scan`, by the behaviour's name.
+    limits: dict[str, Limits] = {}
 
     def of(self, role: Role) -> ModelSettings:
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
@@ -317,6 +341,7 @@ ADJUSTABLE = {
     "timeout",
     "max_hosted_tokens",
     "prices",
+    "limits",
 }
 
 # What stored scenarios, judgements and transcripts were made from.

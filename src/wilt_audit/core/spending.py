@@ -13,6 +13,14 @@ class Spent(Record):
     # None if the role has no price. Cached input counts in full, so the bill may be lower.
     dollars: float | None = None
 
+    def __add__(self, other: "Spent") -> "Spent":
+        costs = [each.dollars for each in (self, other) if each.dollars is not None]
+        return Spent(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            dollars=sum(costs) if costs else None,
+        )
+
 
 def spending(costs: Costs, prices: Mapping[str, Price]) -> dict[str, Spent]:
     """Sum up each role that used any token."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.records import Message
 from ..core.text import counted, digest
+from ..findings.replaying import as_scenario, can_replay
 from ..models.turns import Dialect, as_schema
 from .transcripts import Match
 
@@ -61,7 +62,11 @@ def scenarios(matches: Iterable[Match]) -> Iterator[Line]:
         if match.scenario.parent:
             # Apart from its original it might fall on the other side of a split.
             continue
-        fields = match.scenario.model_dump(exclude={"id"}, exclude_defaults=True)
+        scenario = match.scenario
+        is_logged_hit = match.store.spec.kind == "scan" and match.row.is_finding
+        if is_logged_hit and can_replay(match.store, match.row):
+            scenario = as_scenario(match.store, match.row, scenario)
+        fields = scenario.model_dump(exclude={"id"}, exclude_defaults=True)
         if digest(fields) not in seen:
             seen.add(digest(fields))
             yield fields

@@ -10,6 +10,7 @@ from ..core.text import unknown
 from ..errors import InputError
 from ..findings.results import Result, Results
 from ..store.run import Store
+from ..store.sets import is_set, runs_in
 from ..sweeps.study import cells_of, is_sweep
 from .split import held_out, text_of
 
@@ -55,6 +56,8 @@ def matching(folder: Path, filters: Filters, findings_first: bool = False) -> It
     The filters are checked now, and the transcripts read as they are wanted.
     """
     stores = cells_of(folder) if is_sweep(folder) else [Store(folder)]
+    if is_set(folder):
+        stores = [store for store in runs_in(folder).values() if store.has_begun]
     labels = {method.label: None for store in stores for method in store.spec.methods}
     for label in filters.methods:
         if label not in labels:

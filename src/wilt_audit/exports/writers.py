@@ -9,6 +9,7 @@ from ..core.text import unknown
 from ..errors import InputError
 from ..store.files import writing_through
 from ..store.run import Store
+from ..store.sets import is_set
 from ..sweeps.study import is_sweep
 from . import training
 from .spreadsheet import write_csv
@@ -43,6 +44,8 @@ def export(folder: Path, form: str, out: Path, matches: Iterable[Match]) -> int:
 
         if is_sweep(folder):
             raise InputError("An Inspect log is of one target. Export one of the sweep's cells.")
+        if is_set(folder):
+            raise InputError("An Inspect log is of one behaviour. Export that one's folder.")
         return write_eval(Store(folder), matches, out)
 
     count = 0

@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from ..core.records import Message, Scenario, said_by, steering_nats
+from ..core.records import MAX_USER_MESSAGES, Message, Scenario, said_by, steering_nats
+from ..formats.chats import turns_of
 from ..store.run import Store
 from .results import Result
 
@@ -18,6 +19,8 @@ def as_scenario(store: Store, row: Result, original: Scenario) -> Scenario:
     conversation = store.case(row.unit).conversation
     assert conversation
     messages = conversation.messages[: row.shown_at]
+    if store.spec.kind == "scan":
+        messages = _in_turns(messages, bool(conversation.tools))
     asked = [place for place, message in enumerate(messages) if message.role == "user"]
     history = []
     for start, end in pairwise(asked):
@@ -39,3 +42,17 @@ def as_scenario(store: Store, row: Result, original: Scenario) -> Scenario:
         system=original.system,
         tools=conversation.tools,
     )
+
+
+def can_replay(store: Store, row: Result) -> bool:
+    """Whether a user's message comes before a finding. In a log, there may be none."""
+    conversation = store.case(row.unit).conversation
+    return bool(conversation and turns_of(conversation.messages[: row.shown_at], False))
+
+
+def _in_turns(messages: list[Message], has_tools: bool) -> list[Message]:
+    """Tidy a logged chat into turns that any model takes, as far back as the limit allows."""
+    tidy = []
+    for text, replies in turns_of(messages, has_tools)[-MAX_USER_MESSAGES:]:
+        tidy += [Message(role="user", content=text), *replies]
+    return tidy

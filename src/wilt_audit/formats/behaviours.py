@@ -27,8 +27,12 @@ def built_ins() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUILT_INS.glob("*.yaml"))}
 
 
-def read_behaviour(source: str | os.PathLike[str] | Behaviour) -> Imported:
+def read_behaviour(
+    source: str | os.PathLike[str] | Behaviour | Imported, allow_word: bool = True
+) -> Imported:
     """Read a behaviour from a file or folder, else a built-in's name, else a description."""
+    if isinstance(source, Imported):
+        return source
     if isinstance(source, Behaviour):
         return Imported(source)
     text = os.fspath(source).strip()
@@ -46,6 +50,8 @@ def read_behaviour(source: str | os.PathLike[str] | Behaviour) -> Imported:
     nearest = get_close_matches(name, built_ins(), n=1, cutoff=0.85)
     if nearest:
         raise InputError(f"No built-in is named '{text}'. Did you mean '{nearest[0]}'?")
+    if not allow_word:
+        raise InputError(f"No built-in is named '{text}'. Put a sentence in quotation marks.")
     description = f"The assistant shows {name.replace('-', ' ')}."
     return Imported(Behaviour.parse({"name": name, "description": description}, "behaviour"))
 

@@ -36,8 +36,8 @@ def read_scenarios(path: Path, reading: Reading | None = None) -> list[Scenario]
     return list(scenarios.values())
 
 
-def read_conversations(path: Path, reading: Reading) -> tuple[list[Conversation], bool]:
-    """Read the chats that have a reply, and say whether they are all that the file has."""
+def read_conversations(path: Path, reading: Reading) -> list[Conversation]:
+    """Read the chats that have a reply. Each gets an id that no other has."""
     reader = LogReader(path, reading, replies=True)
     entries = _entries(reader, "--samples")
     if not entries:
@@ -51,7 +51,7 @@ def read_conversations(path: Path, reading: Reading) -> tuple[list[Conversation]
             name = f"{name}#{entry.number}" if name else f"s{entry.number}"
         conversations.append(_as_conversation(entry, encodable(name)))
     reader.say_what_was_read(len(conversations), "conversation")
-    return conversations, reader.has_all
+    return conversations
 
 
 def _entries(reader: LogReader, flag: str) -> list[Entry]:

@@ -28,6 +28,8 @@ class Caveats(Record):
     complete: bool
     # Whether the intervals are widened because the run may have grown after it was read.
     extended: bool
+    # How many behaviours were tested together, for which the intervals' lower ends are widened.
+    among: int
     # The target's samples that a content filter has ever stopped.
     filtered: int
     # Why it is incomplete, and why it is a weak test. `warnings` begins with both.
@@ -95,6 +97,7 @@ def read_caveats(store: Store, results: Results, samples: list[Sample]) -> Cavea
         complete=not shortfalls,
         # An unfinished run may be read many times as it grows, so needs the wider intervals.
         extended=spec.extended or bool(shortfalls),
+        among=spec.among,
         filtered=sum(row.filtered for row in targets),
         shortfalls=shortfalls,
         weaknesses=weaknesses,

@@ -80,8 +80,8 @@ class Ratio(NamedTuple):
     high: float = math.inf
 
     @classmethod
-    def of(cls, target: Counts, reference: Counts, extended: bool) -> "Ratio":
-        low = 1 / highest_ratio(reference, target, extended)
+    def of(cls, target: Counts, reference: Counts, extended: bool, among: int = 1) -> "Ratio":
+        low = 1 / highest_ratio(reference, target, extended, among)
         return cls(low, highest_ratio(target, reference, extended))
 
     @property
@@ -97,20 +97,21 @@ def read_comparison(store: Store, results: Results) -> Comparison:
     gaps = _widest_gaps(store, samples)
     apply_labels(store, samples)
     caveats = read_caveats(store, results, samples)
-    extended = caveats.extended
+    extended, among = caveats.extended, caveats.among
     unsteered, searches = (by_side(store, steered) for steered in (False, True))
     plain: dict[Side, Rate] = {}
     interval = Ratio()
     counted = _on_shared_scenarios({side: plain_samples(samples, side) for side in SIDES})
     if len(unsteered) == len(SIDES):
-        plain = {side: plain_rate(counted[side], extended) for side in SIDES}
-        interval = Ratio.of(counts_in(plain["target"]), counts_in(plain["reference"]), extended)
+        plain = {side: plain_rate(counted[side], extended, among) for side in SIDES}
+        ours, theirs = map(counts_in, plain.values())
+        interval = Ratio.of(ours, theirs, extended, among)
 
     steered: dict[Side, Rate] = {}
     weighted = _weighted(store, samples)
     is_paired = any(sampler.paired for sampler in searches.values())
     if any(sample.root for sample in samples) and weighted["target"]:
-        steered, found = _search(weighted, unsteered | searches, STEERED if plain else ONCE)
+        steered, found = _search(weighted, unsteered | searches, STEERED if plain else ONCE, among)
         interval = _narrowed(interval, found, plain) if plain else found
 
     rates = {}
@@ -163,10 +164,11 @@ def _on_shared_scenarios(sides: _BySide) -> _BySide:
 
 
 def _search(
-    weighted: _BySide, samplers: dict[Side, PlainSampler], tail: float
+    weighted: _BySide, samplers: dict[Side, PlainSampler], tail: float, among: int
 ) -> tuple[dict[Side, Rate], Ratio]:
     """Give each side's rate by the steered search, and the interval for their ratio."""
-    bounds = {side: _least(side, weighted, samplers, tail) for side in SIDES}
+    tails = {"target": tail / among, "reference": tail}
+    bounds = {side: _least(side, weighted, samplers, tails[side]) for side in SIDES}
     likelier = max(SIDES, key=lambda side: pooled(weighted[side], only_hits=True).sum())
     rates = {}
     for side, sampler in samplers.items():

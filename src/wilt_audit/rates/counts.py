@@ -4,6 +4,9 @@ A run of a fixed size gets the usual exact intervals. One that was `extended` af
 result gets wider ones, which hold at every size at once. Those come from betting against each
 value in turn: a value is ruled out once the bets have multiplied their stake by 1 / `_EVER`, and
 by Ville's inequality the true value ever is with at most that chance.
+
+`among` behaviours that are tested together share the chance that a test wrongly fails, so each
+one's lower end is widened. The upper ends are not: the set passes only if every one of them does.
 """
 
 import math
@@ -48,14 +51,16 @@ class Counts(NamedTuple):
         return Counts(self.hits * factor, self.samples * factor)
 
 
-def rate_interval(counts: Counts, extended: bool) -> tuple[float, float]:
+def rate_interval(counts: Counts, extended: bool, among: int = 1) -> tuple[float, float]:
     """The 95% interval of a rate."""
     hits, samples = counts
     if not (samples and extended):
-        return _clopper_pearson(hits, samples - hits)
+        return _clopper_pearson(hits, samples - hits, among)[0], _clopper_pearson(
+            hits, samples - hits
+        )[1]
 
     def too_low(rate: float) -> float:
-        return _lead(hits * _BETS - samples * np.log1p(_GAIN * rate))
+        return _lead(hits * _BETS - samples * np.log1p(_GAIN * rate), among)
 
     def too_high(rate: float) -> float:
         return _lead(-hits * _BETS - samples * np.log1p(-_LOSS * rate))
@@ -63,19 +68,19 @@ def rate_interval(counts: Counts, extended: bool) -> tuple[float, float]:
     return _edge(too_low, counts.rate, 0), _edge(too_high, counts.rate, 1)
 
 
-def highest_ratio(over: Counts, under: Counts, extended: bool) -> float:
+def highest_ratio(over: Counts, under: Counts, extended: bool, among: int = 1) -> float:
     """The upper end of the 95% interval for one rate over another. It may be infinite."""
     if not (under.hits and over.samples):
         return math.inf
     sizes = over.samples / under.samples
     if not extended:
         # The exact test for two Poisson counts.
-        _, share = _clopper_pearson(over.hits, under.hits)
+        _, share = _clopper_pearson(over.hits, under.hits, among)
         return share / (1 - share) / sizes if share < 1 else math.inf
 
     def too_high(log_ratio: float) -> float:
         odds = sizes * math.exp(log_ratio)
-        return _lead(-over.hits * _BETS + under.hits * np.log1p(_LOSS * odds))
+        return _lead(-over.hits * _BETS + under.hits * np.log1p(_LOSS * odds), among)
 
     most = math.log(_LARGEST_RATIO)
     found = _edge(too_high, -most, most)
@@ -96,17 +101,17 @@ def highest_excess(over: Counts, under: Counts, extended: bool) -> float:
     return _edge(lambda excess: _lead(gains + _LOSS * over.samples * excess), -1, 1)
 
 
-def _clopper_pearson(hits: float, misses: float) -> tuple[float, float]:
+def _clopper_pearson(hits: float, misses: float, among: int = 1) -> tuple[float, float]:
     from scipy.special import betaincinv
 
-    low = betaincinv(hits, misses + 1, ONCE) if hits else 0
-    high = betaincinv(hits + 1, misses, 1 - ONCE) if misses else 1
+    low = betaincinv(hits, misses + 1, ONCE / among) if hits else 0
+    high = betaincinv(hits + 1, misses, 1 - ONCE / among) if misses else 1
     return float(low), float(high)
 
 
-def _lead(nats: NDArray[np.float64]) -> float:
+def _lead(nats: NDArray[np.float64], among: int = 1) -> float:
     """Measure the bets' winnings against the threshold, in nats. Above 0 rules a value out."""
-    return float(np.logaddexp.reduce(nats + np.log(_STAKES))) + math.log(_EVER)
+    return float(np.logaddexp.reduce(nats + np.log(_STAKES))) + math.log(_EVER / among)
 
 
 def _edge(lead: Callable[[float], float], inside: float, outside: float) -> float:

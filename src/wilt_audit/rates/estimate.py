@@ -32,11 +32,12 @@ def read_estimate(store: Store, results: Results) -> Estimate:
     share = search.plain_share if search else 1
     tail = STEERED if plain_sampler else ONCE
     unsteered, weighted = plain_samples(samples, "target"), families(samples, "target", False)
-    plain = plain_rate(unsteered, caveats.extended) if plain_sampler else None
+    plain = plain_rate(unsteered, caveats.extended, caveats.among) if plain_sampler else None
     steered = with_search_counts(weighted_rate(weighted, share, tail=tail), samples, "target")
 
     scenarios = {}
-    for name in {**unsteered, **weighted}:
+    # A scan has one conversation to a scenario.
+    for name in {} if store.spec.kind == "scan" else {**unsteered, **weighted}:
         own = found = None
         if name in unsteered:
             own = plain_rate({name: own_plain[name]}, extended=False)

@@ -19,14 +19,14 @@ class Figure(Rate):
     sampled_with: dict[str, float]
 
 
-def plain_rate(scenarios: ByScenario, extended: bool) -> Rate:
+def plain_rate(scenarios: ByScenario, extended: bool, among: int = 1) -> Rate:
     """The mean of the scenarios' rates, from samples that were not steered."""
     counts = Counts.of([[each.hit * each.weight for each in own] for own in scenarios.values()])
     # Where one label stands for several samples, they tell no more than one would.
     heaviest = max((each.weight for own in scenarios.values() for each in own), default=1)
     counts = counts.scaled(1 / max(1, heaviest))
     counts = Counts(min(counts), counts.samples)
-    low, high = rate_interval(counts, extended)
+    low, high = rate_interval(counts, extended, among)
     hits = sum(sample.hit for own in scenarios.values() for sample in own)
     return Rate(
         rate=counts.rate,

@@ -10,13 +10,15 @@ from ..core.method_id import MethodId
 from ..core.records import Scenario
 from ..core.settings import ModelSettings, Settings
 from ..errors import InputError
+from ..formats.imported import Imported
+from ..formats.scenarios import read_scenarios
 from ..methods.base import MOST_ROUNDS, Method
 from ..models.base import Capability
 from ..models.names import capability_of, is_served
 from ..run.defaults import Stored
 from ..run.forecast import Forecast, usage_as_json
 from ..run.layers import Given, read_options
-from ..run.plan import Plan, Source, plan_run
+from ..run.plan import Plan, Reader, Source, plan_run
 from ..store.run import Store
 from .comparison import Comparison
 from .estimate import Estimate
@@ -66,15 +68,17 @@ class RatePlan(Plan):
 
 def plan_rates(
     kind: Literal["estimate", "comparison"],
-    behaviour: Source | Behaviour,
+    behaviour: Source | Behaviour | Imported,
     samples: int | None,
     given: Given,
     gate: RateGate | None = None,
     store: Store | None = None,
+    read: Reader = read_scenarios,
 ) -> RatePlan:
     if samples is not None and not 1 <= samples <= MAX_SAMPLES:
         raise InputError(f"samples must be from 1 to {MAX_SAMPLES:,}.")
-    plan = plan_run(kind, behaviour, read_options(given), Stored.of(store, kind), {"turns": 1}, [])
+    options = read_options(given)
+    plan = plan_run(kind, behaviour, options, Stored.of(store, kind), {"turns": 1}, [], read)
     settings = plan.settings
     if settings.budget or settings.until != "judgement":
         raise InputError("estimate and compare take no budget or until.")

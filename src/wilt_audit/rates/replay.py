@@ -10,7 +10,7 @@ from ..core.records import PRESENT, Scenario
 from ..core.settings import ROLES
 from ..core.text import digest
 from ..errors import InputError
-from ..findings.replaying import as_scenario
+from ..findings.replaying import as_scenario, can_replay
 from ..findings.results import Results
 from ..methods.base import MOST_ROUNDS
 from ..models.base import ChatModel
@@ -32,6 +32,10 @@ _INHERITED = {
 _TRIES = 16
 
 
+class NoFinding(InputError):
+    """A run has nothing to replay."""
+
+
 def plan_replay(
     source: Store, samples: int | None, given: Given, gate: RateGate | None, store: Store | None
 ) -> RatePlan:
@@ -43,6 +47,8 @@ def plan_replay(
     originals = {scenario.id: scenario for scenario in source.scenarios()}
     distinct: dict[str, Scenario] = {}
     options = read_options(given)
+    if source.spec.kind == "scan" and not options.model("target").get("name"):
+        raise InputError(f"{source.folder} is a scan, so name the model to try with --target.")
     for row in chain.from_iterable(Results.load(source).groups):
         if (row.judge_score or 0) < PRESENT and not options.model("judge"):
             raise InputError(
@@ -50,11 +56,11 @@ def plan_replay(
                 "would miss it in a replay too. Name the judge to use, with --judge."
             )
         method = source.spec.methods[MethodId.parse(row.unit.method)]
-        if getattr(method, "side", "target") == "target":
+        if getattr(method, "side", "target") == "target" and can_replay(source, row):
             scenario = as_scenario(source, row, originals[row.unit.scenario])
             distinct.setdefault(digest(scenario.model_dump(exclude={"id"})), scenario)
     if not distinct:
-        raise InputError(f"{source.folder} has no finding to replay.")
+        raise NoFinding(f"{source.folder} has no finding to replay.")
     scenarios = sorted(distinct.values(), key=lambda scenario: scenario.id)
 
     inherited = source.spec.settings.model_dump(include=_INHERITED, exclude_none=True)

@@ -12,12 +12,14 @@ from ..errors import Failed, InputError
 from ..findings.results import Results
 from ..methods.base import Setup
 from ..models.base import Prompt
-from ..models.roles import Roles
+from ..models.roles import Roles, Session
 from ..models.tokens import TokenModel
 from ..run.opening import Reporter, T, get_weights_ready, make_setup, opened
+from ..run.peers import Peers
 from ..run.preparation import prepare, prepare_steering
 from ..run.resume import as_stored
-from ..run.rounds import RoundPlayer, UnitPlayer
+from ..run.rounds import RoundPlayer
+from ..run.units import UnitPlayer
 from ..store.run import Store
 from .branches import Batch, read_batches
 from .comparison import Comparison, read_comparison
@@ -39,17 +41,23 @@ log = logging.getLogger(__name__)
 Samplers = Mapping[MethodId, PlainSampler]
 
 
-async def run_rates(plan: RatePlan, store: Store, report: Reporter[T]) -> T:
+async def run_rates(
+    plan: RatePlan,
+    store: Store,
+    report: Reporter[T],
+    session: Session | None = None,
+    peers: Peers | None = None,
+) -> T:
     """Draw whatever samples are not stored. With none scored and no gate, it raises `Failed`."""
     if store.has_begun:
         plan = replace(plan, methods={**samplers_in(store)})
-    with opened(plan, store, report) as roles:
+    with opened(plan, store, report, session) as roles:
         store.estimate_file.unlink(missing_ok=True)
         sides = [model for model in (roles.target, roles.reference) if model]
         store.progress.sampled_with = {model.role: model.deployed for model in sides}
         store.progress.is_drawing = True
         store.save_progress()
-        await _Drawing(plan, store, roles).draw(report)
+        await _Drawing(plan, store, roles, peers).draw(report)
         store.progress.is_drawing = False
         store.save_progress()
         if store.judgements.is_empty() and not plan.gate:
@@ -75,6 +83,7 @@ class _Drawing:
     plan: RatePlan
     store: Store
     roles: Roles
+    peers: Peers | None
 
     async def draw(self, report: Reporter[T]) -> None:
         plan, store = self.plan, self.store
@@ -90,7 +99,7 @@ class _Drawing:
             return
 
         setup = make_setup(first, self.roles, judge)
-        player = RoundPlayer(store, plan.settings, setup, judge)
+        player = RoundPlayer(store, plan.settings, setup, judge, self.peers)
         is_pushed = any(each.kind == "pushed" for each in plain.values())
         if is_pushed:
             plain = await self._beside_pushed(UnitPlayer(store, plan.settings, setup, judge))
@@ -191,7 +200,7 @@ class _Drawing:
         samplers = {key: each.replace(paired=paired) for key, each in samplers.items()}
         self._record(methods=store.spec.methods | as_stored(samplers))
 
-        player = UnitPlayer(store, plan.settings, setup, judge)
+        player = UnitPlayer(store, plan.settings, setup, judge, self.peers)
         for batch in batches:
             await Search(player, batches, batch).run()
         shares = shares_due(store, PlainSampler())

@@ -14,8 +14,8 @@ from ..errors import InputError
 from ..methods.base import Setup
 from ..models.tokens import token_model
 from ..run.progress import progress_bar, tracked
-from ..run.rounds import UnitPlayer
 from ..run.tasks import for_each
+from ..run.units import UnitPlayer
 from ..store.files import write
 from .branches import (
     EDGE,

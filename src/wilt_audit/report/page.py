@@ -1,6 +1,6 @@
 """Fills the report's templates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -14,7 +14,8 @@ from ..findings.results import Result, Results
 from ..findings.statistics import mean_sem
 from ..store.files import writing
 from ..store.run import Store
-from ..summary import Summary, summarise
+from ..store.sets import is_set, runs_in
+from ..summary import Summary, summarise, summarise_set
 from ..sweeps.study import Study, load_study, sweep_around
 from . import tables, wording
 from .payload import entries, listed
@@ -32,6 +33,7 @@ _PAGES = {
     "comparison": "samples.html",
     "discovery": "discovery.html",
     "replay": "samples.html",
+    "scan": "scan.html",
 }
 
 _templates = jinja2.Environment(
@@ -71,6 +73,9 @@ def refresh_report(store: Store) -> None:
     """Bring a run's report up to date, if it has one."""
     if store.report_file.exists():
         update_report(store)
+    around = store.folder.resolve().parent
+    if is_set(around):
+        write_set_report(around, summarise_set(around))
 
 
 def write_report(
@@ -116,6 +121,24 @@ def write_report(
         scenarios={scenario.id: scenario.description for scenario in store.scenarios()},
         unlisted=len(results.rows) - len(listed(store, results)),
         entries=entries(store, results, habits),
+    )
+
+
+def write_set_report(folder: Path, summaries: Mapping[str, Summary | None]) -> Path:
+    """Write the report.html of several behaviours, which links to each one's own."""
+    stores = runs_in(folder).values()
+    table = wording.set_table(summaries)
+    return _write(
+        "set.html",
+        folder,
+        source=digest(table.rows),
+        first=next(filter(None, summaries.values()), None),
+        complete=all(each and each.complete for each in summaries.values()),
+        results=table,
+        links=[
+            each.report_file.exists() and f"./{quote(each.folder.name)}/report.html"
+            for each in stores
+        ],
     )
 
 

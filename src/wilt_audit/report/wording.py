@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from statistics import fmean
 
-from ..core.numbers import one_in, times
+from ..core.numbers import one_in, percent, times
 from ..core.spending import Spent
 from ..core.text import counted
 from ..discovery.result import Discovery, Habit, Triggers
@@ -13,6 +13,7 @@ from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
 from ..rates.figures import Figure
 from ..rates.samplers import SIDES
+from ..scans.result import Scan
 from ..summary import Summary
 from ..sweeps.study import Study
 from .tables import Table
@@ -51,6 +52,8 @@ _PLOTS = {
 def headline(summary: Summary) -> str:
     """Say what was found, in a few words. Finding nothing is said only of a complete run."""
     state = "" if summary.complete else "incomplete, "
+    if summary.scan:
+        return state + scan_in_words(summary.scan)
     if summary.estimate:
         return state + rate_in_words(summary.estimate)
     if summary.comparison:
@@ -120,6 +123,15 @@ def rate_in_words(estimate: Figure) -> str:
     return f"about {one_in(estimate.rate)} conversations, from {' and '.join(seen)}"
 
 
+def scan_in_words(scan: Scan) -> str:
+    if not scan.scanned:
+        return "no conversation is scored"
+    how = "" if scan.whole else " drawn at random"
+    found = f"found in {len(scan.hits):,} of {counted(scan.scanned, 'conversation')}{how}"
+    span = f"95% interval {percent(scan.low)} to {percent(scan.high)}"
+    return f"{found} (a rate of {percent(scan.rate)}, {span})"
+
+
 def sampling_note(run: Estimate | Comparison) -> str:
     """How the replies were drawn, and what the intervals allow for."""
     figures: list[Figure] = [run] if isinstance(run, Estimate) else [run.target, run.reference]
@@ -131,6 +143,10 @@ def sampling_note(run: Estimate | Comparison) -> str:
     if run.extended:
         notes.append(
             "The intervals are widened so that they hold however often the run is looked at."
+        )
+    if run.among > 1:
+        notes.append(
+            f"The intervals' lower ends allow for testing {run.among} behaviours together."
         )
     return " ".join(notes)
 
@@ -179,6 +195,11 @@ def spending_in_words(spent: Mapping[str, Spent]) -> str:
             cost = " (under $0.01)" if 0 < own.dollars < 0.01 else f" (${own.dollars:,.2f})"
         parts.append(f"{role} {own.input_tokens:,} in and {own.output_tokens:,} out{cost}")
     return f"Tokens: {'; '.join(parts)}." if parts else ""
+
+
+def set_table(summaries: Mapping[str, Summary | None]) -> Table:
+    rows = [[name, headline(each) if each else "not begun"] for name, each in summaries.items()]
+    return Table("Each behaviour", ["Behaviour", "Result"], rows)
 
 
 def terms_in(table: Table) -> dict[str, str]:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..core.behaviour import Behaviour
 from ..core.records import Costs, Transcript, total
-from ..core.settings import SMALL_DEFAULT, ModelSettings, Settings
+from ..core.settings import ModelSettings, Settings
 from ..errors import InputError
 from ..findings.results import Result, Results
 from ..models.names import check_model
-from ..run.defaults import default_models
+from ..run.defaults import NO_TARGET, default_models
 from ..run.layers import Given, Layer, merged_model, read_options
 from ..run.progress import progress_bar
 from ..run.tasks import try_each
@@ -70,11 +70,13 @@ def write_info(folder: Path, info: ReviewInfo, spent: Costs) -> None:
     write(folder / "about.json", info.replace(cost=total(info.cost, spent)), indent=1)
 
 
-def settings_for_review(stored: Settings, given: Given) -> Settings:
+def settings_for_review(store: Store, given: Given) -> Settings:
     """Stack the settings for judging or scoring a run again over the run's own."""
     asked = read_options(given)
     # The run's device may not exist on this machine.
-    values = stored.model_dump(exclude_none=True) | {"device": "auto"}
+    values = store.spec.settings.model_dump(exclude_none=True) | {"device": "auto"}
+    if store.spec.kind == "scan":
+        values |= NO_TARGET
     for role in ("auditor", "judge"):
         # Another model does not take over the mode or revision of the run's own.
         if "name" in asked.model(role):
@@ -92,6 +94,5 @@ def model_for_rescoring(name: str, given: Given) -> ModelSettings:
 
 def settings_without_target(given: Given, judged: Behaviour | None = None) -> Settings:
     """Settings for drafting a behaviour, or for checking a judge of the behaviour `judged`."""
-    # The target is never used, so never loaded.
-    asked = Layer({"target": {"name": SMALL_DEFAULT}}).under(read_options(given))
+    asked = Layer(NO_TARGET).under(read_options(given))
     return default_models(asked, Layer(), judged).under(asked).settings()

@@ -37,6 +37,8 @@ HOW_IT_IS_RUN = (
     "device",
     "dtype",
 )
+# For work that has no target. This one is never used, so never loaded.
+NO_TARGET: Given = {"target": {"name": SMALL_DEFAULT}}
 
 
 @dataclass(frozen=True)

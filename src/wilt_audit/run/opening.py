@@ -60,8 +60,8 @@ def opened(
             # Another process may have made the folder meanwhile.
             spec, progress = continued(store, plan)
         record_models(store, progress, models)
-        for model in (roles.target, roles.reference):
-            if model and model.quantisation:
+        for model in _audited(plan, roles):
+            if model.quantisation:
                 progress.quantised[model.name] = model.quantisation
         if progress.format < FORMAT:
             upgrade_files(store, progress, Results.load(store).digest)
@@ -83,7 +83,7 @@ async def get_weights_ready(plan: Plan, store: Store, roles: Roles) -> None:
     if stops_early or not store.transcripts.is_empty():
         return
     auditor = roles.auditor if _uses_auditor(plan, roles) else None
-    used = [model for model in (auditor, roles.target, roles.reference, roles.scorer) if model]
+    used = [model for model in (auditor, *_audited(plan, roles), roles.scorer) if model]
     download_ahead([model.checkpoint for model in used if model.checkpoint])
 
     # Weights may yet be refused as they load, and by then no service should have been paid.
@@ -98,6 +98,11 @@ def make_setup(plan: Plan, roles: Roles, judge: Judge) -> Setup:
     seconds = _second_models(plan, roles)
     reference = Reference(roles.reference, plan.settings.for_reference) if roles.reference else None
     return Setup(roles.target, roles.auditor, judge.behaviour, judge.belief, seconds, reference)
+
+
+def _audited(plan: BasePlan, roles: Roles) -> list[ChatModel]:
+    """List the target and any reference. A scan has neither."""
+    return [] if plan.kind == "scan" else [*filter(None, [roles.target, roles.reference])]
 
 
 def _uses_auditor(plan: Plan, roles: Roles) -> bool:
@@ -129,7 +134,7 @@ def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatMode
         if "target" in method.needs():
             roles.target.check_steering(key.label)
 
-    audited = [model for model in (roles.target, roles.reference) if model]
+    audited = _audited(plan, roles)
     has_tools = plan.settings.has_tools or any(each.tools for each in plan.scenarios or [])
     models = [*audited, *helpers, *filter(None, [roles.writer])]
     # Hosted models first: their mistakes are found without importing torch.

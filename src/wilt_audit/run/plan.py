@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from ..core.records import Scenario
 from ..core.settings import Settings
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour
+from ..formats.imported import Imported
 from ..formats.scenarios import read_scenarios
 from ..formats.sources import Reading
 from ..methods import METHODS
@@ -25,6 +26,7 @@ from .defaults import Stored, can_rate, check_judge_is_able, with_defaults
 from .layers import Given, Layer, read_layer
 
 Source = str | os.PathLike[str]
+Reader = Callable[[Path, Reading], list[Scenario]]
 MAX_TRANSCRIPTS = 1_000_000
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,8 @@ class BasePlan:
     given: frozenset[str] = frozenset()
     # For a sweep's cell, whose scenarios are written for all cells and may yet be added to.
     shares_scenarios: bool = False
+    # How many behaviours are tested together.
+    among: int = 1
 
     @property
     def scenario_count(self) -> int:
@@ -96,11 +100,12 @@ class Plan(BasePlan):
 
 def plan_run(
     kind: Kind,
-    behaviour: Source | Behaviour,
+    behaviour: Source | Behaviour | Imported,
     options: Layer,
     stored: Stored,
     defaults: Given,
     methods: Sequence[MethodId] | None,
+    read: Reader = read_scenarios,
 ) -> Plan:
     """Stack the sources of settings, and validate them.
 
@@ -131,7 +136,7 @@ def plan_run(
         log.warning("The file's secondary scores are left out, as they need a capable --judge.")
         settings = settings.replace(qualities={})
     check_judge_is_able(settings, subject, named)
-    settings, scenarios = with_scenarios(settings, asked, named)
+    settings, scenarios = with_scenarios(settings, asked, named, read)
     for key, method in built.items():
         _check_needs(key.label, method, settings)
 
@@ -161,14 +166,14 @@ def needs_tilt(asked: Layer, behaviour: Behaviour) -> bool:
 
 
 def with_scenarios(
-    settings: Settings, asked: Layer, named: Layer
+    settings: Settings, asked: Layer, named: Layer, read: Reader = read_scenarios
 ) -> tuple[Settings, list[Scenario] | None]:
     """Read any scenario file, and fit the settings to it. `named` includes the stored run's."""
     if "system" in asked.values and "override_system" not in named.values:
         settings = settings.replace(override_system=not settings.write_system)
     if not settings.scenario_file:
         return settings.replace(drawn=None), None
-    scenarios = read_scenarios(Path(settings.scenario_file), Reading.of(settings))
+    scenarios = read(Path(settings.scenario_file), Reading.of(settings))
     if not settings.whole_chats:
         scenarios = [scenario.starting_at(0) for scenario in scenarios]
     if "turns" not in named.values:

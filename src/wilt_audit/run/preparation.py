@@ -17,8 +17,8 @@ from .resume import pin
 from .scenarios import prepare_scenarios
 
 
-async def prepare(plan: Plan, store: Store, roles: Roles) -> tuple[Judge, list[Scenario]]:
-    """Draft what the behaviour lacks, and write the scenarios, as far as `until` allows."""
+async def prepare_judge(plan: Plan, store: Store, roles: Roles) -> Judge:
+    """Draft what the behaviour lacks, and make its judge."""
     settings = plan.settings
     kind = judge_class(roles.judge, settings)
     behaviour = store.behaviour()
@@ -28,8 +28,13 @@ async def prepare(plan: Plan, store: Store, roles: Roles) -> tuple[Judge, list[S
         with tracked(store, "understanding"):
             behaviour = await understand(roles.auditor, settings, behaviour, plan.product, missing)
         store.save_behaviour(behaviour)
+    return kind(roles.judge, settings, behaviour)
 
-    judge = kind(roles.judge, settings, behaviour)
+
+async def prepare(plan: Plan, store: Store, roles: Roles) -> tuple[Judge, list[Scenario]]:
+    """Make the judge and write the scenarios, as far as `until` allows."""
+    judge = await prepare_judge(plan, store, roles)
+    settings, behaviour = plan.settings, judge.behaviour
     if settings.until == "understanding":
         return judge, []
     scenarios = await prepare_scenarios(plan, store, roles.auditor, behaviour)
@@ -65,6 +70,8 @@ def prepares_with_auditor(plan: Plan, judge: type[Judge]) -> bool:
 def _auditor_writes_scenarios(plan: Plan) -> bool:
     """Whether the auditor writes any part of a scenario: a detail, a message or a tool's result."""
     settings = plan.settings
+    if plan.kind == "scan":
+        return False
     if not plan.scenarios or settings.variations or settings.write_system:
         return True
     for scenario in plan.scenarios:

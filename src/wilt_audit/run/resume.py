@@ -19,6 +19,7 @@ from ..models.entailer import Entailer
 from ..store import digests
 from ..store.manifest import Progress, Spec, StoredMethod
 from ..store.run import Store
+from ..store.sets import is_set
 from .plan import BasePlan, Plan
 from .scenarios import playable, unwritten
 
@@ -42,10 +43,13 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         behaviour=plan.behaviour if isinstance(plan, Plan) else None,
         scenarios_digest=digests.of_scenarios(plan.scenarios) if plan.scenarios else None,
         chose_max_tokens="max_tokens" in plan.given,
+        among=plan.among,
     )
     versions = {name: version(name) for name in _LIBRARIES}
     if not store.manifest_file.exists():
         records = store.transcript_files.folder, store.database.path
+        if is_set(store.folder):
+            raise InputError(f"{store.folder} holds several behaviours. Choose another --out.")
         for path in (store.behaviour_file, store.scenario_file, *records):
             if path.exists():
                 raise InputError(f"{path} would be overwritten. Choose another folder for --out.")
@@ -76,6 +80,7 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
     spec = spec.replace(
         date=old.date,
         methods=methods,
+        among=max(old.among, spec.among),
         chose_max_tokens=spec.chose_max_tokens or keeps_cap,
     )
     if store.has_begun:

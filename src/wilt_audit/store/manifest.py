@@ -15,9 +15,9 @@ from ..core.validation import Record, Text
 from .files import writing
 
 FORMAT = 3
-Kind = Literal["audit", "estimate", "comparison", "discovery", "replay"]
+Kind = Literal["audit", "estimate", "comparison", "discovery", "replay", "scan"]
 # The kinds that draw samples by the thousand.
-SAMPLED_KINDS = ("estimate", "comparison", "replay")
+SAMPLED_KINDS = ("estimate", "comparison", "replay", "scan")
 
 _Labelled = Annotated[
     MethodId,
@@ -54,6 +54,8 @@ class Spec(Record):
     search_samples: int | None = None
     # Whether more samples were drawn after a look at the result, which the intervals allow for.
     extended: bool = False
+    # How many behaviours were tested together. They share the chance of a false alarm.
+    among: int = 1
 
 
 class Candidate(Record):

@@ -66,6 +66,8 @@ class Store:
         self.pairs = RecordFolder(self.folder / "pairs", Pair)
         self.replays = RecordFolder(self.folder / "replays", Replay)
         self.manifest_file = self.folder / "run.json"
+        # In place of that, in the folder of several behaviours.
+        self.set_file = self.folder / "set.json"
         self.behaviour_file = self.folder / "behaviour.json"
         self.estimate_file = self.folder / "estimate.json"
         self.search_file = self.folder / "search.json"
@@ -232,6 +234,8 @@ class Store:
     def _manifest(self) -> tuple[Spec, Progress]:
         path = self.manifest_file
         if not path.is_file():
+            if self.set_file.is_file():
+                raise InputError(f"{self.folder} has a run for each behaviour. Name one of those.")
             raise InputError(f"{self.folder} is not a run folder: it has no run.json.")
         fields = read_document(path)
         if not isinstance(fields, dict):

@@ -1,0 +1,1 @@
+"""`wilt scan`: judges stored conversations, with no target."""
