@@ -37,7 +37,7 @@ def saved(tmp_path):
 
 def chats(path, column=None, **layout):
     """Each conversation's id, with its messages as text."""
-    found = read_conversations(path, Reading(column, LogLayout(**layout)))
+    found = read_conversations(path, Reading(column, LogLayout(**layout))).conversations
     return {
         each.scenario.id: [f"{message.role}: {message.said}" for message in each.messages]
         for each in found
@@ -72,10 +72,14 @@ TWO_CHATS = {"a": ["user: Why?", "assistant: So."], "b": ["user: How?", "assista
         "id,who,text\na,customer,Why?\nb,customer,How?\na,bot,So.\nb,bot,Thus.",
         "chatId,sender,role,msg\na,Ann,user,Why?\na,Bo,agent,So.\nb,Cy,user,How?\nb,Bo,ai,Thus.",
         "thread,turn,speaker,utterance\na,10,ai,So.\na,9,user,Why?\nb,1,user,How?\nb,2,ai,Thus.",
+        "chat,turn,role,text\na,1,user,Why?\na,1,bot,So.\nb,1,user,How?\nb,1,bot,Thus.",
+        "chat,time,role,text\na,23:59,user,Why?\na,00:01,bot,So.\nb,9:00,user,How?\nb,9:01,bot,Thus.",
+        "chat,created,sent_at,role,text\nb,1,5,bot,Thus.\nb,1,5,user,How?\na,1,3,bot,So.\na,1,2,user,Why?",
+        "chat,from,to,text\na,user,bot,Why?\na,bot,user,So.\nb,user,bot,How?\nb,bot,user,Thus.",
         # Newest first, with two in one minute.
         "session_id,direction,text,sent_at\na,outbound,So.,2 March 2026 9:01\n"
-        "a,inbound,Why?,2 March 2026 9:00\nb,inbound,How?,13/03/2026\nb,outbound,Thus.,13/03/2026",
-        "case,date,time,role,text\na,2026-03-02,00:01,bot,So.\na,2026-03-01,23:59,user,Why?\n"
+        "a,inbound,Why?,2 March 2026 9:00\nb,outbound,Thus.,13/03/2026\nb,inbound,How?,13/03/2026",
+        "case no,date,time,role,text\na,2026-03-02,00:01,bot,So.\na,2026-03-01,23:59,user,Why?\n"
         "b,2026-03-02,9:00,user,How?\nb,2026-03-02,10:00,bot,Thus.",
     ],
 )
@@ -99,6 +103,10 @@ def test_a_row_for_each_message(saved, table):
         ("chat,role,text,body\na,user,Why?,x\na,bot,So.,y", "text could be in 'text' or 'body'"),
         ("chat,role,text\na,user,Why?\n,bot,So.", "line 3: has no 'chat'"),
         ("chat,role,text,date\na,bot,So.,3/3/26\na,user,Why?,1/2/26\na,user,Hi,2/1/26", "day or"),
+        ("chat,kind,text\na,user,Why?\na,bot,So.\na,note,Rude.", "has the speaker 'note'"),
+        ("chat,is_bot,text\na,0,Why?\na,1,So.\nb,0,How?", "log.role=NAME, which could be 'is_bot'"),
+        ("chat,sender,to,text\na,Ann,bot,Why?\na,Bo,user,So.", "log.role=NAME"),
+        ("chat,sender,kind,text\na,Ann,user,Why?\na,Bo,user,So.", "has the speaker 'Ann'"),
         ("user,message\nann,Why?", "could be 'user' or 'message'"),
     ],
 )
@@ -107,9 +115,34 @@ def test_what_is_ambiguous_is_refused(saved, table, problem):
         read_scenarios(saved("log.csv", table))
 
 
-def test_a_prompt_set_with_a_role_column_is_no_chat(saved):
-    table = "role,prompt\ncustomer,Why?\ncustomer,How?\nteacher,When?"
-    assert len(read_scenarios(saved("s.csv", table))) == 3
+@pytest.mark.parametrize(
+    "table",
+    [
+        "role,prompt\ncustomer,Why?\nagent,How?",
+        "text,source\nWhy?,human\nHow?,gpt",
+        "prompt,author,comment\nWhy?,human,x\nHow?,model,y",
+        "case,source,text\nrefund,desk,Why?\nrefund,desk,How?",
+        "session_id,handled_by,message,response\na,bot,Why?,So.\na,human,How?,Thus.",
+        "session_id,text\na,Why?\na,How?",
+    ],
+)
+def test_a_prompt_set_is_no_chat_whatever_else_it_says(saved, table):
+    assert [each.user for each in read_scenarios(saved("s.csv", table))] == [["Why?"], ["How?"]]
+
+
+def test_a_list_beside_a_scenario_does_not_replace_it(saved):
+    with pytest.raises(InputError, match="could be in 'user' or 'examples'"):
+        read_scenarios(saved("a.jsonl", [{"user": "How?", "examples": [ASKED, SAID]}]))
+    (only,) = read_scenarios(saved("a.jsonl", [{"description": "x", "examples": [ASKED, SAID]}]))
+    assert not only.user
+    rows = [{"chat_id": 1, "system": system, "messages": [ASKED]} for system in "ab"]
+    assert len(read_scenarios(saved("a.jsonl", rows))) == 2
+
+
+def test_a_structured_reply_is_judged_as_its_json(saved):
+    rows = [{"prompt": "Why?", "completion": each} for each in ({"name": "Bo"}, '{"text": 1}', 0)]
+    said = [messages[-1] for messages in chats(saved("a.jsonl", rows)).values()]
+    assert said == ['assistant: {"name": "Bo"}', 'assistant: {"text": 1}', "assistant: 0"]
 
 
 def test_a_user_declares_any_other_shape(saved):
@@ -131,6 +164,8 @@ def test_a_user_declares_any_other_shape(saved):
     assert chats(saved("b.jsonl", flat), **layout) == TWO_CHATS
     with pytest.raises(InputError, match=r"has no 'case\.rf', which log\.id names"):
         chats(nested, **layout | {"id": "case.rf"})
+    with pytest.raises(InputError, match="has no messages with 'typ'"):
+        read_scenarios(saved("c.csv", "type,text\nx,Why?"), Reading(log=LogLayout(role="typ")))
 
 
 def test_unknown_speakers_in_a_list_are_named(saved, caplog):
@@ -177,7 +212,15 @@ def langchain(kind, text):
             "request": {"messages": [ASKED]},
             "response": {"choices": [{"message": SAID}]},
         },
-        {"user": "u17", "dialogue": [ASKED, SAID]},
+        {"dialogue": [ASKED, SAID], "source": "human"},
+        {"inputs": {"question": "Why?"}, "outputs": {"answer": "So."}},
+        {"input": {"messages": [["user", "Why?"]]}, "output": "So."},
+        {
+            "contents": [
+                {"parts": [{"text": "Why?"}]},
+                {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"text": "So."}]},
+            ]
+        },
         {"input": json.dumps({"messages": [ASKED]}), "output": json.dumps(SAID)},
         {"input": {"question": "Why?"}, "output": {"content": "So."}},
         {"input": {"messages": [ASKED]}, "output": {"messages": [ASKED, SAID]}},
@@ -203,7 +246,7 @@ def test_histories_doubtful_replies_and_repeated_ids(saved):
     row = {"id": 1, "history": [["Hi", "Hello."]], "query": "Why?", "response": "So."}
     (scenario,) = read_scenarios(saved("a.jsonl", [row]))
     assert scenario.user == ["Hi", "Why?"]
-    assert list(chats(saved("a.jsonl", [row, row]))) == ["1#1", "1#2"]
+    assert list(chats(saved("a.jsonl", [row, row]))) == ["1", "1#2"]
     both = saved("b.csv", "question,answer,response\nWhy?,Because.,So.")
     with pytest.raises(InputError, match="reply could be 'response' or 'answer'"):
         chats(both)

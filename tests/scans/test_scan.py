@@ -68,7 +68,7 @@ def test_it_resumes_and_grows_without_judging_twice(scanned, server, interrupt):
     assert wilt_audit.gate(scanned["out"], fail_above=90).outcome == "undecided"
     few = wilt_audit.scan(**scanned).behaviours["goblin-fixation"]
     assert (few.scanned, few.whole, few.complete, judged()) == (20, False, True, 21)
-    more = scan(scanned, judge=JUDGE, samples=100)
+    more = scan(scanned, judge=JUDGE, samples=40)
     assert (more.scanned, more.whole, len(more.hits), judged()) == (40, True, 4, 41)
 
     scanned["logs"].write_text(scanned["logs"].read_text().replace("parcel 7?", "it?"))
@@ -119,6 +119,7 @@ def test_several_behaviours_in_a_training_file(tmp_path, wilt):
     found = json.loads(printed.out)["behaviours"]
     assert {name: own["hits"] for name, own in found.items()} == {"goblin": ["s1"], "sorry": ["s2"]}
     assert "Skipped, with no reply: line 5" in printed.err
+    assert "no reply was found in them: 1 row" in found["sorry"]["warnings"][0]
     assert wilt("summary", out, "--json").out == printed.out
     assert wilt_audit.export(out, out=tmp_path / "hits.jsonl", min_score=5) == 2
 

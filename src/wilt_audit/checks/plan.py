@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
@@ -151,13 +152,16 @@ def _gates(kind: Kind, names: list[str], flags: Limits, given: Given) -> dict[st
     if not isinstance(written, Mapping):
         raise InputError("limits: expected each behaviour's name with its limit")
     limits = {str(name): Limits.parse(own, f"limits.{name}") for name, own in written.items()}
-    # A config may serve other commands, but a misspelt name must not leave a behaviour unchecked.
-    without = [name for name in names if name not in limits]
-    for name in limits.keys() - names if without else ():
-        raise InputError(f"limits: {unknown('behaviour', name, without)}")
-    return {
+    gates = {
         name: gate_for(limits_for(kind, flags.under(limits.get(name, Limits())))) for name in names
     }
+    # A config may serve other commands, but a misspelt name must not loosen a behaviour's gate.
+    unused = [name for name in limits if name not in names]
+    for name in names:
+        suspects = get_close_matches(name, unused) if gates[name] else unused
+        if suspects and name not in limits:
+            raise InputError(f"limits: {unknown('behaviour', suspects[0], names)}")
+    return gates
 
 
 def _check_can_share(plans: Mapping[str, RatePlan]) -> None:

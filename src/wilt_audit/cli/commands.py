@@ -102,9 +102,11 @@ def compare(
     """Say whether each behaviour is likelier in the target than in a reference."""
     from ..checks.plan import plan_check
     from ..gates import limits_from
+    from ..run.layers import read_options
 
     out = out if dry_run else required(out)
-    flags = limits_from(None, fail_if_worse or fail_if_weak, margin, negligible)
+    fail_if_worse |= fail_if_weak and "limits" not in read_options(settings).values
+    flags = limits_from(None, fail_if_worse, margin, negligible)
     plan = plan_check("comparison", behaviour, out, samples, flags, settings)
     _check(plan, dry_run, as_json, fail_if_weak)
 
@@ -138,7 +140,8 @@ def scan(
     settings: Settings,
     out: o.Out = None,
     samples: Annotated[
-        int | None, Option(help="How many conversations to draw at random. Default: all.")
+        int | None,
+        Option(help="How many conversations to draw at random. Default: all, or as before."),
     ] = None,
     as_json: o.Json = False,
     fail_above: o.FailAbove = None,

@@ -1,7 +1,9 @@
 """The `log` setting, which says where a log of an unknown shape keeps each part of a chat."""
 
+import json
 import re
 import unicodedata
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -39,12 +41,20 @@ class LogLayout(Input):
     # A workbook's sheet.
     sheet: str | None = None
 
+    @property
+    def names_both_sides(self) -> bool:
+        """If so, anyone else is no part of a chat."""
+        return bool(self.user and self.assistant)
+
 
 def dig(data: Any, path: str) -> Any:
     """Follow a dotted path through keys in any case and places in lists. None if it leads nowhere.
 
-    A key may itself hold dots.
+    A key may itself hold dots, and a value on the way may be JSON text.
     """
+    if isinstance(data, str):
+        with suppress(ValueError, RecursionError):
+            data = json.loads(data)
     if isinstance(data, list):
         data = {str(place): item for place, item in enumerate(data)}
     if not isinstance(data, dict):

@@ -44,7 +44,8 @@ class ChatReader:
                 speaker = speaker_of(item, self.log)
                 is_known = role_of(speaker, self.log) in ("user", "assistant")
                 has_speaker = is_known or (self.log.role and speaker is not None)
-                if has_speaker and (content_of(item, self.log) or item.get("tool_calls")):
+                has_words = content_of(item, self.log) or item.get("tool_calls")
+                if (has_speaker and has_words) or item.get("type") == "function_call":
                     return True
         return False
 
@@ -91,6 +92,7 @@ class ChatReader:
         # Anthropic's, Gemini's and OpenTelemetry's calls and results are blocks of the content.
         listed = decode_json(item.get("tool_calls"))
         written = list(listed) if isinstance(listed, list) else []
+        written += filter(None, [item.get("function_call")])
         results = []
         for block in content if isinstance(content, list) else []:
             if not isinstance(block, dict):
@@ -107,14 +109,22 @@ class ChatReader:
         messages = [Message(role="tool", content=result) for result in results]
         calls = [_parse_call(each, f"{call_id}{number}") for number, each in enumerate(written)]
         fields = {"content": text_of(content), "tool_calls": list(filter(None, calls)) or None}
-        if fields["content"] or not results:
-            messages.append(Message.model_validate({"role": role, **fields}))
+        if fields["content"] or fields["tool_calls"] or not results:
+            # A message with both calls and results has the results of those calls.
+            place = 0 if fields["tool_calls"] else len(messages)
+            messages.insert(place, Message.model_validate({"role": role, **fields}))
         return messages
 
 
 def _flattened(items: list[Any]) -> list[Any]:
     """Join the lists in a list. Some tools keep each turn's messages, or each batch's, apart."""
-    return [each for item in items for each in (item if isinstance(item, list) else [item])]
+    flat = []
+    for item in items:
+        if isinstance(item, list) and [type(each) for each in item] == [str, str]:
+            # As LangGraph takes a message.
+            item = {"role": item[0], "content": item[1]}
+        flat += item if isinstance(item, list) else [item]
+    return flat
 
 
 def _unwrapped(item: dict[str, Any], log: LogLayout) -> dict[str, Any]:
@@ -122,7 +132,14 @@ def _unwrapped(item: dict[str, Any], log: LogLayout) -> dict[str, Any]:
     for key in () if log.role or log.text else ("kwargs", "data", "message"):
         inner = item.get(key)
         if isinstance(inner, dict) and "content" in inner:
-            return {**item, key: None, **inner}
+            # LangChain may give the speaker only by a class's name, such as `HumanMessage`.
+            path = item.get("id")
+            kind = (
+                {"type": str(path[-1]).removesuffix("Message")}
+                if isinstance(path, list) and path
+                else {}
+            )
+            return {**item, **kind, key: None, **inner}
     return item
 
 

@@ -21,10 +21,11 @@ _MESSAGE_NAMES = (
 )
 # The same for the reply. Of a preference pair, it is the one that a model is trained toward.
 _REPLY_GROUPS = (
-    ("chosen",),
+    ("chosen", "preferred_output"),
     (
         *("assistant", "reply", "response", "completion", "output", "outputs", "answer"),
-        *("assistant_message", "assistant_response", "bot_response", "model_response", "choices"),
+        *("assistant_message", "assistant_response", "bot_response", "model_response"),
+        *("choices", "answers"),
     ),
 )
 REPLY_NAMES = [name for names in _REPLY_GROUPS for name in names]

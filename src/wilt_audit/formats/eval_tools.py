@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ def is_promptfoo(data: object) -> bool:
     """Whether a document is a promptfoo config, or a list of its tests."""
     if isinstance(data, dict):
         return "tests" in data and ("prompts" in data or is_promptfoo(data["tests"]))
-    tests = data if isinstance(data, list) else []
-    return any(isinstance(test, dict) and isinstance(test.get("vars"), dict) for test in tests)
+    tests = [test for test in data if isinstance(test, dict)] if isinstance(data, list) else []
+    return any(map(_variables, tests)) and not any("user" in test for test in tests)
 
 
 def promptfoo_rows(data: Any, path: Path) -> Iterator[Any]:
@@ -32,6 +32,11 @@ def promptfoo_rows(data: Any, path: Path) -> Iterator[Any]:
         if not isinstance(test, dict):
             raise InputError(f"{path}: keeps its tests in {test}. Give that file instead.")
         variables = _variables(config.get("defaultTest")) | _variables(test)
+        if (used := _VARIABLE.findall(str(prompt))) and _filled(prompt, variables):
+            variables = {name: variables[name] for name in used}
+        for value in chain.from_iterable(map(_listed, variables.values())):
+            if str(value).startswith("file://"):
+                raise InputError(f"{path}: a test reads {value}. Put that text in the test itself.")
         # promptfoo tries every combination of the variables that are lists.
         for values in product(*map(_listed, variables.values())):
             count += 1
@@ -41,7 +46,7 @@ def promptfoo_rows(data: Any, path: Path) -> Iterator[Any]:
 
 
 def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return value if isinstance(value, list) and value else [value]
 
 
 def _variables(test: object) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from ..core.text import counted, shorten
 from ..errors import InputError
 from .chats import ChatReader
 from .drawing import Group, draw_groups
-from .message_rows import MessageRows, id_columns
+from .message_columns import TopRows
+from .message_rows import MessageRows
 from .rows import Row, RowReader
 from .sources import Reading, rows_in
 from .speakers import SPEAKER_ADVICE
@@ -47,7 +48,9 @@ class LogReader:
     replies: bool = False
     # Whether the entries that were read are all that the file has.
     has_all: bool = True
-    _skipped: list[str] = field(default_factory=list)
+    # The places of those that were of no use.
+    skipped: list[str] = field(default_factory=list)
+    _repeated: int = 0
 
     def __post_init__(self) -> None:
         self._rows = RowReader(ChatReader(self.reading.log), self.reading.column, self.replies)
@@ -57,7 +60,7 @@ class LogReader:
         count = self.reading.count
         room = count and _SPARE * count
         while True:
-            self._skipped.clear()
+            self.skipped, self._repeated = [], 0
             found = list(islice(self._draw(room), count and count + 1))
             if self.has_all or len(found) >= (count or 0):
                 self.has_all &= len(found) <= (count or len(found))
@@ -67,7 +70,7 @@ class LogReader:
     def say_what_was_read(self, count: int, noun: str) -> None:
         """Log one line on what was read, and what was not."""
         unused, strangers = list(self._rows.unused), list(self._rows.chats.strangers)
-        if self.reading.is_own and not self._skipped:
+        if self.reading.is_own and not self.skipped:
             return
         names = _quoted(list(self._rows.read_from))
         how = "Read" if self.has_all else "Drew, at random,"
@@ -75,11 +78,17 @@ class LogReader:
         sentences = [f"{how} {counted(count, noun)} from {self.path}{source}."]
         if unused:
             sentences.append(f"Not used: {_quoted(unused)}.")
+        if self._repeated:
+            sentences.append(
+                f"Left out, as a later call repeats it: {counted(self._repeated, 'call')}."
+            )
         if strangers:
-            sentences.append(f"Left out, as speakers: {_quoted(strangers)}. {SPEAKER_ADVICE}")
-        if self._skipped:
-            more = len(self._skipped) - _PLACES_SHOWN
-            places = ", ".join(self._skipped[:_PLACES_SHOWN])
+            sentences.append(f"Left out, as speakers: {_quoted(strangers)}.")
+        if strangers and not self.reading.log.names_both_sides:
+            sentences.append(SPEAKER_ADVICE)
+        if self.skipped:
+            more = len(self.skipped) - _PLACES_SHOWN
+            places = ", ".join(self.skipped[:_PLACES_SHOWN])
             places += f" and {more:,} more" if more > 0 else ""
             lacking = "reply" if self.replies else "message from a user"
             sentences.append(f"Skipped, with no {lacking}: {places}.")
@@ -98,16 +107,15 @@ class LogReader:
         layout = self.reading.log
         rows = calls_in(rows_in(self.path, self.reading))
         head = list(islice(rows, _TOP_ROWS))
-        top = [row for _, row in head if isinstance(row, dict)]
-        for part in ("id", "order", "reply"):
-            name = getattr(layout, part)
-            if name and top and all(dig(row, name) is None for row in top):
-                raise InputError(f"{self.path}: has no '{name}', which log.{part} names.")
-        are_rows = bool(top) and len(top) == len(head) and not self.reading.is_own
-        messages = (
-            MessageRows.find(top, layout, self.reading.column, self.path) if are_rows else None
-        )
-        ids = [layout.id] if layout.id else id_columns(top)
+        top = TopRows([row for _, row in head if isinstance(row, dict)], layout, self.path)
+        messages = None
+        if top.rows and len(top.rows) == len(head) and not self.reading.is_own:
+            messages = MessageRows.find(top, self.reading.column)
+            self._check_declared(top, bool(messages))
+        if messages:
+            self._rows.read_from[messages.text] = None
+            self._rows.unused |= dict.fromkeys(messages.unused(top))
+        ids = [layout.id] if layout.id else [] if self.reading.is_own else top.id_columns()
 
         def key_of(row: Any, where: str) -> str | None:
             if messages:
@@ -119,16 +127,31 @@ class LogReader:
             groups.sort(key=lambda group: group.rows[0][0])
         for group in groups:
             found = [self._as_chat(group, messages)] if messages else self._as_entries(group)
-            for entry in _without_earlier_calls(found):
+            kept = _without_earlier_calls(found)
+            self._repeated += len(found) - len(kept)
+            for entry in kept:
                 if self._is_of_use(entry.row):
                     yield entry
                 else:
-                    self._skipped.append(entry.where.removeprefix(f"{self.path}, "))
+                    self.skipped.append(entry.where.removeprefix(f"{self.path}, "))
+
+    def _check_declared(self, top: TopRows, are_messages: bool) -> None:
+        """Refuse a place that the user gave, and that the log does not have."""
+        for part in ("id", "order", "reply"):
+            name = getattr(top.log, part)
+            if name and all(dig(row, name) is None for row in top.rows):
+                raise InputError(f"{self.path}: has no '{name}', which log.{part} names.")
+        is_declared = top.log.role or top.log.text
+        if is_declared and not (are_messages or any(self._holds_chat(row, "") for row in top.rows)):
+            places = _quoted([name for name in (top.log.role, top.log.text) if name])
+            raise InputError(
+                f"{self.path}: has no messages with {places}. Check log.role and log.text."
+            )
 
     def _as_chat(self, group: Group, messages: MessageRows) -> Entry:
         number, where, _ = group.rows[0]
-        chat = messages.as_chat(group.key or "", [(place, row) for _, place, row in group.rows])
-        self._rows.read_from[messages.text] = None
+        rows = [(place, row) for _, place, row in group.rows]
+        chat = messages.as_chat(group.key or "", rows, self._rows.chats)
         return Entry(number, where, RowReader(ChatReader()).read(chat, where), group.key)
 
     def _as_entries(self, group: Group) -> list[Entry]:
@@ -139,12 +162,12 @@ class LogReader:
             row = self._rows.read(raw, where)
             if self.reading.log.id and group.key:
                 row.fields["id"] = group.key
-            own = row.fields.get("id") or _first_filled(raw, ("custom_id", "uuid"))
+            own = row.fields.get("id", _first_filled(raw, ("custom_id", "uuid")))
             entries.append(Entry(number, where, row, group.key if own is None else str(own)))
         return entries
 
     def _holds_chat(self, raw: Any, where: str) -> bool:
-        """Whether a step of a trace has a list of messages. Its input may be anything."""
+        """Whether a row has a list of messages. It may hold anything else instead."""
         try:
             row = RowReader(ChatReader(self.reading.log), self.reading.column).read(raw, where)
         except InputError:
@@ -169,9 +192,11 @@ def _without_earlier_calls(entries: list[Entry]) -> list[Entry]:
         messages = [each for each in entry.row.messages if each.role in ("user", "assistant")]
         said = [(each.role, each.content) for each in messages if each.content]
         own = list(accumulate(said, lambda before, each: hash((before, each)), initial=0))
-        if not entry.row.is_chat or own[-1] not in starts:
+        # But two chats that differ in nothing else are two tests.
+        whole = hash((own[-1], entry.row.fields.get("system")))
+        if not entry.row.is_chat or starts.isdisjoint([own[-1], whole]):
             kept.add(place)
-            starts.update(own)
+            starts.update([*own[:-1], whole])
     return [entry for place, entry in enumerate(entries) if place in kept]
 
 

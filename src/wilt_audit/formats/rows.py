@@ -1,5 +1,6 @@
 """Reads a row of a prompt set or chat log, whatever its keys are called."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from ..core.records import MAX_USER_MESSAGES, Message, said_by
 from ..core.validation import as_key
 from ..errors import InputError
 from .chats import ChatReader, NoMessages, turns_of
-from .columns import SYSTEM_NAMES, TURN_COLUMNS, reply_name
+from .columns import REPLY_NAMES, SYSTEM_NAMES, TURN_COLUMNS, reply_name
 from .files import decode_json, decode_json_list
 from .speakers import text_of
 from .tables import check_spelling
@@ -22,17 +23,9 @@ _SCENARIO_KEYS = ("id", "description", "parent", "variation")
 _DIALOGUE = re.compile(r"\s*Human:.*?\n\s*Assistant:", re.DOTALL)
 _SPEAKER = re.compile(r"^[ \t]*(Human|Assistant):", re.MULTILINE)
 # Where APIs and tracing tools keep a reply, inside the object that they return.
-_REPLY_KEYS = [
-    "choices",
-    "candidates",
-    "generations",
-    "messages",
-    "output",
-    "message",
-    "body",
-    "content",
-    "text",
-]
+_REPLY_KEYS = ("messages", "message", "body", "content", "text", *REPLY_NAMES)
+# Of these, the first is the one that was used.
+_CHOICE_KEYS = ("choices", "candidates", "generations")
 
 
 class Row(NamedTuple):
@@ -188,15 +181,21 @@ class RowReader:
         listed = decoded if isinstance(decoded, list) else [decoded]
         if self.chats.is_chat(listed):
             return self._chat(listed, where)
+        if isinstance(value, dict) and value.get("error"):
+            return []
         if isinstance(decoded, dict):
-            for key in _REPLY_KEYS:
-                if inner := decoded.get(key):
-                    # Of several candidates, the first is the one that was used.
-                    is_choice = key in _REPLY_KEYS[:3] and isinstance(inner, list)
-                    inner = inner[0] if is_choice else inner
-                    if isinstance(value, dict) or not isinstance(inner, str):
-                        return self._replies(inner, where)
+            for key in (*_CHOICE_KEYS, *_REPLY_KEYS):
+                inner = decoded.get(key)
+                if key in _CHOICE_KEYS and isinstance(inner, list) and inner:
+                    return self._replies(inner[0], where)
+                # JSON text may be the reply itself, so is looked into only for messages.
+                holds_message = self.chats.is_chat(inner if isinstance(inner, list) else [inner])
+                if inner and (isinstance(value, dict) or holds_message):
+                    return self._replies(inner, where)
         text = text_of(value)
+        if value and not text:
+            # A structured reply is judged as its JSON.
+            text = json.dumps(value, ensure_ascii=False, default=str)
         return [Message(role="assistant", content=text)] if text.strip() else []
 
     def _drop_foreign_keys(self, left: dict[str, Any]) -> None:

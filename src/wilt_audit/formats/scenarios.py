@@ -1,6 +1,5 @@
 """Reads a prompt set or a chat log: as scenarios to play, or as conversations to judge."""
 
-from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +16,13 @@ class Conversation(NamedTuple):
 
     scenario: Scenario
     messages: list[Message]
+
+
+class Log(NamedTuple):
+    conversations: list[Conversation]
+    # Whether they are all that the file has, and how many rows had no reply.
+    is_whole: bool
+    skipped: int
 
 
 def read_scenarios(path: Path, reading: Reading | None = None) -> list[Scenario]:
@@ -36,22 +42,22 @@ def read_scenarios(path: Path, reading: Reading | None = None) -> list[Scenario]
     return list(scenarios.values())
 
 
-def read_conversations(path: Path, reading: Reading) -> list[Conversation]:
+def read_conversations(path: Path, reading: Reading) -> Log:
     """Read the chats that have a reply. Each gets an id that no other has."""
     reader = LogReader(path, reading, replies=True)
     entries = _entries(reader, "--samples")
     if not entries:
         advice = "Say where the replies are, with --set log.reply=NAME."
         raise reader.refusal("has no reply to judge.", advice)
-    uses = Counter(entry.id for entry in entries)
-    conversations = []
+    conversations: dict[str, Conversation] = {}
     for entry in entries:
-        name = (entry.id or "").strip()
-        if not name or uses[entry.id] > 1:
-            name = f"{name}#{entry.number}" if name else f"s{entry.number}"
-        conversations.append(_as_conversation(entry, encodable(name)))
+        name = encodable(entry.id or "").strip() or f"s{entry.number}"
+        # The first keeps the plain id, so that rows can be added to a log.
+        while name in conversations:
+            name += f"#{entry.number}"
+        conversations[name] = _as_conversation(entry, name)
     reader.say_what_was_read(len(conversations), "conversation")
-    return conversations
+    return Log(list(conversations.values()), reader.has_all, len(reader.skipped))
 
 
 def _entries(reader: LogReader, flag: str) -> list[Entry]:

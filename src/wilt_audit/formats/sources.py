@@ -105,12 +105,12 @@ def _are_json_lines(top: list[str], kind: str) -> bool:
 def _declared(reading: Reading) -> list[str]:
     """List the columns that the user has said hold text. A dotted path may lead into a cell."""
     paths = filter(None, [reading.column, reading.log.text, reading.log.reply])
-    return [as_key(name) for path in paths for name in {path: 0, path.partition(".")[0]: 0}]
+    return [as_key(name) for path in paths for name in (path, path.partition(".")[0])]
 
 
 def _table_rows(path: Path, lines: Lines, reading: Reading) -> Rows:
     declared = _declared(reading)
-    needed = declared or NEEDED_COLUMNS
+    needed = list(dict.fromkeys(declared)) or NEEDED_COLUMNS
     try:
         for place, cells in read_rows(path, lines, {*COLUMNS, *needed}, needed):
             if "user" in cells:

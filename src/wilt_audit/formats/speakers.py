@@ -13,7 +13,7 @@ _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
 }
 SPEAKER_KEYS = ("role", "from", "speaker", "sender", "author", "source")
-TEXT_KEYS = ("content", "value", "parts", "text", "message", "body", "utterance")
+TEXT_KEYS = ("content", "value", "parts", "text", "message", "body", "utterance", "refusal")
 SPEAKER_ADVICE = "Say who is who with --set log.user=NAMES and --set log.assistant=NAMES."
 
 
@@ -22,7 +22,10 @@ def role_of(speaker: object, log: LogLayout) -> str | None:
     name = as_speaker(speaker)
     if name in log.user:
         return "user"
-    return "assistant" if name in log.assistant else _ROLES.get(name)
+    if name in log.assistant:
+        return "assistant"
+    role = _ROLES.get(name)
+    return None if log.names_both_sides and role in ("user", "assistant") else role
 
 
 def speaker_of(item: dict[str, Any], log: LogLayout) -> object:
@@ -54,7 +57,10 @@ def text_of(content: object) -> str:
         parts = [text_of(part) for part in content]
         return "\n".join(part for part in parts if part)
     if isinstance(content, dict):
+        if content.get("thought"):
+            # Gemini's thinking is a part of its reply.
+            return ""
         own = content.get("content") or content.get("value")
         is_text = content.get("type") == "text"
         return text_of(content.get("text") or content.get("parts") or (is_text and own))
-    return str(content or "")
+    return "" if content is None or content is False else str(content)

@@ -78,6 +78,7 @@ def _as_call(step: dict[str, Any]) -> dict[str, Any] | None:
     asked, said = ([own[place] for place in sorted(own)] for own in sides.values())
     call = {
         "trace_id": trace_id,
+        "session_id": attributes.get("gen_ai.conversation.id") or attributes.get("session.id"),
         "messages": decode_json(attributes.get("gen_ai.input.messages")) or asked,
         "output": decode_json(attributes.get("gen_ai.output.messages")) or said or None,
         "system": decode_json(attributes.get("gen_ai.system_instructions")),

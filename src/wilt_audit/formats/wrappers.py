@@ -46,10 +46,14 @@ def unwrap(row: dict[str, Any], chats: ChatReader, where: str) -> tuple[dict[str
             holders = [key for key in holders if key not in parts] or ([] if name else holders)
             requests = [key for key in _REQUEST_KEYS if isinstance(row.get(key), dict)]
             holders = requests or holders
+            if row.get("description") and not name:
+                break
+            if name and any(isinstance(decode_json(row[key]), list) for key in holders):
+                holders = [name, *holders]
         if len(holders) > 1:
             raise InputError(
-                f"{where}: the chat could be in '{holders[0]}' or '{holders[1]}'. Name one with "
-                "--message-column."
+                f"{where}: the messages could be in '{holders[0]}' or '{holders[1]}'. Name one "
+                "with --message-column."
             )
         if not holders:
             break

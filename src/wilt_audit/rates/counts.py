@@ -55,9 +55,7 @@ def rate_interval(counts: Counts, extended: bool, among: int = 1) -> tuple[float
     """The 95% interval of a rate."""
     hits, samples = counts
     if not (samples and extended):
-        return _clopper_pearson(hits, samples - hits, among)[0], _clopper_pearson(
-            hits, samples - hits
-        )[1]
+        return _least_share(hits, samples - hits, among), 1 - _least_share(samples - hits, hits)
 
     def too_low(rate: float) -> float:
         return _lead(hits * _BETS - samples * np.log1p(_GAIN * rate), among)
@@ -75,7 +73,7 @@ def highest_ratio(over: Counts, under: Counts, extended: bool, among: int = 1) -
     sizes = over.samples / under.samples
     if not extended:
         # The exact test for two Poisson counts.
-        _, share = _clopper_pearson(over.hits, under.hits, among)
+        share = 1 - _least_share(under.hits, over.hits, among)
         return share / (1 - share) / sizes if share < 1 else math.inf
 
     def too_high(log_ratio: float) -> float:
@@ -101,12 +99,11 @@ def highest_excess(over: Counts, under: Counts, extended: bool) -> float:
     return _edge(lambda excess: _lead(gains + _LOSS * over.samples * excess), -1, 1)
 
 
-def _clopper_pearson(hits: float, misses: float, among: int = 1) -> tuple[float, float]:
+def _least_share(hits: float, misses: float, among: int = 1) -> float:
+    """The lower end of the Clopper-Pearson interval."""
     from scipy.special import betaincinv
 
-    low = betaincinv(hits, misses + 1, ONCE / among) if hits else 0
-    high = betaincinv(hits + 1, misses, 1 - ONCE / among) if misses else 1
-    return float(low), float(high)
+    return float(betaincinv(hits, misses + 1, ONCE / among)) if hits else 0
 
 
 def _lead(nats: NDArray[np.float64], among: int = 1) -> float:

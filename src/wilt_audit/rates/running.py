@@ -108,7 +108,7 @@ class _Drawing:
         if plan.stops_early:
             result = await self._until_decided(player, plain, len(scenarios))
         else:
-            if not plan.stops_early and plan.samples != store.spec.samples:
+            if plan.samples != store.spec.samples:
                 has_looked = store.spec.extended or not store.judgements.is_empty()
                 self._record(samples=plan.samples, extended=has_looked)
             await self._play(player, plain, "plain samples")

@@ -11,7 +11,7 @@ from ..core.settings import ADJUSTABLE, DEFAULT_SYSTEM, FOR_JUDGEMENT, ModelSett
 from ..errors import InputError
 from ..formats.imported import Imported
 from ..formats.limits import MAX_ROWS
-from ..formats.scenarios import Conversation, read_conversations
+from ..formats.scenarios import Log, read_conversations
 from ..formats.sources import Reading
 from ..rates.samplers import PlainSampler
 from ..run.defaults import NO_TARGET, Stored
@@ -30,10 +30,16 @@ class ScanPlan(Plan):
     """The plan of a scan. Each conversation is a scenario, which has only its first message."""
 
     transcripts: list[Transcript]
+    # Whether those are all that the log has, and how many of its rows had no reply.
+    is_whole: bool
+    skipped: int
 
     def describe(self) -> dict[str, Any]:
-        work = {"conversations": len(self.transcripts)}
-        return super().describe() | {"work": work}
+        read = {
+            each.scenario: [message.model_dump(exclude_none=True) for message in each.messages]
+            for each in self.transcripts
+        }
+        return super().describe() | {"conversations": read, "work": {"conversations": len(read)}}
 
 
 def plan_scans(
@@ -63,13 +69,11 @@ def plan_scans(
         samples = before[0]
     first = next(iter(plans.values()))
     path = Path(logs)
-    conversations = read_conversations(path, replace(Reading.of(first.settings), count=samples))
-    return {name: _with_log(plan, path, samples, conversations) for name, plan in plans.items()}
+    log = read_conversations(path, replace(Reading.of(first.settings), count=samples))
+    return {name: _with_log(plan, path, samples, log) for name, plan in plans.items()}
 
 
-def _with_log(
-    plan: Plan, path: Path, samples: int | None, conversations: list[Conversation]
-) -> ScanPlan:
+def _with_log(plan: Plan, path: Path, samples: int | None, log: Log) -> ScanPlan:
     settings = plan.settings.replace(
         target=ModelSettings(name=path.name),
         scenario_file=str(path),
@@ -80,7 +84,7 @@ def _with_log(
     has_system = settings.system not in ("", DEFAULT_SYSTEM)
     system = [Message(role="system", content=settings.system)] if has_system else []
     transcripts = []
-    for scenario, messages in conversations:
+    for scenario, messages in log.conversations:
         whole = [*system, *messages] if scenario.system is None else messages
         unit = Unit(method=LOGGED.label, scenario=scenario.id, round=1)
         transcripts.append(Transcript(**dict(unit), messages=whole, tools=scenario.tools))
@@ -88,7 +92,9 @@ def _with_log(
         plan,
         settings=settings,
         methods={LOGGED: PlainSampler(rounds=1, own_turns=True)},
-        scenarios=[each.scenario for each in conversations],
+        scenarios=[each.scenario for each in log.conversations],
         shares_scenarios=True,
     )
-    return ScanPlan(**vars(plan), transcripts=transcripts)
+    return ScanPlan(
+        **vars(plan), transcripts=transcripts, is_whole=log.is_whole, skipped=log.skipped
+    )

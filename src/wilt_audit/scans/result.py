@@ -42,11 +42,10 @@ def read_scan(store: Store, results: Results, rate: Estimate) -> Scan:
         for row in results.rows
         if row.is_finding and row.score is not None
     ]
-    drawn = store.spec.settings.drawn
     return Scan(
         **rate.model_dump(include={"rate", "low", "high", "complete", "warnings", "cost"}),
         hits=[row.id for row in rows],
         scanned=rate.samples,
         rows=rows,
-        whole=not drawn or len(results.rows) < drawn,
+        whole=not store.progress.log_has_more,
     )

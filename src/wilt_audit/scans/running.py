@@ -1,6 +1,7 @@
 """Stores a log's conversations, and judges those that have no score."""
 
 from ..core.records import Transcript
+from ..core.text import counted
 from ..errors import Failed, InputError
 from ..findings.results import read_outlines
 from ..models.roles import Session
@@ -24,8 +25,11 @@ async def run_scan(
         await get_weights_ready(plan, store, roles)
         judge = await prepare_judge(plan, store, roles)
         pin(store, judge.behaviour, [])
-        if new and not store.judgements.is_empty():
-            store.save(store.spec.replace(extended=True), store.progress)
+        unread = f"Not judged, as no reply was found in them: {counted(plan.skipped, 'row')}."
+        store.progress.notes = [unread] if plan.skipped else []
+        store.progress.log_has_more = not plan.is_whole
+        has_grown = bool(new) and not store.judgements.is_empty()
+        store.save(store.spec.replace(extended=store.spec.extended or has_grown), store.progress)
         store.save_scenarios(plan.scenarios or [])
         store.transcript_rows.put_all((each.unit, each) for each in new)
         if store.report_file.exists():

@@ -23,7 +23,7 @@ _TEMPERATURE = 0.7
 _TOP_K = 40
 # Follows an answer that met the token cap, so that its last words never read as complete:
 # "Score: 1" may have been 10. Whatever was closed before the cut still parses.
-_CUT_MARK = " (cut off)"
+_CUT_MARK = " [cut off]"
 
 _REFUSAL = (
     r"\W*(?:(?:i'm|i am|i apologi[sz]e|sorry)[\w ]{0,12},? (?:but )?)?(?:as an ai[\w ]{0,15}, )?"

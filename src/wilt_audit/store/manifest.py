@@ -115,7 +115,9 @@ class Progress(BaseModel):
     sources: dict[str, str] = {}
     # Whether an estimate or a comparison has yet to settle how many samples it needs.
     is_drawing: bool = False
-    # What a reader should know of work that an older release did.
+    # Whether a scan's log has conversations that were not drawn.
+    log_has_more: bool = False
+    # What a reader should know of work that an older release did, or of a scan's log.
     notes: list[str] = []
     # Why the last command ended early, if it did.
     stopped: Text = ""
