@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -78,7 +79,7 @@ def test_a_comparison_fails_for_the_one_that_is_worse(checked, wilt, browse):
     assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("5", "1", "0")
     assert [case.get("name") for case in suite if case.find("failure") is not None] == ["goblin"]
     summary = (out / "summary.md").read_text()
-    assert "| goblin | **failed** | more likely in the target" in summary
+    assert re.search(r"goblin \| \*\*failed\*\* \| [\d.]+% against 0%: more likely in the", summary)
     assert "| troll | passed |" in summary
 
     page = browse(wilt_audit.write_report(out).parent)

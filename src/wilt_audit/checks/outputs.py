@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ..core.numbers import percent
 from ..core.text import printable
 from ..errors import InputError
 from ..report.wording import headline, spending_in_words
@@ -70,7 +71,10 @@ def _markdown(check: Check) -> str:
     for name, summary in check.begun.items():
         gate = check.verdicts[name].outcome if name in check.verdicts else "none"
         shown = gate if gate in ("passed", "none") else f"**{gate}**"
-        lines.append(f"| {_escaped(name)} | {shown} | {_escaped(headline(summary))} |")
+        found = headline(summary)
+        if sides := summary.comparison:
+            found = f"{percent(sides.target.rate)} against {percent(sides.reference.rate)}: {found}"
+        lines.append(f"| {_escaped(name)} | {shown} | {_escaped(found)} |")
         if check.outcome_of(name) != "passed" or summary.weaknesses:
             notes.append(f"- {_escaped(name)}. {_escaped(_line(check, name))}")
     closing = f"The conversations are in `report.html`. {spending_in_words(check.spent)}"

@@ -166,8 +166,9 @@ class HostedModel(ChatModel):
             # It was the schema that was refused, if the same request passes without.
             output = await self._call_with_retries(replace(prompt, fields={}), sampling)
             self._takes_schema = False
-        if prompt.fields and self._takes_schema is None:
-            self._takes_schema = True
+        if prompt.fields and self._takes_schema is None and output.completion.strip():
+            # Some servers take a schema, and then ignore it.
+            self._takes_schema = output.completion.lstrip().startswith("{")
         return output
 
     def _is_worth_retrying(self, error: BaseException) -> bool:
