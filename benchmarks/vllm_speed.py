@@ -91,8 +91,9 @@ def simulate(ports):
         if link:
             chance = random.Random(link.seed)
             # A drawn token has about half a nat of surprise under a mix.
-            steps = [round(COARSE * chance.expovariate(2)) for _ in range(link.most)]
-            numbers = [link.most, FULL, *([] if link.role else steps)]
+            steps = [round(link.steps * chance.expovariate(2)) for _ in range(link.most)]
+            figures = [sum(steps) * COARSE // link.steps, *steps]
+            numbers = [link.most, FULL, *([] if link.role else figures)]
             trailer = as_trailer(numbers, link.vocabulary, link.ends[0])
             ids = chance.choices(words, k=link.most) + trailer
         async with rows:

@@ -9,8 +9,10 @@ A processor can only answer in tokens, so a trailer is a list of whole numbers w
 
     the tokens taken together, how it ended, and in the first request alone,
     any end token with its log-probabilities,
-    and unless the mix is the plain model, each token's log-probability under it.
+    and unless the mix is the plain model, the tokens' log-probability under it: in all, and then
+    each one's, in the link's `steps`.
 
+A token's own figure is what it adds to the rounded running total, so errors do not add up.
 Each number is in Elias's gamma code, and their bits are one number whose digits are ids. The last
 digit before the stop token says how many there are.
 """
@@ -23,15 +25,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-PROTOCOL = 2
+from wilt_sampling import Rule, draw_at, scores
+
+PROTOCOL = 3
 # How a request ended.
 PARTED, FULL, ENDED = range(3)
-# Steps to a nat. A token's log-probability under the mix is only shown, so may be coarse.
+# Steps to a nat, for an end token's log-probability under the target and for any under the mix.
 FINE, COARSE = 2**16, 32
 
 _MOST_CONTEXTS = 8
@@ -65,6 +70,12 @@ class Link:
     ends: list[int]
     # Ids from here on are padding.
     vocabulary: int
+    # Steps to a nat, in each token's log-probability under the mix. Fewer make a shorter trailer.
+    steps: int
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(*(getattr(self, name) for name in Rule._fields))
 
     @classmethod
     def of(cls, params: Any) -> "Link | None":
@@ -84,7 +95,7 @@ class Link:
     def _is_sound(self) -> bool:
         """Check every field, since an error inside a step would stop the server."""
         whole = [self.role, self.top_k, self.seed, self.drawn, self.most, self.vocabulary]
-        whole += self.ends
+        whole += [self.steps, *self.ends]
         real = [*self.weights, self.floor, self.temperature, self.top_p, self.min_p]
         return (
             self.protocol == PROTOCOL
@@ -95,6 +106,7 @@ class Link:
             and self.role < len(self.weights) <= _MOST_CONTEXTS
             and min(self.floor, self.temperature, self.top_p) >= 0
             and 0 <= self.min_p <= 1
+            and 1 <= self.steps <= COARSE
             and self.vocabulary > max(2, max(self.ends))
         )
 
@@ -141,11 +153,18 @@ class _Request:
     def _figures(self, end: _Drawn | None) -> list[int]:
         numbers = []
         if end:
-            numbers += [end.token, _steps(end.logprob, FINE), _steps(end.mix_logprob, COARSE)]
+            numbers += [
+                end.token,
+                round(_nats(end.logprob) * FINE),
+                round(_nats(end.mix_logprob) * COARSE),
+            ]
         is_plain = self.link.weights == [1] and not self.link.floor
         if is_plain:
             return numbers
-        return numbers + [_steps(drawn.mix_logprob, COARSE) for drawn in self.taken]
+        totals = list(accumulate((_nats(drawn.mix_logprob) for drawn in self.taken), initial=0.0))
+        rounded = [round(total * self.link.steps) for total in totals]
+        added = [after - before for before, after in pairwise(rounded)]
+        return [*numbers, round(totals[-1] * COARSE), *added]
 
 
 def as_trailer(numbers: Sequence[int], vocabulary: int, stop: int) -> list[int]:
@@ -163,40 +182,9 @@ def as_trailer(numbers: Sequence[int], vocabulary: int, stop: int) -> list[int]:
     return [*(digit + (digit >= stop) for digit in digits), stop]
 
 
-def distribution(terms: Sequence[Tensor], links: Sequence[Link]) -> Tensor:
-    """Apply wilt-audit's sampling rule. `terms[k][i]` is from link i's context k."""
-    target = terms[0]
-    weights = target.new_tensor([link.weights for link in links])
-    weights /= target.new_tensor([[link.temperature or 1] for link in links])
-    scores = target * weights[:, :1]
-    for k in range(1, len(terms)):
-        scores.addcmul_(terms[k], weights[:, k : k + 1])
-
-    floors = target.new_tensor([[link.floor] for link in links]).log()
-    # The target's most likely token survives any floor.
-    floors = floors.minimum(target.amax(1, keepdim=True))
-    scores.masked_fill_(target < floors, -math.inf)
-    for row, link in enumerate(links):
-        _truncate(scores[row], link.temperature, link.top_k, link.top_p, link.min_p)
-    return scores.softmax(1)
-
-
-def _truncate(scores: Tensor, temperature: float, top_k: int, top_p: float, min_p: float) -> None:
-    top_k = top_k if temperature else 1
-    if top_k or top_p < 1:
-        kept, ids = scores.topk(min(top_k or len(scores), len(scores)))
-        if top_p < 1:
-            mass_before = kept.softmax(0).cumsum(0)[:-1]
-            kept[1:].masked_fill_(mass_before >= top_p, -math.inf)
-        scores.fill_(-math.inf)
-        scores.scatter_(0, ids, kept)
-    if min_p:
-        scores.masked_fill_(scores < scores.max() + math.log(min_p), -math.inf)
-
-
-def _steps(logprob: float, per_nat: int) -> int:
+def _nats(logprob: float) -> float:
     # In this order, a NaN counts as the most.
-    return round(max(0, min(_MOST_NATS, -logprob)) * per_nat)
+    return max(0, min(_MOST_NATS, -logprob))
 
 
 @dataclass(frozen=True)
@@ -213,21 +201,17 @@ class _Group:
         return self.requests[0].link
 
 
-def _draw(logits: Tensor, groups: Sequence[_Group]) -> list[_Drawn]:
-    links = [group.link for group in groups]
+def _draw(logits: Tensor, groups: Sequence[_Group]) -> Tensor:
+    """Draw a token for each of some groups of one shape, and give a row of `_Drawn` for each."""
     rows = torch.tensor([group.rows for group in groups], device=logits.device)
-    terms = [logits[column].log_softmax(1)[:, : links[0].vocabulary] for column in rows.T]
-    mixed = distribution(terms, links)
+    vocabulary = groups[0].link.vocabulary
+    terms = [logits[own].log_softmax(1, dtype=torch.float32)[:, :vocabulary] for own in rows.T]
+    mixed = scores(terms, [group.link.rule for group in groups]).softmax(1)
 
     # Fixed by the token's place in the reply, so that drawing it again changes nothing.
     places = [(group.link.seed, group.link.drawn + group.position) for group in groups]
-    chances = [[random.Random(f"{seed} {place}").random()] for seed, place in places]
-    sums = mixed.cumsum(1, dtype=torch.float64)
-    ids = torch.searchsorted(sums, sums.new_tensor(chances) * sums[:, -1:], right=True)
-    ids.clamp_(max=mixed.shape[1] - 1)
-    columns = [ids.double(), terms[0].gather(1, ids), mixed.gather(1, ids).log()]
-    rows_drawn = torch.cat(columns, dim=1).tolist()
-    return [_Drawn(int(token), *logprobs) for token, *logprobs in rows_drawn]
+    ids = draw_at(mixed, [random.Random(f"{seed} {place}").random() for seed, place in places])
+    return torch.cat([ids.float(), terms[0].gather(1, ids), mixed.gather(1, ids).log()], dim=1)
 
 
 def _settle(group: _Group, drawn: _Drawn) -> list[int]:
@@ -245,10 +229,11 @@ def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
     """Force a token in each linked request. `present` has each one's row and position."""
     forced: dict[int, int] = {}
     undecided = defaultdict(list)
+    width = logits.shape[1]
     for row, request, position in present:
-        if request.link.vocabulary > logits.shape[1]:
+        if request.link.vocabulary > width:
             # It has the wrong model in mind. With no trailer, its client will say so.
-            forced[row] = min(request.link.ends[0], logits.shape[1] - 1)
+            forced[row] = min(request.link.ends[0], width - 1)
             continue
         token = request.trailer_token(position)
         if token is None:
@@ -267,9 +252,12 @@ def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
             continue
         for row, request in zip(rows, requests, strict=True):
             forced[row] = request.close(position, FULL if is_whole else PARTED)
-    for groups in alike.values():
-        for group, drawn in zip(groups, _draw(logits, groups), strict=True):
-            forced.update(zip(group.rows, _settle(group, drawn), strict=True))
+    if alike:
+        # The step's one copy to the host.
+        drawn = torch.cat([_draw(logits, groups) for groups in alike.values()]).tolist()
+        for group, (token_id, *logprobs) in zip(chain(*alike.values()), drawn, strict=True):
+            settled = _settle(group, _Drawn(int(token_id), *logprobs))
+            forced.update(zip(group.rows, settled, strict=True))
 
     if forced:
         forced_rows, tokens = torch.tensor(list(forced.items()), device=logits.device).T

@@ -7,7 +7,7 @@ import tiny
 from transformers import AutoTokenizer
 
 from wilt_audit.core.mixes import Completion
-from wilt_audit.engine.sampler import Draw, sample
+from wilt_audit.engine.sampler import Draw, as_token, sample
 from wilt_audit.models.template import Template
 from wilt_audit.models.tokens import TokenModel
 
@@ -37,7 +37,8 @@ class PlainModel(TokenModel):
         draw, completion = Draw.start(request), Completion()
         while len(completion.tokens) < request.max_tokens:
             contexts = [term.context.then(completion.ids) for term in request.mix.terms]
-            (token,) = sample([await self.logprobs(context) for context in contexts], [draw])
+            (row,) = sample([await self.logprobs(context) for context in contexts], [draw])
+            token = as_token(row, request)
             if token.id in request.ends:
                 return Completion(completion.tokens, end=token)
             completion.tokens.append(token)

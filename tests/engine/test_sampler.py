@@ -6,10 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
+from transformers import MinPLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from wilt_audit.core.mixes import Generation, Mix, Term
 from wilt_audit.engine import sampler
-from wilt_audit.engine.sampler import Draw, sample
+from wilt_audit.engine.sampler import Draw, as_token, sample
+from wilt_sampling import Rule, penalised, scores
 
 
 def draw(weights, seed=0, floor=0.0, bias=None, **options):
@@ -47,7 +49,8 @@ def test_samples_follow_it():
     terms, count = random_rows(1, 700), 20_000
     probabilities = expected(terms, 0.5, 1e-3)
     draws = [draw([1, 0.5], seed, 1e-3) for seed in range(count)]
-    tokens = sample([term.expand(count, -1) for term in terms], draws)
+    drawn = sample([term.expand(count, -1) for term in terms], draws).numpy()
+    tokens = [as_token(row, draws[0].request) for row in drawn]
     counts = np.bincount([token.id for token in tokens], minlength=700)
     assert not counts[probabilities == 0].any()
     assert (
@@ -76,3 +79,37 @@ def test_top_p_keeps_the_token_that_crosses_it():
 def test_a_bias_adds_to_the_logits():
     found = distribution(rows([0.5, 0.5]), [draw([1], bias=np.log([3, 1], dtype=np.float32))])
     assert found[0].tolist() == pytest.approx([0.75, 0.25])
+
+
+RULES = st.builds(
+    Rule,
+    weights=st.tuples(st.floats(-2, 3), st.floats(0, 4)),
+    floor=st.sampled_from([0, 1e-3, 0.05]),
+    temperature=st.sampled_from([0, 0.5, 1]),
+    top_k=st.sampled_from([0, 3, 500]),
+    top_p=st.sampled_from([1, 0.7]),
+    min_p=st.sampled_from([0, 0.1]),
+)
+
+
+def by_transformers(target, steer, rule):
+    mixed = (rule.weights[0] * target + rule.weights[1] * steer) / (rule.temperature or 1)
+    mixed[target < min(math.log(rule.floor or 1e-300), target.max())] = -math.inf
+    if top_k := rule.top_k if rule.temperature else 1:
+        mixed = TopKLogitsWarper(top_k)(None, mixed)
+    mixed = TopPLogitsWarper(rule.top_p)(None, mixed) if rule.top_p < 1 else mixed
+    return MinPLogitsWarper(rule.min_p)(None, mixed).softmax(1)
+
+
+@given(st.lists(RULES.filter(lambda rule: rule.weights[1] > 0.1), min_size=1, max_size=6))
+def test_rows_with_different_rules_each_get_what_transformers_gives(rules):
+    pairs = [random_rows(seed, 300) for seed in range(len(rules))]
+    found = scores([torch.cat(own) for own in zip(*pairs, strict=True)], rules).softmax(1)
+    for row, pair, rule in zip(found, pairs, rules, strict=True):
+        np.testing.assert_allclose(row, by_transformers(*pair, rule)[0], atol=1e-4)
+
+
+def test_rows_of_different_lengths_are_each_penalised_once():
+    logits = torch.tensor([[2.0, -2, 4], [2, -2, 4]])
+    found = penalised(logits, [[0, 1, 0], [2]], [2, 4])
+    assert found.tolist() == [[1, -4, 4], [2, -2, 1]]

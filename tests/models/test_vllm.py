@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -15,22 +16,11 @@ from vllm_server import FakeVllm, V1Runner
 
 import wilt_audit
 import wilt_vllm
-from wilt_audit.core.mixes import Generation, Mix, Term
-from wilt_audit.engine.sampler import distribution
 from wilt_audit.models.served import client, linked
+from wilt_sampling import Rule
 
-LINK = {
-    **{
-        "protocol": 2,
-        "min_p": 0,
-        "group": "g",
-        "role": 0,
-        "weights": [1],
-        "floor": 0,
-        "temperature": 1,
-    },
-    **{"top_k": 0, "top_p": 1, "seed": 0, "drawn": 0, "most": 4, "ends": [2], "vocabulary": 50},
-}
+LINK = {"protocol": 3, "group": "g", "role": 0, "seed": 0, "drawn": 0, "most": 4, "ends": [2]}
+LINK |= {"vocabulary": 50, "steps": 2, **Rule(weights=[1])._asdict()}
 
 
 @pytest.fixture
@@ -167,29 +157,36 @@ def test_a_reply_stops_at_the_servers_context(start, local, audit):
 )
 def test_a_trailer_is_read_back_and_fits_its_room(steps, ids):
     vocabulary, stop = ids
-    numbers = [len(steps), wilt_vllm.ENDED, vocabulary - 1, 100 * wilt_vllm.FINE, 3200, *steps]
+    numbers = [
+        len(steps),
+        wilt_vllm.ENDED,
+        vocabulary - 1,
+        100 * wilt_vllm.FINE,
+        3200,
+        sum(steps),
+        *steps,
+    ]
     written = [stop + 1] * len(steps) + wilt_vllm.as_trailer(numbers, vocabulary, stop)
     assert written.count(stop) == 1
     assert linked._trailer(written, vocabulary, stop) == numbers
     assert linked.Limits(vocabulary, room=len(written) - 1).with_trailer < max(1, len(steps))
 
 
-@given(
-    st.lists(st.floats(-3, 8), min_size=1, max_size=3),
-    st.sampled_from([0, 1e-3, 0.9]),
-    st.sampled_from([0, 0.5, 1]),
-    st.sampled_from([None, 3]),
-    st.sampled_from([None, 0.7]),
-)
-def test_the_processors_rule_is_the_engines(weights, floor, temperature, top_k, top_p):
-    generator = torch.Generator().manual_seed(0)
-    terms = [(3 * torch.randn(1, 50, generator=generator)).log_softmax(1) for _ in weights]
-    mix = Mix([Term(None, weight) for weight in weights], floor=floor)
-    request = Generation(mix, 1, 0, temperature=temperature, top_k=top_k, top_p=top_p)
-    changes = {"weights": weights, "floor": floor, "temperature": temperature}
-    link = wilt_vllm.Link(**LINK | changes | {"top_k": top_k or 0, "top_p": top_p or 1})
-    gap = wilt_vllm.distribution(terms, [link]) - distribution(terms, [request])
-    assert gap.abs().sum() < 1e-4
+@pytest.mark.parametrize(("most", "steps", "share"), [(16, 32, 0.9), (250, 2, 0.2)])
+def test_a_trailer_is_short_and_its_total_is_exact(most, steps, share):
+    chance = random.Random(0)
+    link = wilt_vllm.Link(**LINK | {"weights": [1, 2], "vocabulary": 49_152, "steps": steps})
+    true = [-chance.expovariate(2) for _ in range(most)]
+    request = wilt_vllm._Request(link, [wilt_vllm._Drawn(9, -1, each) for each in true])
+    request.close(most, wilt_vllm.FULL)
+    assert len(request.trailer) < share * most
+
+    written = [9] * most + request.trailer
+    answer = {"token_ids": written, "logprobs": {"token_logprobs": [-1] * len(written)}}
+    trailer = linked._trailer(written, link.vocabulary, link.ends[0])
+    read = [token.mix_logprob for token in linked._shared_piece(answer, [trailer], steps).tokens]
+    assert read == pytest.approx(true, abs=1 / steps)
+    assert sum(read) == pytest.approx(sum(true), abs=1 / 64)
 
 
 def params(argument):
@@ -208,14 +205,14 @@ def test_other_users_requests_are_left_alone():
 
 def test_a_bad_argument_is_refused_before_it_reaches_a_step():
     for key, value in itertools.product([*LINK, "followed"], [None, -1, [], [None], float("nan")]):
-        with pytest.raises(ValueError, match="protocol 2"):
+        with pytest.raises(ValueError, match="protocol 3"):
             wilt_vllm.Steering.validate_params(params(LINK | {key: value}))
     for bad in (
         {"boosted": [50]},
         {"boosted": ""},
         {"top_k": True},
     ):
-        with pytest.raises(ValueError, match="protocol 2"):
+        with pytest.raises(ValueError, match="protocol 3"):
             wilt_vllm.Steering.validate_params(params(LINK | bad))
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +40,7 @@ class Mix:
     """A weighted sum of log-probabilities, plus a bias, over the tokens that pass a floor.
 
     The first term is the unsteered target, whatever its weight: the floor and the recorded
-    probabilities come from it. `engine/sampler.py` has the rule that draws from a mix.
+    probabilities come from it. `wilt_sampling` has the rule that draws from a mix.
     """
 
     terms: Sequence[Term]
@@ -70,6 +71,12 @@ class Generation:
     # Stop once this holds of the ids drawn so far.
     until: Callable[[Sequence[int]], bool] | None = None
 
+    @cached_property
+    def rule(self) -> dict[str, Any]:
+        """The fields of its `wilt_sampling.Rule`."""
+        own = Deployed(self.temperature, self.top_k, self.top_p, self.min_p).rule
+        return {"weights": [term.weight for term in self.mix.terms], "floor": self.mix.floor, **own}
+
 
 @dataclass(frozen=True)
 class Deployed:
@@ -80,6 +87,12 @@ class Deployed:
     top_p: float | None = None
     min_p: float | None = None
     repetition_penalty: float = 1.0
+
+    @property
+    def rule(self) -> dict[str, Any]:
+        """The fields of its `wilt_sampling.Rule`."""
+        cuts = {"top_k": self.top_k or 0, "top_p": self.top_p or 1, "min_p": self.min_p or 0}
+        return {"temperature": self.temperature, **cuts}
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,17 @@ from ...core.mixes import Generation, Token
 from ...errors import Failed
 from .client import Connection
 
-PROTOCOL = 2
+PROTOCOL = 3
 _PARTED, _FULL, _ENDED = range(3)
 _FINE, _COARSE = 2**16, 32
+# A long piece's tokens only shade the report, and its odds need just their total. So each gets this
+# many steps to a nat. A short one may be cut anywhere, so gets `_COARSE`.
+_ROUGH = 2
+SHORT_PIECE = 16
 
 # The most bits that a trailer takes for each token, and apart from those.
 _TOKEN_BITS = 23
-_OTHER_BITS = 160
+_OTHER_BITS = 208
 
 
 class Piece(NamedTuple):
@@ -46,20 +50,17 @@ async def decode(
 ) -> Piece:
     """Draw up to `most` tokens after `ids`: fewer if the server runs the requests apart."""
     ends = sorted(request.ends)
+    steps = _COARSE if most <= SHORT_PIECE else _ROUGH
     link = {
         "protocol": PROTOCOL,
         "group": uuid.uuid4().hex,
-        "weights": [term.weight for term in request.mix.terms],
-        "floor": request.mix.floor,
-        "temperature": request.temperature,
-        "top_k": request.top_k or 0,
-        "top_p": request.top_p or 1,
-        "min_p": request.min_p or 0,
+        **request.rule,
         "seed": request.seed,
         "drawn": len(ids),
         "most": most,
         "ends": ends,
         "vocabulary": limits.vocabulary,
+        "steps": steps,
     }
 
     sending = []
@@ -77,7 +78,7 @@ async def decode(
         sending.append(completing)
     choices = await asyncio.gather(*sending)
     trailers = [_trailer(choice["token_ids"], limits.vocabulary, ends[0]) for choice in choices]
-    return _shared_piece(choices[0], trailers)
+    return _shared_piece(choices[0], trailers, steps)
 
 
 async def keep_busy(connection: Connection, request: Generation) -> None:
@@ -89,7 +90,7 @@ async def keep_busy(connection: Connection, request: Generation) -> None:
     await connection.complete(context.model, context.tokens[:1], max_tokens=4, ignore_eos=True)
 
 
-def _shared_piece(target: dict[str, Any], trailers: list[list[int]]) -> Piece:
+def _shared_piece(target: dict[str, Any], trailers: list[list[int]], steps: int) -> Piece:
     """Keep the tokens that all requests took together. Later ones came from half-read prompts."""
     count = min(trailer[0] for trailer in trailers)
     _, how, *numbers = trailers[0]
@@ -99,12 +100,14 @@ def _shared_piece(target: dict[str, Any], trailers: list[list[int]]) -> Piece:
         if all(trailer[:2] == [count, _ENDED] for trailer in trailers):
             end = Token(end_id, -fine_steps / _FINE, -coarse_steps / _COARSE)
 
-    tokens = []
-    for place in range(count):
-        logprob = target["logprobs"]["token_logprobs"][place]
-        mix_logprob = -numbers[place] / _COARSE if numbers else logprob
-        tokens.append(Token(target["token_ids"][place], logprob, mix_logprob))
-    return Piece(tokens, end)
+    logprobs = mixed = target["logprobs"]["token_logprobs"][:count]
+    if numbers and count:
+        total, *added = numbers
+        mixed = [-each / steps for each in added]
+        # The last makes up the total, which is more exact.
+        mixed[-1] += -total / _COARSE - sum(mixed)
+    columns = target["token_ids"], logprobs, mixed
+    return Piece([Token(*each) for each in zip(*columns, strict=False)], end)
 
 
 def _trailer(written: Sequence[int], vocabulary: int, stop: int) -> list[int]:

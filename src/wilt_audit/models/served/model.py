@@ -28,9 +28,7 @@ from .probe import PROCESSOR_FLAG, Lacking, Probed, probe
 if TYPE_CHECKING:
     from ..template import Template
 
-# Only we can tell where a reply that has an `until` stops, so it is drawn in pieces of this length.
-_PIECE = 16
-# Any other is too, so that a slow server still answers within the timeout.
+# A reply is drawn in pieces of this length, so that a slow server still answers within the timeout.
 _LONG_PIECE = 256
 # How often in a row linked requests may land in different steps: before going a token at a time,
 # and before failing where that cannot be done.
@@ -238,7 +236,8 @@ class ServedModel(TokenModel):
         """Draw more tokens in the fastest way that works. Give none if the context is full."""
         most = min(request.max_tokens - len(ids), limits.room, _LONG_PIECE)
         if request.until:
-            most = min(most, _PIECE)
+            # Only we can tell where it stops.
+            most = min(most, linked.SHORT_PIECE)
         if not most:
             return Piece([])
         is_linkable = self._probed.has_processor and limits.with_trailer > 0

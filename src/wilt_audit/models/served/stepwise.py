@@ -6,6 +6,7 @@ import random
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from ...core.mixes import Context, Generation, Token
 from ...errors import Failed
 from .client import Connection, ServerError, top_logprobs
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # How many of the likeliest tokens to ask for, until one is under the floor. The server must allow
 # `LEAST_LOGPROBS`, which has been enough at the default floor.
@@ -50,13 +54,13 @@ class Turns:
 async def next_token(
     connection: Connection, turns: Turns, request: Generation, ids: list[int], vocabulary: int
 ) -> Token:
+    from wilt_sampling import draw_at
+
     candidates, terms = await next_terms(connection, turns, request, ids, vocabulary)
     mixed = distribution(terms, request)
     # As `wilt_vllm` draws, so that a seed gives one text on either kind of server.
-    chance = random.Random(f"{request.seed} {len(ids)}").random()
-    sums = mixed.cumsum()
-    place = int(np.searchsorted(sums, chance * sums[-1], side="right"))
-    return Token(candidates[place], float(terms[0, place]), math.log(mixed[place]))
+    place = int(draw_at(mixed, [random.Random(f"{request.seed} {len(ids)}").random()]))
+    return Token(candidates[place], float(terms[0, place]), math.log(mixed[0, place]))
 
 
 async def next_terms(
@@ -71,20 +75,13 @@ async def next_terms(
     return candidates, np.array([own, *await asyncio.gather(*asking)])
 
 
-def distribution(terms: NDArray[np.float64], request: Generation) -> NDArray[np.float64]:
-    """Apply the engine's sampling rule to the tokens that have passed the floor."""
-    weights = np.array([term.weight for term in request.mix.terms])
-    scores = weights @ terms / (request.temperature or 1)
-    top_k = request.top_k if request.temperature else 1
-    order = np.argsort(-scores)[:top_k]
-    kept = np.exp(scores[order] - scores.max())
-    kept /= kept.sum()
-    if request.top_p is not None:
-        kept[kept.cumsum() - kept >= request.top_p] = 0
-    kept[kept < (request.min_p or 0) * kept.max()] = 0
-    mixed = np.zeros(len(scores))
-    mixed[order] = kept / kept.sum()
-    return mixed
+def distribution(terms: NDArray[np.float64], request: Generation) -> "Tensor":
+    """Apply the sampling rule to the tokens that have passed the floor, as a batch of one row."""
+    import torch
+
+    from wilt_sampling import Rule, scores
+
+    return scores(list(torch.from_numpy(terms)[:, None]), [Rule(**request.rule)]).softmax(1)
 
 
 async def named_logprobs(
