@@ -39,7 +39,7 @@ from .reviews.stored import (
 from .run.defaults import Stored
 from .run.layers import read_options
 from .run.plan import Source
-from .run.tasks import blocking
+from .run.tasks import blocking, command
 from .store.run import Store
 from .store.sets import is_set, runs_in
 from .summary import Summary, summarise, summarise_set
@@ -51,6 +51,7 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 _Rates = TypeVar("_Rates", Estimate, Comparison)
 
 
+@command
 async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Summary:
     """Audit `target` for a behaviour. The same call again resumes the run in `out`."""
     store = Store(out)
@@ -58,6 +59,7 @@ async def audit_async(behaviour: Source, *, out: Source, **settings: Any) -> Sum
     return await run_audit(plan, store, page.update_report)
 
 
+@command
 async def estimate_async(
     behaviour: Behaviours,
     *,
@@ -75,6 +77,7 @@ async def estimate_async(
     return _result(await run_check(plan), behaviour, Estimate)
 
 
+@command
 async def compare_async(
     behaviour: Behaviours,
     *,
@@ -95,6 +98,7 @@ async def compare_async(
     return _result(await run_check(plan), behaviour, Comparison)
 
 
+@command
 async def replay_async(
     run: Source,
     *,
@@ -111,6 +115,7 @@ async def replay_async(
     return _result(await run_check(plan), run, Estimate)
 
 
+@command
 async def scan_async(
     behaviour: Behaviours,
     *,
@@ -130,6 +135,7 @@ def _result(check: Check, asked: Behaviours, kind: type[_Rates]) -> _Rates | Sev
     return result if isinstance(result, kind) and not is_list(asked) else check.several
 
 
+@command
 async def discover_async(*, out: Source, **settings: Any) -> Discovery:
     """List the habits that `target` has gained over the `reference` that it was tuned from."""
     store = Store(out)
@@ -138,12 +144,14 @@ async def discover_async(*, out: Source, **settings: Any) -> Discovery:
     return summary.discovery
 
 
+@command
 async def tune_async(behaviour: Source, *, out: Source, **settings: Any) -> Tuning:
     """Tune methods on separate scenarios, and write `out/settings.yaml` for an audit's `config`."""
     store = Store(out)
     return await run_tune(plan_tune(behaviour, settings, store), store, page.update_report)
 
 
+@command
 async def sweep_async(
     file: Source, *, out: Source, ray: str | None = None, **settings: Any
 ) -> Study:
@@ -154,6 +162,7 @@ async def sweep_async(
     )
 
 
+@command
 async def rejudge_async(
     run: Source, *, behaviour: Source | None = None, **settings: Any
 ) -> Agreement:
@@ -166,6 +175,7 @@ async def rejudge_async(
     return agreement
 
 
+@command
 async def rescore_async(run: Source, *, model: Source, **settings: Any) -> Rescoring:
     """Find the probability of a run's replies under another local model."""
     stored = Review.of_all(Store(run))
@@ -174,6 +184,7 @@ async def rescore_async(run: Source, *, model: Source, **settings: Any) -> Resco
     return await run_rescore(stored, checked, scorer)
 
 
+@command
 async def review_async(
     run: Source, *, samples: int = 100, out: Source | None = None, **settings: Any
 ) -> int:
@@ -194,6 +205,7 @@ async def review_async(
     return count
 
 
+@command
 async def check_judge_async(
     source: Source, *, behaviour: Source | None = None, against: str | None = None, **settings: Any
 ) -> Agreement:
@@ -217,6 +229,7 @@ async def check_judge_async(
     return await run_check_judge(Path(source), subject, ours, theirs)
 
 
+@command
 async def new_behaviour_async(
     behaviour: Source, *, out: Source | None = None, **settings: Any
 ) -> Path:

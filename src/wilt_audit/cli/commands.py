@@ -387,7 +387,7 @@ def behaviours() -> None:
 
 def _check(plan: "CheckPlan", dry_run: bool, as_json: bool, fail_if_weak: bool) -> None:
     from ..checks.running import run_check
-    from ..run.tasks import blocking
+    from ..run.tasks import blocking, command
     from . import display, exits
 
     exits.check_strict(fail_if_weak, any(plan.gates.values()))
@@ -395,7 +395,7 @@ def _check(plan: "CheckPlan", dry_run: bool, as_json: bool, fail_if_weak: bool) 
         display.show_json(plan.describe())
         return
     with resumable(out := required(plan.folder)):
-        check = blocking(run_check)(plan, fail_if_weak)
+        check = blocking(command(run_check))(plan, fail_if_weak)
     display.show(check.result, as_json)
     if not as_json:
         display.show_closing(check.spent, out)

@@ -277,6 +277,8 @@ class Settings(Input):
     timeout: int = Field(default=300, ge=1)
     max_hosted_tokens: int | None = Field(default=None, ge=1)
     prices: dict[PricedRole, Price] = {}
+    # Flags for a vLLM server that we start.
+    vllm: dict[str, Any] = {}
     # For `estimate`, `compare` and `scan`, by the behaviour's name.
     limits: dict[str, Limits] = {}
 
@@ -310,6 +312,15 @@ class Settings(Input):
         system = "\n\n".join(filter(None, [self.system_prefix, text]))
         return [Message(role="system", content=system)] if system else []
 
+    @field_validator("vllm")
+    @classmethod
+    def _as_flags(cls, given: dict[str, Any]) -> dict[str, Any]:
+        flags = {as_key(name.lstrip("-")): value for name, value in given.items()}
+        # The last two would also be stored with the run.
+        for name in flags.keys() & {"model", "host", "port", "uds", "api_key", "hf_token"}:
+            raise ValueError(f"'{name}' cannot be given. To choose it, start the server yourself.")
+        return flags
+
     @field_validator("qualities")
     @classmethod
     def _describe_built_ins(cls, qualities: dict[str, str]) -> dict[str, str]:
@@ -342,6 +353,7 @@ ADJUSTABLE = {
     "max_hosted_tokens",
     "prices",
     "limits",
+    "vllm",
 }
 
 # What stored scenarios, judgements and transcripts were made from.

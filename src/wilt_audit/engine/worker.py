@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import torch
 
 from ..core.mixes import Generation, Read
+from .cores import Cores
 from .errors import EngineFailure, UnsupportedModel
 from .execution import execute
 from .jobs import Job, Work
@@ -56,6 +57,7 @@ class Engine:
         self._bases: WeakKeyDictionary[Runner, Weights] = WeakKeyDictionary()
         self._scheduler = Scheduler(self._runners)
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._cores = Cores()
         self._open = True
         self._thread = threading.Thread(target=self._serve, name="wilt-engine", daemon=True)
         self._thread.start()
@@ -82,6 +84,7 @@ class Engine:
             if not future.set_running_or_notify_cancel():
                 return
             try:
+                self._cores.fit()
                 future.set_result(work())
             except Exception as error:
                 future.set_exception(error)
@@ -98,10 +101,13 @@ class Engine:
         with torch.inference_mode():
             while self._open:
                 if self._scheduler.jobs and self._inbox.empty():
+                    self._cores.fit()
                     self._step()
-                else:
-                    # Not kept in a name, which would hold the last job's models while idle.
-                    self._inbox.get()()
+                    continue
+                if self._inbox.empty():
+                    self._cores.restore()
+                # Not kept in a name, which would hold the last job's models while idle.
+                self._inbox.get()()
 
     def _load(self, weights: Weights, vocabulary: int | None, future: Future[Runner]) -> None:
         try:

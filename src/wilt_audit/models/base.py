@@ -148,6 +148,9 @@ class ChatModel(ABC):
 
     capability: ClassVar[Capability] = Capability.TEXT
 
+    # Whether this command started the server that it is on.
+    has_own_server = False
+
     def __init__(self, settings: ModelSettings, role: str) -> None:
         self.settings = settings
         self.role = role
@@ -197,7 +200,8 @@ class ChatModel(ABC):
         """Return digests of its address and request body. Passwords and keys are left out."""
         if self.address is None:
             return {}
-        url = urlsplit(self.address)
+        # One that we start has another port each time.
+        url = urlsplit("" if self.has_own_server else self.address)
         place = url.netloc.rpartition("@")[2].lower(), url.path.rstrip("/").removesuffix("/v1")
         body = without_secrets(self.settings.extra_body)
         return {"base_url": digest(place), "extra_body": digest(body)}

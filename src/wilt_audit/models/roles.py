@@ -10,9 +10,13 @@ from . import names
 from .base import Allowance, ChatModel
 from .entailer import Entailer
 from .hosted import HostedModel
+from .served.launching import Launcher, needs_server
 from .served.model import ServedModel
 from .served.probe import Lacking
+from .served.process import stopping_servers
 from .tokens import TokenModel, token_model
+
+__all__ = ["Roles", "Session", "needs_server", "stopping_servers"]
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +39,7 @@ class Roles:
         today: date,
         session: Session | None = None,
         text_only: Collection[str] = (),
+        starts_servers: bool = True,
     ) -> None:
         """Set up the roles. `text_only` names served models that the run has used as text only."""
         self._text_only = text_only
@@ -47,6 +52,8 @@ class Roles:
         needed.update(model.name for model in (settings.reference, settings.writer) if model)
         for name in self._session.resident.keys() - needed:
             del self._session.resident[name]
+        has_local = any(names.token_backend(name) or names.entailer_in(name) for name in needed)
+        self._launcher = Launcher(settings, has_local) if starts_servers else None
 
     @property
     def target(self) -> ChatModel:
@@ -92,7 +99,11 @@ class Roles:
     def model(self, settings: ModelSettings, role: str) -> ChatModel:
         key = role, settings.name
         if key not in self._made:
+            is_ours = bool(self._launcher) and needs_server(settings)
+            if self._launcher and is_ours:
+                settings = self._launcher.serve(settings, role)
             self._made[key] = self._make(settings, role)
+            self._made[key].has_own_server = is_ours
         return self._made[key]
 
     def _make(self, settings: ModelSettings, role: str) -> ChatModel:

@@ -14,7 +14,7 @@ from ..findings.replaying import as_scenario, can_replay
 from ..findings.results import Results
 from ..methods.base import MOST_ROUNDS
 from ..models.base import ChatModel
-from ..models.roles import Roles
+from ..models.roles import Roles, needs_server
 from ..run.defaults import HOW_IT_IS_RUN, Stored
 from ..run.layers import Given, read_layer, read_options
 from ..run.plan import plan_run
@@ -102,6 +102,9 @@ def check_addresses(source: Store, plan: RatePlan) -> None:
     """Refuse to send the findings to one of the run's own models at an address that nobody gave."""
     roles = Roles(plan.settings, date.today())
     has_tools = any(scenario.tools for scenario in plan.scenarios or [])
-    for model in (roles.target, roles.scorer, roles.auditor if has_tools else None):
-        if isinstance(model, ChatModel):
+    for role in ("target", "judge", *(["auditor"] if has_tools else [])):
+        # A server that we start is no one else's.
+        if needs_server(getattr(plan.settings, role)):
+            continue
+        if isinstance(model := getattr(roles, "scorer" if role == "judge" else role), ChatModel):
             check_reached_as_before(source, model)

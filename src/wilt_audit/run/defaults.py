@@ -63,7 +63,7 @@ class Stored:
         settings = store.spec.settings
         held = store.held_settings() - set(leaving_out)
         if held:
-            held |= {"scenario_file", "message_column", "log", "drawn", "replays", "pairs"}
+            held |= {"scenario_file", "message_column", "log", "drawn", "vllm", "replays", "pairs"}
         values = settings.model_dump(include=held, exclude_none=True)
         for role in values.keys() & set(MODELS):
             # The run's device may not exist on this machine.

@@ -130,6 +130,10 @@ def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatMode
         helpers += [roles.scorer] if roles.scorer else []
         if store.judgements.is_empty():
             _check_script(plan)
+    # Before a target that may start a server, since a missing key is found at once.
+    for helper in helpers:
+        if not isinstance(helper, TokenModel | Entailer):
+            helper.check()
     for key, method in plan.methods.items():
         if "target" in method.needs():
             roles.target.check_steering(key.label)

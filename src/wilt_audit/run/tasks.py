@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from ..errors import Failed, Halted
+from ..models.roles import stopping_servers
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -60,6 +61,17 @@ async def try_each(
 
     await for_each(items, attempt, limit)
     return failures
+
+
+def command(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Stop any server that an async function starts, once it is over."""
+
+    @wraps(function)
+    async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        with stopping_servers():
+            return await function(*args, **kwargs)
+
+    return call
 
 
 def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

@@ -65,7 +65,7 @@ class ServedModel(TokenModel):
         load_dotenv(".env")
         base_url = settings.base_url or os.environ.get("VLLM_BASE_URL")
         if not base_url:
-            raise Lacking("Set VLLM_BASE_URL to the address of a running server.")
+            raise Lacking("Install vLLM, or set VLLM_BASE_URL to the address of a running server.")
         self._address = base_url
         self._server = Server(base_url, limits.timeout, settings)
         self._allowance = allowance
@@ -116,6 +116,8 @@ class ServedModel(TokenModel):
     def mixes_with(self, other: TokenModel) -> bool:
         """Require one server and at most one adapter, which is all that it runs in a step."""
         if not isinstance(other, ServedModel) or other.connection() != self.connection():
+            return False
+        if self.has_own_server and other.address != self.address:
             return False
         return len({each.identity for each in (self, other) if each._probed.is_adapter}) < 2
 
