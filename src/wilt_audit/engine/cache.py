@@ -4,27 +4,20 @@ Keys and values live in a pool of one-token slots. A forward pass gets a `Step` 
 writes the new tokens into their slots, and attention reads each row's own slots back.
 """
 
-from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.nn.functional import pad
 from transformers import PreTrainedConfig
 from transformers.cache_utils import get_layer_types_and_kwargs
 
 from .errors import UnsupportedModel
 from .layout import Layout
 from .memory import allocate
-from .prefixes import Segment
+from .recurrent import Name, Plan, StatePool
 
 _KNOWN_LAYERS = {"full_attention", "sliding_attention", "linear_attention", "dummy"}
 
-# What is kept, and for which layer.
-Name = tuple[str, int]
-# A recurrent row's convolution inputs and state matrices. Never changed in place.
-State = dict[Name, Tensor]
 # For layers that transformers does not hand the cache to.
 current: ContextVar["Step"] = ContextVar("step")
 
@@ -41,6 +34,7 @@ class Pool:
         self.windows = [layer.get("sliding_window") for layer in options]
         self.capacity = 0
         self.tensors: dict[Name, Tensor] = {}
+        self.states = StatePool()
 
     def write(self, name: Name, slots: Tensor, new: Tensor) -> Tensor:
         if name not in self.tensors:
@@ -58,21 +52,22 @@ class Pool:
 
     def clear(self) -> None:
         self.tensors.clear()
+        self.states = StatePool()
         self.capacity = 0
 
 
 class Step:
     """The cache of one forward pass. Transformers calls the methods, and fixes their names."""
 
-    def __init__(self, pool: Pool, layout: Layout) -> None:
+    def __init__(self, pool: Pool, layout: Layout, plan: Plan | None = None) -> None:
         self.pool = pool
         self.layout = layout
-        # What recurrent layers leave behind, with a batch row for each segment.
-        self._state: State = {}
+        self._plan = plan
 
     @property
-    def segments(self) -> Sequence[Segment]:
-        return self.layout.segments
+    def plan(self) -> Plan:
+        assert self._plan, "the model has no recurrent layer"
+        return self._plan
 
     def update(self, keys: Tensor, values: Tensor, layer: int, **_: Any) -> tuple[Tensor, Tensor]:
         """Store the new tokens' keys and values, and return the layer's whole pool."""
@@ -82,10 +77,10 @@ class Step:
         return all_keys, all_values
 
     def get_recurrent_state(self, layer: int, state_idx: int = 0) -> Tensor | None:
-        return self._stacked(("recurrent", layer))
+        return self.plan.group.state(layer)
 
     def update_recurrent_state(self, state: Tensor, layer: int) -> None:
-        self._state["recurrent", layer] = state
+        self.plan.group.set_state(layer, state)
 
     def get_conv_state(self, layer: int, state_idx: int = 0) -> None:
         return None
@@ -93,10 +88,7 @@ class Step:
     def update_conv_state(
         self, inputs: Tensor, layer: int, state_idx: int = 0, conv_kernel_size: int = 0
     ) -> Tensor:
-        past = self._stacked(("conv", layer))
-        whole = pad(inputs, (conv_kernel_size, 0)) if past is None else torch.cat([past, inputs], 2)
-        self._state["conv", layer] = whole[..., -conv_kernel_size:]
-        return whole
+        return self.plan.group.convolved(layer, inputs, conv_kernel_size)
 
     def is_recording_past(self, *_: Any, **__: Any) -> bool:
         """Answer yes, which keeps layers from updating their state in place."""
@@ -104,14 +96,6 @@ class Step:
 
     def get_recurrent_states_to_keep(self, layer: int) -> int:
         return 0
-
-    def state_after(self, segment: int) -> State:
-        return {name: batch[segment].clone() for name, batch in self._state.items()}
-
-    def _stacked(self, name: Name) -> Tensor | None:
-        if self.segments[0].row.state is None:
-            return None
-        return torch.stack([segment.row.state[name] for segment in self.segments])
 
 
 def by_token(heads: Tensor) -> Tensor:

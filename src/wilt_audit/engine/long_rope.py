@@ -18,7 +18,7 @@ class RowwiseLongRope(nn.Module):
     def forward(self, x: Tensor, position_ids: Tensor) -> tuple[Tensor, Tensor]:
         short_cos, short_sin = self.rope(x, position_ids.clamp(max=self.long_after - 1))
         in_long_row = []
-        for segment in current.get().segments:
+        for segment in current.get().layout.segments:
             in_long_row += [segment.row.long] * segment.length
         if not any(in_long_row):
             return short_cos, short_sin

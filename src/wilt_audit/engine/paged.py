@@ -1,11 +1,9 @@
 """The fast path: all rows go through the model in one pass, over one pool of cache slots."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from . import cpu
@@ -16,8 +14,12 @@ from .layout import Layout
 from .long_rope import RowwiseLongRope
 from .memory import free_bytes
 from .prefixes import PrefixTree, Row, Segment
+from .recurrent import Plan
 from .runner import Runner, active_parameters
 from .sharing import borrow
+
+# In a gated delta rule: the layers that give a state's decay, and how much is added to it.
+_GATES = ("in_proj_a", "in_proj_b")
 
 
 class PagedRunner(Runner):
@@ -47,15 +49,13 @@ class PagedRunner(Runner):
     def forward(self, segments: Sequence[Segment]) -> Tensor:
         if not self.pool.recurrent_layers:
             return self._logits(Step(self.pool, Layout(segments)))
-        passes = _recurrent_passes(segments)
-        if len(passes) == 1:
-            return self._run_recurrent(passes[0])
-        by_row: dict[Row, list[Tensor]] = defaultdict(list)
-        for pieces in passes:
-            logits = self._run_recurrent(pieces).split([piece.last for piece in pieces])
-            for piece, own in zip(pieces, logits, strict=True):
-                by_row[piece.row].append(own)
-        return torch.cat([torch.cat(by_row[segment.row]) for segment in segments])
+        plan = Plan(segments, self.pool.states, self.device, self._can_pad)
+        logits = self._logits(Step(self.pool, Layout(segments), plan))
+        for row, end, _, _, state in plan.pieces:
+            row.state = state
+            if end in row.stops:
+                self.prefixes.snapshot(row.slots[end - 1], state)
+        return logits
 
     def clear(self) -> None:
         super().clear()
@@ -65,29 +65,17 @@ class PagedRunner(Runner):
         self.pool.resize(slots)
         self.prefixes.grow(slots)
 
-    def _run_recurrent(self, segments: Sequence[Segment]) -> Tensor:
-        """Run one forward pass, and give each row its new state."""
-        step = Step(self.pool, Layout(segments))
-        logits = self._logits(step)
-        for index, segment in enumerate(segments):
-            row = segment.row
-            row.state = step.state_after(index)
-            if segment.end in row.stops:
-                self.prefixes.snapshot(row.slots[segment.end - 1], row.state)
-        return logits
-
     def _logits(self, step: Step) -> Tensor:
         """Call the model, for the logits of the wanted tokens."""
         count = step.layout.wanted
         at = step.layout.on(self.device)
-        batch = len(step.segments) if self.pool.recurrent_layers else 1
-        # A batch of several rows has one token in each. And a model cannot be asked for none.
-        keep = at.offsets[:1] if batch > 1 else at.wanted[: max(1, count)]
+        # A model cannot be asked for none.
+        keep = at.wanted[: max(1, count)]
         outer = current.set(step)
         try:
             output = self.model(
-                input_ids=at.ids.view(batch, -1),
-                position_ids=at.positions.view(batch, -1),
+                input_ids=at.ids[None],
+                position_ids=at.positions[None],
                 logits_to_keep=keep,
                 cache=step,
                 use_cache=True,
@@ -105,6 +93,15 @@ class PagedRunner(Runner):
                 long_after = config.rope_parameters["original_max_position_embeddings"]
                 self.model.set_submodule(name, RowwiseLongRope(module, long_after))
                 self.prefixes.long_after = long_after
+        layers = [each for each in self.model.modules() if hasattr(each, "conv1d")]
+        if self.pool.recurrent_layers not in (0, len(layers)):
+            raise UnsupportedModel("its recurrent layers are of an unknown kind")
+        # Padding is harmless only where the gates on a state can be closed.
+        self._can_pad = all(hasattr(each, gate) for each in layers for gate in _GATES)
+        for layer in layers if self.pool.recurrent_layers else ():
+            layer.forward = partial(_by_group, layer.forward)
+            for gate in _GATES if self._can_pad else ():
+                getattr(layer, gate).register_forward_hook(_without_padding)
 
     def _set_limits(self, row: Row) -> None:
         """Set the limits on rows and snapshots from the memory that one finished row takes."""
@@ -112,36 +109,18 @@ class PagedRunner(Runner):
             self._slot_bytes[tensor.device] += tensor[0].nbytes
         if not row.state:
             return
-        state_bytes = sum(tensor.nbytes for tensor in row.state.values())
+        state_bytes = sum(tensor[0].nbytes for tensor in self.pool.states.tensors.values())
         states = free_bytes(self.device) // state_bytes
-        # A step can hold a row's state three times: as it was, stacked, and updated.
+        # A step holds a row's state as it was and as updated, and one layer's share in between.
         self.max_rows = max(2, min(self.max_rows, states // 16))
         self.prefixes.max_snapshots = max(2, min(4096, states // 6))
 
 
-def _recurrent_passes(segments: Sequence[Segment]) -> list[list[Segment]]:
-    """Split a step into ordered passes, for recurrent layers, whose state cannot be trimmed.
-
-    A segment is cut wherever its row wants a snapshot. The layers cannot keep apart segments that
-    are laid end to end, so only decoding is batched.
-    """
-    decoding = []
-    alone = []
-    for segment in segments:
-        if segment.start and segment.length == segment.last == 1:
-            decoding.append(segment)
-        else:
-            alone += [[piece] for piece in _cut_at_stops(segment)]
-    return [decoding, *alone] if decoding else alone
+def _by_group(forward: Any, hidden_states: Tensor, *args: Any, **options: Any) -> Tensor:
+    return current.get().plan.run(forward, hidden_states, *args, **options)
 
 
-def _cut_at_stops(segment: Segment) -> list[Segment]:
-    if segment.length == 1:
-        return [segment]
-    stops = sorted(stop for stop in segment.row.stops if segment.start < stop < segment.end)
-    first_wanted = segment.end - segment.last
-    pieces = []
-    for start, end in pairwise([segment.start, *stops, segment.end]):
-        last = max(0, end - max(start, first_wanted))
-        pieces.append(Segment(segment.row, start, end, last))
-    return pieces
+def _without_padding(layer: Any, inputs: Any, gate: Tensor) -> Tensor:
+    # A model that shares this layer makes its first, plain pass outside any step.
+    step = current.get(None)
+    return step.plan.without_padding(gate) if step else gate

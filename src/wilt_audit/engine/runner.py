@@ -138,10 +138,12 @@ class Runner(ABC):
         try:
             for end, last in steps:
                 segments = []
-                for each in (neighbour, row):
+                # The neighbour's segments differ in length, and it wants logits only to decode.
+                theirs = (end + (end == half), int(last == 1))
+                for each, span in ((neighbour, theirs), (row, (end, last))):
                     self.prefixes.follow(each, 0)
-                    segments.append(self.prefixes.extend(each, end, last))
-                found.append(self.logprobs(self.forward(segments)[last:]))
+                    segments.append(self.prefixes.extend(each, *span))
+                found.append(self.logprobs(self.forward(segments)[theirs[1] :]))
         except UnsupportedModel:
             raise
         except Exception as error:  # Its layers may fail in any way.
