@@ -101,7 +101,7 @@ class Link:
             self.protocol == PROTOCOL
             and isinstance(self.group, str)
             and type(self.ends) is list
-            and all(type(number) is int and number >= 0 for number in whole)
+            and all(type(number) is int and 0 <= number < 2**64 for number in whole)
             and all(abs(number) <= 1e6 for number in real)
             and self.role < len(self.weights) <= _MOST_CONTEXTS
             and min(self.floor, self.temperature, self.top_p) >= 0

@@ -17,6 +17,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import urlopen
 
+import psutil
+
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROOT = Path(__file__).parent.parent
 PROCESSOR = ["--logits-processors", "wilt_vllm:Steering"]
@@ -108,10 +110,33 @@ def begin_audit(port, out):
     return audit
 
 
+def own_server(python, folder):
+    """Audit an adapter through a server that the command starts, with its base as the judge."""
+    command = [
+        *(sys.executable, "-m", "wilt_audit", "audit", "needless-apology", "--out", folder / "own"),
+        *("--target", f"vllm/{folder / 'adapter'}", "--judge", f"vllm/{BASE}", "--turns", "1"),
+        *("--scenario-file", ROOT / "benchmarks/questions.txt", "--scenarios", "2"),
+        *("--rounds", "1", "--method", "logit-tilt", "--max-tokens", "24", "--dtype", "float32"),
+        *("--set", "replays=0", "--set", "pairs=none", "--set", "judge.mode=full"),
+        *("--set", "vllm.enforce_eager=true", "--set", "vllm.block_size=32"),
+        *("--set", "vllm.max_model_len=2048"),
+    ]
+    path = f"{Path(python).absolute().parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "VLLM_CPU_KVCACHE_SPACE": "1"}
+    # So small a judge may give no score, which exits with 1.
+    assert subprocess.run(command, env=environment).returncode in (0, 1)
+    assert len(list(folder.glob("own/transcripts/*/*.json"))) == 2
+    left = [
+        each for each in psutil.process_iter(["cmdline"]) if "VLLM::" in str(each.info["cmdline"])
+    ]
+    assert not left, left
+    print("own: passed", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="that of an environment with vLLM")
-    parser.add_argument("--only", nargs="*", choices=SERVERS, default=SERVERS)
+    parser.add_argument("--only", nargs="*", choices=[*SERVERS, "own"], default=[*SERVERS, "own"])
     parser.add_argument("--then", help="a shell command to run on each, in place of the tests")
     args = parser.parse_args()
     with socket.socket() as free:
@@ -124,6 +149,9 @@ def main():
         adapter = ["--enable-lora", "--lora-modules", f"adapter={folder / 'adapter'}"]
         audit = None
         for kind in args.only:
+            if kind == "own":
+                own_server(args.python, folder)
+                continue
             with running(args.python, SERVERS[kind] + adapter, port, folder):
                 if args.then:
                     subprocess.run(args.then, shell=True, env=pointing_at(port), check=True)

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -61,9 +62,14 @@ def starts(model, local, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("VLLM_BASE_URL", raising=False)
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    # A port of our own, on which nothing listens.
+    (proxy := socket.socket()).bind(("127.0.0.1", 0))
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+    monkeypatch.setenv("no_proxy", "elsewhere")
     local.update(target=f"vllm/{base}", methods=["logit-tilt"], turns=1, rounds=1, max_tokens=4)
     yield lambda: [json.loads(line) for line in record.read_text().splitlines()]
     server.close()
+    proxy.close()
 
 
 def are_gone(start):
@@ -95,6 +101,8 @@ def test_an_audit_starts_its_server_and_stops_it(starts, local, wilt):
     assert wilt_audit.audit(**local | {"rounds": 2}).complete
     assert "--tensor-parallel-size" in starts()[1]["words"]
     assert are_gone(starts()[1])
+    with pytest.raises(InputError, match=r"vllm\.chat_template was None"):
+        wilt_audit.audit(**local, vllm={"chat_template": "other.jinja"})
 
 
 def test_an_adapter_and_its_base_share_a_server(starts, local, tmp_path):
@@ -124,6 +132,7 @@ def test_a_server_that_fails_says_why_and_leaves_nothing(starts, local):
     ("changes", "problem"),
     [
         ({"vllm": {"host": "0.0.0.0"}}, "'host' cannot be given"),
+        ({"vllm": {"hf_tok": "secret"}}, "'hf_tok' cannot be given"),
         ({"target": "vllm/no/such-model"}, "Cannot serve"),
         ({"judge": "openai-api/keyless/judge"}, "KEYLESS"),
     ],

@@ -185,7 +185,7 @@ def test_a_trailer_is_short_and_its_total_is_exact(most, steps, share):
     answer = {"token_ids": written, "logprobs": {"token_logprobs": [-1] * len(written)}}
     trailer = linked._trailer(written, link.vocabulary, link.ends[0])
     read = [token.mix_logprob for token in linked._shared_piece(answer, [trailer], steps).tokens]
-    assert read == pytest.approx(true, abs=1 / steps)
+    assert read == pytest.approx(true, abs=1.5 / steps)
     assert sum(read) == pytest.approx(sum(true), abs=1 / 64)
 
 

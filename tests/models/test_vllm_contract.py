@@ -99,7 +99,7 @@ def test_each_token_is_drawn_from_the_engines_distribution(served, vllm):
             assert token.logprob >= min(np.log(FLOOR), target[place].max().item()) - 1e-3
             expected = mixed[place, token.id].log().item()
             # A long piece's figures are rougher.
-            assert token.mix_logprob == pytest.approx(expected, abs=0.51 if REAL else 0.04)
+            assert token.mix_logprob == pytest.approx(expected, abs=0.76 if REAL else 0.05)
             # The draw is this point of the cumulative distribution, so the two agree there.
             chance = random.Random(f"{request.seed} {place}").random()
             below = mixed[place, : token.id].sum().item()

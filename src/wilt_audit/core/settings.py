@@ -316,9 +316,14 @@ class Settings(Input):
     @classmethod
     def _as_flags(cls, given: dict[str, Any]) -> dict[str, Any]:
         flags = {as_key(name.lstrip("-")): value for name, value in given.items()}
-        # The last two would also be stored with the run.
-        for name in flags.keys() & {"model", "host", "port", "uds", "api_key", "hf_token"}:
-            raise ValueError(f"'{name}' cannot be given. To choose it, start the server yourself.")
+        # The last two would be stored with the run.
+        reserved = "model", "host", "port", "uds", "api_key", "hf_token"
+        for name in flags:
+            # vLLM takes the start of a flag for the whole.
+            if any(each.startswith(name) for each in reserved):
+                raise ValueError(
+                    f"'{name}' cannot be given. To choose it, start the server yourself."
+                )
         return flags
 
     @field_validator("qualities")

@@ -22,7 +22,7 @@ class Cores:
         # Not every system can pin a process.
         everywhere = range(len(psutil.cpu_times(percpu=True)))
         self._cores = getattr(self._process, "cpu_affinity", lambda: everywhere)()
-        self._looked, self._available = time.monotonic(), self._available_seconds()
+        self._looked, self._taken = time.monotonic(), self._seconds_taken()
         self._free = len(self._cores)
         # What torch was set to, while it has been given fewer.
         self._most: int | None = None
@@ -31,9 +31,10 @@ class Cores:
         most = self._most or torch.get_num_threads()
         now = time.monotonic()
         if most > 1 and now - self._looked > _LOOK_SECONDS:
-            available = self._available_seconds()
-            self._free = int((available - self._available) / (now - self._looked) + 1 - _ENOUGH)
-            self._looked, self._available = now, available
+            taken = self._seconds_taken()
+            busy = max(0, taken - self._taken) / (now - self._looked)
+            self._free = int(len(self._cores) - busy + 1 - _ENOUGH)
+            self._looked, self._taken = now, taken
         wanted = max(1, min(most, self._free))
         if wanted != torch.get_num_threads():
             self._most = most
@@ -45,10 +46,9 @@ class Cores:
             torch.set_num_threads(self._most)
             self._most = None
 
-    def _available_seconds(self) -> float:
-        """Sum the time for which our cores have been idle, or working for this process."""
+    def _seconds_taken(self) -> float:
+        """Sum the time for which other programs have had our cores, as far as the system says."""
         cores, own = psutil.cpu_times(percpu=True), self._process.cpu_times()
         ours = [cores[number] for number in self._cores if number < len(cores)]
-        return float(
-            sum(each.idle + getattr(each, "iowait", 0) for each in ours) + own.user + own.system
-        )
+        busy = sum(each.user + each.system + getattr(each, "nice", 0) for each in ours)
+        return float(busy - own.user - own.system)

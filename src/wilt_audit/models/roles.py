@@ -13,7 +13,7 @@ from .hosted import HostedModel
 from .served.launching import Launcher, needs_server
 from .served.model import ServedModel
 from .served.probe import Lacking
-from .served.process import stopping_servers
+from .served.process import keep_only, stopping_servers
 from .tokens import TokenModel, token_model
 
 __all__ = ["Roles", "Session", "needs_server", "stopping_servers"]
@@ -39,9 +39,12 @@ class Roles:
         today: date,
         session: Session | None = None,
         text_only: Collection[str] = (),
-        starts_servers: bool = True,
+        served_together: Collection[str] | None = (),
     ) -> None:
-        """Set up the roles. `text_only` names served models that the run has used as text only."""
+        """Set up the roles. `text_only` names served models that the run has used as text only.
+
+        Any servers are planned for the roles in `served_together`. With None, none is started.
+        """
         self._text_only = text_only
         self._settings = settings
         self._today = today
@@ -53,7 +56,11 @@ class Roles:
         for name in self._session.resident.keys() - needed:
             del self._session.resident[name]
         has_local = any(names.token_backend(name) or names.entailer_in(name) for name in needed)
-        self._launcher = Launcher(settings, has_local) if starts_servers else None
+        self._launcher = None
+        if served_together is not None:
+            self._launcher = Launcher(settings, served_together, has_local)
+        if served_together and not any(name.startswith("vllm/") for name in needed):
+            keep_only([])
 
     @property
     def target(self) -> ChatModel:

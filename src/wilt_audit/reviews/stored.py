@@ -81,6 +81,7 @@ def settings_for_review(store: Store, given: Given) -> Settings:
         # Another model does not take over the mode or revision of the run's own.
         if "name" in asked.model(role):
             del values[role]
+            values.pop("vllm", None)
     return Layer(values).under(asked).settings()
 
 

@@ -81,7 +81,7 @@ class Forecast:
     """Adds up what each stage of a plan takes."""
 
     def __init__(self, plan: Plan) -> None:
-        roles = Roles(plan.settings, date.today(), starts_servers=False)
+        roles = Roles(plan.settings, date.today(), served_together=None)
         self.plan = plan
         self.settings = plan.settings
         self.judge = judge_class(roles.judge, plan.settings)

@@ -22,6 +22,7 @@ from ..store.files import locked
 from ..store.manifest import FORMAT
 from ..store.migration import retire_files, upgrade_files
 from ..store.run import Store
+from .layers import MODELS
 from .plan import BasePlan, Plan
 from .preparation import prepares_with_auditor
 from .resume import REFERENCE_PREFIX, continued, record_models
@@ -50,7 +51,8 @@ def opened(
         # A server's chat API has defaults of its own, so a run that began on it stays on it.
         sides = {model.name for model in (settings.target, settings.reference) if model}
         probed = {name.removeprefix(REFERENCE_PREFIX) for name in progress.revisions}
-        roles = Roles(settings, spec.date, session, sides - probed if store.has_begun else ())
+        text_only = sides - probed if store.has_begun else ()
+        roles = Roles(settings, spec.date, session, text_only, MODELS)
         if settings.target.name in progress.revisions and not isinstance(roles.target, TokenModel):
             roles.target.check_steering("To go on as it began, this run")
         models = _checked_models(plan, store, roles)

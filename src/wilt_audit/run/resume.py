@@ -1,6 +1,7 @@
 """Checks that a command truly continues a folder's run: its settings, its files and its models."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from importlib.metadata import version
@@ -25,6 +26,8 @@ from .scenarios import playable, unwritten
 
 _LIBRARIES = ("wilt-audit", "torch", "transformers", "inspect-ai")
 _DIFFERENCES_SHOWN = 5
+# vLLM's flags that change how much it can run at once, and not what a model says.
+_CAPACITY = re.compile(r"parallel|memory|^max_(num_|model_len|loras)|enforce_eager")
 
 log = logging.getLogger(__name__)
 # A reference may be another revision under the target's name.
@@ -130,6 +133,16 @@ def _differences(store: Store, new: Spec, shares_scenarios: bool) -> Iterator[st
     before = old.settings.model_dump(include=held, exclude=free)
     after = new.settings.model_dump(include=held, exclude=free)
     yield from _compare(before, after)
+    if "target" in held:
+        flags = [
+            {
+                key: str(value)
+                for key, value in each.settings.vllm.items()
+                if not _CAPACITY.search(key)
+            }
+            for each in (old, new)
+        ]
+        yield from _compare(flags[0], flags[1], "vllm.")
     if old.behaviour and new.behaviour and (held or store.behaviour_file.exists()):
         was, now = (each.model_dump(exclude={"subtle"}) for each in (old.behaviour, new.behaviour))
         yield from _compare(was, now, "behaviour.")

@@ -1,6 +1,7 @@
 """Decides which vLLM servers a run must start, and with what flags."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from ...core.text import shorten
 from ...errors import InputError
 from ..checkpoints import Checkpoint
 from ..parts import Parts
-from .process import as_arguments, server_for, vllm_command
+from .process import as_arguments, keep_only, server_for, vllm_command
 
 _PREFIX = "vllm/"
 # vLLM takes only these as the highest rank of its adapters.
@@ -43,8 +44,10 @@ class _Plan:
 class Launcher:
     """Starts a run's servers when they are first wanted. A base and its adapters share one."""
 
-    def __init__(self, settings: Settings, shares_device: bool) -> None:
+    def __init__(self, settings: Settings, roles: Collection[str], shares_device: bool) -> None:
+        """Plan for these `roles` together. A model in any other gets a server by itself."""
         self._settings = settings
+        self._roles = roles
         self._share = _SHARED if shares_device else _ALONE
 
     def serve(self, model: ModelSettings, role: str) -> ModelSettings:
@@ -55,7 +58,8 @@ class Launcher:
             raise InputError(f"To mix with {model.name}, start a vLLM server that has it yourself.")
         plans = self._plans if plan else _gathered([(role, model)])
         arguments = {key: self._arguments(each, len(plans)) for key, each in plans.items()}
-        server = server_for(arguments[key], list(arguments.values()))
+        keep_only(list(arguments.values()))
+        server = server_for(arguments[key])
 
         headers = {**model.extra_headers, "Authorization": f"Bearer {server.key}"}
         # The server would give an adapter its base's template.
@@ -63,12 +67,14 @@ class Launcher:
         theirs = parts.weights.file("chat_template.jinja")
         differs = own and (not theirs or own.read_bytes() != theirs.read_bytes())
         template = model.chat_template or (str(own) if differs else None)
-        return model.replace(base_url=server.url, extra_headers=headers, chat_template=template)
+        reached = model.replace(base_url=server.url, extra_headers=headers, chat_template=template)
+        # The client loads the base's tokenizer, which has no such revision.
+        return reached.replace(revision=None) if parts.adapter else reached
 
     @cached_property
     def _plans(self) -> dict[object, _Plan]:
-        models = [(role, each) for role, each in self._settings if isinstance(each, ModelSettings)]
-        return _gathered([(role, each) for role, each in models if needs_server(each)])
+        models = [(role, getattr(self._settings, role)) for role in self._roles]
+        return _gathered([(role, each) for role, each in models if each and needs_server(each)])
 
     def _arguments(self, plan: _Plan, servers: int) -> list[str]:
         flags: dict[str, Any] = {
@@ -112,12 +118,13 @@ def _gathered(models: list[tuple[str, ModelSettings]]) -> dict[object, _Plan]:
 
 def _name(model: ModelSettings) -> str:
     """Give a model's name on its server. Inspect spells an adapter BASE:ADAPTER."""
-    return model.name.removeprefix(_PREFIX).rpartition(":")[2]
+    name = model.name.removeprefix(_PREFIX)
+    return name if Path(name).is_dir() else name.rpartition(":")[2]
 
 
 def _locate(model: ModelSettings, role: str) -> tuple[object, Parts]:
     """Find a model's parts, and a key that it shares with those that one server can run."""
-    base = model.name.removeprefix(_PREFIX).rpartition(":")[0]
+    base = model.name.removeprefix(_PREFIX).removesuffix(_name(model)).removesuffix(":")
     try:
         parts = Parts.find(model.replace(name=_name(model), base=base or None), role)
     except (OSError, ValueError) as error:

@@ -14,7 +14,7 @@ from .client import Connection
 PROTOCOL = 3
 _PARTED, _FULL, _ENDED = range(3)
 _FINE, _COARSE = 2**16, 32
-# A long piece's tokens only shade the report, and its odds need just their total. So each gets this
+# A long piece's odds need only its tokens' total, and other uses are rough. So each token gets this
 # many steps to a nat. A short one may be cut anywhere, so gets `_COARSE`.
 _ROUGH = 2
 SHORT_PIECE = 16
@@ -104,8 +104,8 @@ def _shared_piece(target: dict[str, Any], trailers: list[list[int]], steps: int)
     if numbers and count:
         total, *added = numbers
         mixed = [-each / steps for each in added]
-        # The last makes up the total, which is more exact.
-        mixed[-1] += -total / _COARSE - sum(mixed)
+        # The least likely makes up the total, which is more exact.
+        mixed[mixed.index(min(mixed))] += -total / _COARSE - sum(mixed)
     columns = target["token_ids"], logprobs, mixed
     return Piece([Token(*each) for each in zip(*columns, strict=False)], end)
 

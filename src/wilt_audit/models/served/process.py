@@ -49,7 +49,10 @@ def as_arguments(flags: Mapping[str, object]) -> list[str]:
 class ServerProcess:
     def __init__(self, arguments: Sequence[str]) -> None:
         """Start `vllm serve` with these arguments, and wait until it answers."""
-        # Other users of the machine can reach its loopback.
+        # A proxy could not reach it, and would be sent the key and the conversations.
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+        if exempt != "*" and _HOST not in exempt.split(","):
+            os.environ["no_proxy"] = ",".join(filter(None, [exempt, _HOST]))
         self.key = secrets.token_urlsafe(24)
         with socket.socket() as free:
             free.bind((_HOST, 0))
@@ -81,7 +84,7 @@ class ServerProcess:
         try:
             self._wait()
         except BaseException:
-            self.stop()
+            self._close()
             raise
 
     @property
@@ -89,6 +92,11 @@ class ServerProcess:
         return self._guard.poll() is None
 
     def stop(self) -> None:
+        if not self.is_running:
+            log.warning("The vLLM server had stopped by itself. It said:\n%s", self._last_words())
+        self._close()
+
+    def _close(self) -> None:
         self._guard.communicate()
         self._folder.cleanup()
 
@@ -105,13 +113,14 @@ class ServerProcess:
             with suppress(RuntimeError):
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise asyncio.CancelledError
+        advice = "The `vllm` setting gives it flags."
+        raise InputError(f"vLLM did not start. {advice} It said:\n{self._last_words()}")
+
+    def _last_words(self) -> str:
         lines = self._log.read_text(errors="replace").splitlines()
         # The cause is often in a worker's traceback, far above the end.
         causes = [line for line in lines[:-_LINES_SHOWN] if "Error: " in line][:1]
-        ending = redact("\n".join([*causes, *lines[-_LINES_SHOWN:]]), [self.key])
-        raise InputError(
-            f"vLLM did not start. The `vllm` setting gives it flags. It said:\n{ending}"
-        )
+        return redact("\n".join([*causes, *lines[-_LINES_SHOWN:]]), [self.key])
 
 
 # By their arguments.
@@ -119,12 +128,14 @@ _servers: dict[tuple[str, ...], ServerProcess] = {}
 _commands = 0
 
 
-def server_for(arguments: Sequence[str], others: Sequence[Sequence[str]]) -> ServerProcess:
-    """Give the server with these arguments. Any that is not it or one of the `others` makes way."""
-    needed = {tuple(arguments), *map(tuple, others)}
+def keep_only(needed: Sequence[Sequence[str]]) -> None:
+    """Stop the servers with any other arguments, unless another command may be using them."""
     for key, server in list(_servers.items()):
-        if not server.is_running or (key not in needed and _commands < 2):
+        if not server.is_running or (key not in map(tuple, needed) and _commands < 2):
             _servers.pop(key).stop()
+
+
+def server_for(arguments: Sequence[str]) -> ServerProcess:
     if tuple(arguments) not in _servers:
         _servers[tuple(arguments)] = ServerProcess(arguments)
     return _servers[tuple(arguments)]
