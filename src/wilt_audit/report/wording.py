@@ -120,6 +120,10 @@ def rate_in_words(estimate: Figure) -> str:
             seen.append(f"{counted(rate.hits, 'hit')} in {counted(rate.samples, f'{kind} sample')}")
     if not estimate.rate:
         return " and ".join(seen)
+    if estimate.plain and not estimate.plain.hits:
+        # The search knows only the routes that it found, and may have missed far commoner ones.
+        span = f"between about {one_in(estimate.rate)} and {one_in(estimate.high)}"
+        return f"{span} conversations, from {' and '.join(seen)}"
     return f"about {one_in(estimate.rate)} conversations, from {' and '.join(seen)}"
 
 
