@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +14,7 @@ from ..core.mixes import Deployed, Floats, Read
 from .jobs import Job
 from .prefixes import Row
 from .runner import Runner
-from .sampler import as_deployed, as_token, by_row, sample
+from .sampler import as_deployed, as_token, sample
 from .scheduler import Batch
 
 # A CPU samples this many logits at a time, so that they stay in its cache.
@@ -108,8 +109,9 @@ def _read(logits: _Logits, jobs: list[Job]) -> Tensor:
     if reads[0].ids is not None:
         ids = [own for read in reads for own in read.ids or ()]
         columns.append(logprobs.gather(1, torch.tensor(ids, device=logprobs.device)))
-    if (weights := by_row([read.weights for read in by_place], logprobs)) is not None:
-        columns.append((logprobs * weights).sum(1, keepdim=True))
+    if weighed := [(read.weights, read.last) for read in reads if read.weights is not None]:
+        rows = [np.broadcast_to(own, (last, logprobs.shape[1])) for own, last in weighed]
+        columns.append((logprobs * logprobs.new_tensor(np.concatenate(rows))).sum(1, keepdim=True))
     return torch.cat(columns, dim=1) if columns else logprobs
 
 

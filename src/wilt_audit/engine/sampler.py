@@ -31,7 +31,7 @@ def distribution(terms: Sequence[Tensor], requests: Sequence[Generation]) -> Ten
     `terms[k][i]` holds the log-probabilities of request i's k-th term.
     """
     rules = [Rule(**request.rule) for request in requests]
-    bias = by_row([request.mix.bias for request in requests], terms[0])
+    bias = _by_row([request.mix.bias for request in requests], terms[0])
     return wilt_sampling.scores(terms, rules, bias).softmax(1)
 
 
@@ -41,7 +41,7 @@ def as_deployed(logprobs: Tensor, deployed: Sequence[Deployed]) -> Tensor:
     return wilt_sampling.scores([logprobs], rules).log_softmax(1)
 
 
-def by_row(vectors: Sequence[Floats | None], like: Tensor) -> Tensor | None:
+def _by_row(vectors: Sequence[Floats | None], like: Tensor) -> Tensor | None:
     """Stack each row's vector, or zeros, on the device. One that rows share is sent once."""
     distinct = {id(each): each for each in vectors if each is not None}
     if not distinct:
