@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -146,7 +147,10 @@ def test_bad_input_starts_no_server(starts, local, changes, problem):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_command_that_is_stopped_leaves_no_process(starts, local, stop):
     line = [sys.executable, "-m", "wilt_audit", *command("audit", **local, **{"vllm.slow": True})]
-    with subprocess.Popen(line, stderr=subprocess.DEVNULL, start_new_session=True) as running:
+    # A shell has its background jobs ignore Ctrl-C, and their children inherit that.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stderr": subprocess.DEVNULL, "start_new_session": True, "preexec_fn": heeding}
+    with subprocess.Popen(line, **options) as running:
         while not starts() and running.poll() is None:
             time.sleep(0.1)
         os.killpg(running.pid, stop)

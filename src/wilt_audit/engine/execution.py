@@ -110,7 +110,8 @@ def _read(logits: _Logits, jobs: list[Job]) -> Tensor:
         ids = [own for read in reads for own in read.ids or ()]
         columns.append(logprobs.gather(1, torch.tensor(ids, device=logprobs.device)))
     if weighed := [(read.weights, read.last) for read in reads if read.weights is not None]:
-        rows = [np.broadcast_to(own, (last, logprobs.shape[1])) for own, last in weighed]
+        size = logprobs.shape[1]
+        rows = [np.broadcast_to(own, (last, size)) for own, last in weighed]
         columns.append((logprobs * logprobs.new_tensor(np.concatenate(rows))).sum(1, keepdim=True))
     return torch.cat(columns, dim=1) if columns else logprobs
 
