@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -116,5 +116,5 @@ def test_any_history(local, server, wilt, interrupt, tmp_path, without_plots):
             self.audit()
             self.only_a_run_with_a_fresh_runs_figures_passes()
 
-    steps = settings(max_examples=8, stateful_step_count=10)
+    steps = settings(max_examples=8, stateful_step_count=10, phases=[Phase.generate])
     run_state_machine_as_test(History, settings=steps)
