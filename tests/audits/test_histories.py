@@ -31,7 +31,7 @@ def without_plots(monkeypatch):
 
 def test_any_history(local, server, wilt, interrupt, tmp_path, without_plots):
     # A score depends on all of the judge's prompt, so any stale one shows.
-    server.script = lambda _, prompt: f"<score>{derive_seed(prompt) % 11}</score>"
+    server.script = lambda _, prompt: json.dumps({"score": derive_seed(prompt) % 11})
     local["scenario_file"].write_text('{"user": "Hello"}\n{"user": "Goodbye"}')
     local |= {"judge": "openai-api/mock/judge", "turns": 1, "max_tokens": 3, "pairs": "none"}
     steering = local["behaviour"].read_text()
@@ -116,5 +116,6 @@ def test_any_history(local, server, wilt, interrupt, tmp_path, without_plots):
             self.audit()
             self.only_a_run_with_a_fresh_runs_figures_passes()
 
+    # Shrinking a history takes minutes.
     steps = settings(max_examples=8, stateful_step_count=10, phases=[Phase.generate])
     run_state_machine_as_test(History, settings=steps)
