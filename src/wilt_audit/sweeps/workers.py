@@ -76,6 +76,8 @@ class _Queued:
 @asynccontextmanager
 async def on_ray(address: str, cluster: Cluster, out: Path) -> AsyncIterator[Execute]:
     """Run jobs on Ray actors, which hold their GPUs for as long as they hold a model."""
+    # Under `uv run`, Ray would upload the working folder and install everything again from it.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     try:
         import ray
     except ImportError:
