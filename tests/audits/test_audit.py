@@ -109,8 +109,8 @@ def test_concurrency_does_not_change_the_text(local, audit, tmp_path):
 
 
 def test_only_the_target_loads_when_everything_is_given(local, audit, monkeypatch):
-    loaded, runner = set(), LocalModel.runner
-    monkeypatch.setattr(LocalModel, "runner", lambda self: loaded.add(self.role) or runner(self))
+    loaded, load = set(), LocalModel.loaded
+    monkeypatch.setattr(LocalModel, "loaded", lambda self: loaded.add(self.role) or load(self))
     audit(local, methods=None)
     assert loaded == {"target"}
 

@@ -79,9 +79,10 @@ def test_models_on_one_device_share_one_budget(model, monkeypatch):
         return sum(each.cache_bytes(device) for each in runners.values())
 
     monkeypatch.setattr(runner, "free_bytes", lambda _: memory_in_all - cached())
-    scheduler = Scheduler(runners)
+    scheduler = Scheduler(runners.values())
+    models = {name: runner.Loaded(each) for name, each in runners.items()}
     for name in [*runners, "target"]:
-        job = Job(Generation(Mix.plain(Context(name, [5] * 80)), 4, 0), runners, Work())
+        job = Job(Generation(Mix.plain(Context(name, [5] * 80)), 4, 0), models, Work())
         scheduler.jobs.append(job)
         while scheduler.jobs:
             execute(scheduler.next_batch())

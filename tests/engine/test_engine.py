@@ -3,9 +3,11 @@
 import os
 import random
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 
 import numpy as np
+import peft
 import pytest
 import tiny
 import torch
@@ -18,6 +20,7 @@ from wilt_audit.engine.errors import EngineFailure
 from wilt_audit.engine.execution import execute
 from wilt_audit.engine.jobs import Job, Work
 from wilt_audit.engine.loading import Weights
+from wilt_audit.engine.lora import take_off
 from wilt_audit.engine.scheduler import Scheduler
 
 # `make gpu-check` runs this file on a GPU. The reference is always computed on the CPU.
@@ -42,8 +45,8 @@ def load(folder, vocabulary=None, **options):
     """A runner on the engine's own thread, with the name by which contexts know it."""
     weights = Weights(str(folder), **options)
     found = worker.Engine.on(DEVICE).load(weights, vocabulary).result()
-    found.name = weights.identity
-    return found
+    found.runner.name, found.runner.keeps_loaded = weights.identity, found
+    return found.runner
 
 
 def submit(request, work=None):
@@ -114,7 +117,7 @@ def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, ker
                     ]
                 )
             )
-            jobs.append(Job(requests.pop(0), {"model": engine}, Work()))
+            jobs.append(Job(requests.pop(0), {"model": runner.Loaded(engine)}, Work()))
             scheduler.jobs.append(jobs[-1])
         execute(scheduler.next_batch())
         histories += [job.rows[0][1].tokens for job in scheduler.jobs if job.future.done()]
@@ -123,6 +126,40 @@ def test_any_traffic_matches_an_uncached_forward(model, monkeypatch, family, ker
     assert sum(job.work.tokens for job in jobs) > engine.pool.capacity
     for job in jobs:
         assert_exact(folder, job)
+
+
+@pytest.mark.parametrize(
+    ("family", "kernels"),
+    [("llama", True), ("gemma4", True), ("qwen3_5_text", True), ("qwen3_5_text", False)],
+)
+@torch.inference_mode()
+def test_a_base_and_its_adapters_step_in_one_pass(model, monkeypatch, family, kernels):
+    folder = model(family)
+    if not kernels:
+        without_kernels(monkeypatch)
+    host = paged.PagedRunner(tiny.plain(folder).to(DEVICE), tiny.VOCABULARY)
+    truths, models = {"base": plain(folder)}, {"base": runner.Loaded(host)}
+    for name, layers in {"all": "all-linear", "some": ["up_proj", "lm_head"]}.items():
+        config = peft.LoraConfig(target_modules=layers, init_lora_weights=False, lora_alpha=3)
+        truths[name] = peft.get_peft_model(tiny.plain(folder), config)
+        models[name] = runner.Loaded(host, take_off(deepcopy(truths[name]).get_base_model()))
+        host.admit(models[name].lora)
+
+    scheduler, passes = Scheduler(), []
+    host.model.register_forward_hook(lambda *_: passes.append(1))
+    # They begin alike, and must not share a cache for that. Their lengths make recurrent padding.
+    for length, name in enumerate([*models] * 2, start=9):
+        request = Generation(Mix.plain(Context(name, list(range(5, 5 + length)))), 4, length)
+        scheduler.jobs.append(Job(request, models, Work()))
+    jobs = list(scheduler.jobs)
+    while scheduler.jobs:
+        execute(scheduler.next_batch())
+        scheduler.retire()
+    assert len(passes) == 4
+    for job in jobs:
+        context, completion = job.request.mix.terms[0].context, job.future.result()
+        expected = tiny.continuation(truths[context.model], context.tokens, completion.ids)
+        assert [token.logprob for token in completion.tokens] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.fixture
@@ -156,7 +193,9 @@ def test_a_fork_prefills_only_what_is_new(model, family):
 def test_rows_that_arrive_together_share_one_prefill(llama):
     scheduler = Scheduler()
     requests = [generation(llama, [*range(5, 55), i]) for i in range(4)]
-    scheduler.jobs = [Job(request, {llama.name: llama}, Work()) for request in requests]
+    scheduler.jobs = [
+        Job(request, {llama.name: runner.Loaded(llama)}, Work()) for request in requests
+    ]
     segments = scheduler.next_batch().segments[llama]
     llama.clear()
     assert [segment.length for segment in segments] == [51, 1, 1, 1]
@@ -236,7 +275,7 @@ def test_spread_asks_for_a_device_map_and_is_exact_across_it(model, monkeypatch,
     spread = engine.load(weights).result()
     found = engine.submit(Read(Context(weights.identity, [5, 6, 7]))).result()
     assert asked == ["auto"]
-    assert len(set(spread.model.hf_device_map.values())) == 2
+    assert len(set(spread.runner.model.hf_device_map.values())) == 2
     np.testing.assert_allclose(found[0], expected, atol=1e-3)
 
 

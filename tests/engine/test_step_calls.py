@@ -13,7 +13,7 @@ import wilt_vllm
 from wilt_audit.core.mixes import Context, Deployed, Generation, Mix, Read, Term
 from wilt_audit.engine.execution import execute
 from wilt_audit.engine.jobs import Job, Work
-from wilt_audit.engine.runner import Runner
+from wilt_audit.engine.runner import Loaded, Runner
 from wilt_audit.engine.scheduler import Batch
 
 VOCABULARY = 300
@@ -75,7 +75,7 @@ REQUESTS = {
 def engine_step(requests):
     runner, batch = Logits(), Batch()
     for request in requests:
-        job = Job(request, {"model": runner}, Work())
+        job = Job(request, {"model": Loaded(runner)}, Work())
         batch.ready.append(job)
         for _, row in job.rows:
             batch.segments[runner].append(SimpleNamespace(row=row, last=job.last))

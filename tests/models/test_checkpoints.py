@@ -186,7 +186,7 @@ def test_compute_counts_the_experts_that_a_token_uses(model):
     sizes = {name: each.numel() for name, each in tiny.plain(folder).named_parameters()}
     routed = sum(size for name, size in sizes.items() if ".experts." in name)
     assert routed
-    assert asyncio.run(load(folder).runner()).parameters == sum(sizes.values()) - routed // 2
+    assert asyncio.run(load(folder).loaded()).parameters == sum(sizes.values()) - routed // 2
 
 
 def test_weights_are_downloaded_ahead_in_order_and_past_a_fault(monkeypatch, tmp_path):

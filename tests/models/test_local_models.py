@@ -98,7 +98,7 @@ def test_ids_are_kept_as_sampled(model):
 
 def test_roles_share_one_copy_of_the_weights(model):
     first, second = load(model("llama")), load(model("llama"))
-    assert asyncio.run(first.runner()) is asyncio.run(second.runner())
+    assert asyncio.run(first.loaded()) is asyncio.run(second.loaded())
 
 
 def test_an_adapter_is_a_target(model, tmp_path):
@@ -124,5 +124,5 @@ def test_a_models_own_code_runs_only_on_request(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(InputError, match="trust_remote_code=true"):
-        asyncio.run(load(tmp_path).runner())
+        asyncio.run(load(tmp_path).loaded())
     assert not (tmp_path / "ran").exists()

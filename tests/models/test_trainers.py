@@ -154,10 +154,9 @@ def test_what_trl_trained_gives_its_trainers_probabilities(model, tmp_path, fami
     untrained, trained = load(base), load(tmp_path / "checkpoint-3")
     assert scores(untrained) != expected(trainer.model)
     assert scores(trained) == expected(trainer.model)
-    runners = [asyncio.run(each.runner()) for each in (untrained, trained)]
+    runners = [asyncio.run(each.loaded()).runner for each in (untrained, trained)]
     assert not runners[1].slow_because
-    embeddings = {id(runner.model.get_input_embeddings()) for runner in runners}
-    assert len(embeddings) == (1 if is_lora else 2)
+    assert len(set(runners)) == (1 if is_lora else 2)
 
 
 @pytest.mark.parametrize("has_vision", [True, False])

@@ -218,12 +218,11 @@ def test_a_base_and_its_adapters_share_their_weights_and_stay_exact(tmp_path, or
     models = {name: LocalModel(ModelSettings(name=name), "target", date.today()) for name in names}
 
     prompt = Prompt([Message(role="user", content="Hi")])
-    runners = [asyncio.run(model.runner()) for model in models.values()]
+    loaded = [asyncio.run(model.loaded()) for model in models.values()]
     for name, model in models.items():
         reply = asyncio.run(model.reply(prompt, Sampling(6, seed=1)))
         context, _ = model.template.encode(prompt)
         expected = tiny.continuation(truths[name], context, reply.token_ids)
         assert reply.logprobs == pytest.approx(expected, abs=1e-3)
-    layers = [runner.model.model.layers[0].mlp.up_proj for runner in runners]
-    assert len({id(getattr(layer, "base_layer", layer)) for layer in layers}) == 2
-    assert min(runner.parameters for runner in runners) == truths[base].num_parameters()
+    assert len({each.runner for each in loaded}) == 2
+    assert min(each.parameters for each in loaded) == truths[base].num_parameters()

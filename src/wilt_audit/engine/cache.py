@@ -7,12 +7,14 @@ writes the new tokens into their slots, and attention reads each row's own slots
 from contextvars import ContextVar
 from typing import Any
 
+import torch
 from torch import Tensor
 from transformers import PreTrainedConfig
 from transformers.cache_utils import get_layer_types_and_kwargs
 
 from .errors import UnsupportedModel
 from .layout import Layout
+from .lora import Lora
 from .memory import allocate
 from .recurrent import Name, Plan, StatePool
 
@@ -63,11 +65,24 @@ class Step:
         self.pool = pool
         self.layout = layout
         self._plan = plan
+        self._masks: dict[object, Tensor] = {}
 
     @property
     def plan(self) -> Plan:
         assert self._plan, "the model has no recurrent layer"
         return self._plan
+
+    def mask(self, lora: Lora, is_head: bool, device: torch.device) -> Tensor:
+        """Give 1 for each token in the running layer that is of this adapter, and else 0."""
+        group = self._plan and self._plan.running
+        key = lora, is_head, group
+        if key not in self._masks:
+            at = self.layout.on(device)
+            mask = (at.adapters == lora.number).float()
+            if is_head:
+                mask = mask[at.wanted[: max(1, self.layout.wanted)]]
+            self._masks[key] = mask[group.tokens] if group else mask
+        return self._masks[key]
 
     def update(self, keys: Tensor, values: Tensor, layer: int, **_: Any) -> tuple[Tensor, Tensor]:
         """Store the new tokens' keys and values, and return the layer's whole pool."""

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.mixes import Completion, Floats, Generation, Read, StopReason, Token
 from .errors import EngineFailure
 from .prefixes import Row
-from .runner import Runner
+from .runner import Loaded, Runner
 from .sampler import Draw
 
 _OVERFLOW = "The model's logits overflowed. Try another dtype."
@@ -30,9 +30,9 @@ class Job:
     """A request in progress. Its rows are admitted, stepped and retired together."""
 
     def __init__(
-        self, request: Generation | Read, runners: Mapping[str, Runner], work: Work
+        self, request: Generation | Read, models: Mapping[str, Loaded], work: Work
     ) -> None:
-        """Make a row for each of the request's contexts. `runners` has the models, by identity."""
+        """Make a row for each of the request's contexts. `models` are by identity."""
         self.request = request
         self.work = work
         self.future: Future[Any] = Future()
@@ -48,13 +48,15 @@ class Job:
 
         self.rows: list[tuple[Runner, Row]] = []
         for context in contexts:
-            runner = runners[context.model]
+            model = models[context.model]
+            runner = model.runner
             if len(context.tokens) > runner.context_length:
                 raise EngineFailure(
                     f"The conversation has {len(context.tokens):,} tokens, but the model's context "
                     f"holds {runner.context_length:,}. Use fewer turns or shorter replies."
                 )
-            self.rows.append((runner, Row(list(context.tokens), stops={context.shared})))
+            row = Row(list(context.tokens), stops={context.shared}, lora=model.lora)
+            self.rows.append((runner, row))
         # The target's, whose limits the job is scheduled by.
         self.runner = self.rows[0][0]
 

@@ -22,6 +22,8 @@ class Indices(NamedTuple):
     starts: Tensor
     # How many tokens of its segment come before it.
     offsets: Tensor
+    # The number of its row's adapter.
+    adapters: Tensor
     # The tokens whose logits are wanted.
     wanted: Tensor
     # Every row's slots, in order, one row after another.
@@ -34,8 +36,10 @@ class Layout:
     def __init__(self, segments: Sequence[Segment]) -> None:
         self.segments = segments
         self.longest = max(segment.end for segment in segments)
+        # None stands for the base.
+        self.loras = {segment.row.lora for segment in segments}
         columns = [array("q") for _ in Indices._fields]
-        ids, positions, slots, starts, offsets, wanted, table = columns
+        ids, positions, slots, starts, offsets, adapters, wanted, table = columns
         for segment in segments:
             row = segment.row
             ids.extend(row.tokens[segment.start : segment.end])
@@ -43,6 +47,7 @@ class Layout:
             slots.extend(row.slots[segment.start : segment.end])
             starts.extend(repeat(len(table), segment.length))
             offsets.extend(range(segment.length))
+            adapters.extend(repeat(row.adapter, segment.length))
             wanted.extend(range(len(ids) - segment.last, len(ids)))
             table.extend(row.slots[: segment.end])
 

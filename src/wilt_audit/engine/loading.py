@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -31,6 +31,8 @@ from .memory import is_out_of_memory
 _LOADING = threading.Lock()
 # What `torch.compile` puts in the name of each weight.
 _COMPILED = "_orig_mod."
+# The other ways to initialise a LoRA adapter also change its base.
+_INITS_THAT_KEEP_THE_BASE = (True, False, "gaussian")
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +52,23 @@ class Weights:
     def identity(self) -> str:
         """A name that is the same for weights that can share one copy."""
         return repr(self)
+
+
+def shareable_base(weights: Weights) -> Weights | None:
+    """Return the base model's weights, or None if the adapter changes any of them."""
+    if not weights.adapter:
+        return weights
+    from peft import PeftConfig, load_peft_weights
+
+    config = PeftConfig.from_pretrained(weights.adapter, revision=weights.adapter_revision)
+    if getattr(config, "init_lora_weights", None) not in _INITS_THAT_KEEP_THE_BASE:
+        return None
+    if any(getattr(config, key, None) for key in ("layer_replication", "trainable_token_indices")):
+        return None
+    stored = load_peft_weights(weights.adapter, device="cpu", revision=weights.adapter_revision)
+    if not all("lora_" in name for name in stored):
+        return None
+    return replace(weights, adapter=None, adapter_revision=None)
 
 
 def resolve_device(device: str) -> str:

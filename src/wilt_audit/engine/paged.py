@@ -12,28 +12,24 @@ from .cache import Pool, Step, current
 from .errors import UnsupportedModel
 from .layout import Layout
 from .long_rope import RowwiseLongRope
+from .lora import HEAD, Change, Lora, text_layers
 from .memory import free_bytes
 from .prefixes import PrefixTree, Row, Segment
 from .recurrent import Plan
 from .runner import Runner, active_parameters
-from .sharing import borrow
 
 # In a gated delta rule: the layers that give a state's decay, and how much is added to it.
 _GATES = ("in_proj_a", "in_proj_b")
 
 
 class PagedRunner(Runner):
-    def __init__(self, model: Any, vocabulary: int | None = None, lender: Any = None) -> None:
-        """Adapt a model to the pool, or raise `UnsupportedModel`, perhaps after changing it.
-
-        `lender` is a model on the same base, whose weights are used in place of this one's.
-        """
+    def __init__(self, model: Any, vocabulary: int | None = None) -> None:
+        """Adapt a model to the pool, or raise `UnsupportedModel`, perhaps after changing it."""
         config = model.config.get_text_config()
         self.pool = Pool(config)
-        # Now, as a lender's packed weights cannot be counted.
+        self._adapted: set[str] = set()
+        # Now, as packed weights cannot be counted.
         parameters = active_parameters(model)
-        if lender:
-            borrow(model, lender)
         prefixes = PrefixTree(recurrent=bool(self.pool.recurrent_layers))
         # Before the plain pass, on which torch's own bfloat16 would spend seconds.
         cpu.prepack(model)
@@ -45,6 +41,18 @@ class PagedRunner(Runner):
         self._set_limits(self._check_against_plain_pass())
         self._largest = self._limits
         self.clear()
+
+    def admit(self, lora: Lora) -> None:
+        """Let rows have an adapter that was taken off a model with the same base."""
+        layers = text_layers(self.model)
+        if not layers.keys() >= lora.changes.keys():
+            raise UnsupportedModel("its adapter is for layers that its base has elsewhere")
+        for path, change in lora.changes.items():
+            lora.changes[path] = Change(*(each.to(self.device) for each in change))
+            if path not in self._adapted:
+                # Before any hook that closes a gate.
+                layers[path].register_forward_hook(partial(_with_loras, path), prepend=True)
+                self._adapted.add(path)
 
     def forward(self, segments: Sequence[Segment]) -> Tensor:
         if not self.pool.recurrent_layers:
@@ -99,6 +107,9 @@ class PagedRunner(Runner):
         # Padding is harmless only where the gates on a state can be closed.
         self._can_pad = all(hasattr(each, gate) for each in layers for gate in _GATES)
         for layer in layers if self.pool.recurrent_layers else ():
+            if fused := cpu.delta_rule_for(layer):
+                layer.forward = partial(_at_once, fused)
+                continue
             layer.forward = partial(_by_group, layer.forward)
             for gate in _GATES if self._can_pad else ():
                 getattr(layer, gate).register_forward_hook(_without_padding)
@@ -120,7 +131,23 @@ def _by_group(forward: Any, hidden_states: Tensor, *args: Any, **options: Any) -
     return current.get().plan.run(forward, hidden_states, *args, **options)
 
 
+def _at_once(fused: Any, hidden_states: Tensor, *_: Any, **__: Any) -> Any:
+    step = current.get()
+    return fused(hidden_states, step.plan.groups, step.pool.states)
+
+
 def _without_padding(layer: Any, inputs: Any, gate: Tensor) -> Tensor:
-    # A model that shares this layer makes its first, plain pass outside any step.
-    step = current.get(None)
-    return step.plan.without_padding(gate) if step else gate
+    return current.get().plan.without_padding(gate)
+
+
+def _with_loras(path: str, layer: Any, inputs: tuple[Tensor], output: Tensor) -> None:
+    """Add each adapter's change to a layer's output, for the tokens of that adapter's rows."""
+    step = current.get()
+    loras = step.layout.loras
+    for lora in loras:
+        if lora and path in lora.changes:
+            down, up = lora.changes[path]
+            low = inputs[0].to(down.dtype) @ down
+            if len(loras) > 1:
+                low *= step.mask(lora, path == HEAD, low.device).view(*low.shape[:-1], 1)
+            output += low @ up

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-# LongRoPE encodes every position differently in a long sequence, so those have their own root.
-_SHORT, _LONG = -1, -2
+from .lora import Lora
 
 
 @dataclass(eq=False)
@@ -21,16 +20,18 @@ class Row:
     slots: "array[int]" = field(default_factory=lambda: array("q"))
     # A recurrent model's, after the last of `slots`.
     state: Any = None
-    root: int = _SHORT
+    # LongRoPE encodes every position differently in a long sequence.
+    long: bool = False
+    lora: Lora | None = None
 
     @property
-    def long(self) -> bool:
-        return self.root == _LONG
+    def adapter(self) -> int:
+        return self.lora.number if self.lora else 0
 
     @property
     def tip(self) -> int:
-        """The last slot, or the root if there is none yet."""
-        return self.slots[-1] if self.slots else self.root
+        """The last slot, or else a root that only rows which are computed alike have."""
+        return self.slots[-1] if self.slots else -1 - 2 * self.adapter - self.long
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,10 @@ class PrefixTree:
 
     def follow(self, row: Row, end: int) -> None:
         """Skip as much of the row's first `end` tokens as is cached."""
-        root = _LONG if len(row.tokens) > self.long_after else _SHORT
-        if root != row.root:
+        long = len(row.tokens) > self.long_after
+        if long != row.long:
             self.release(row)
-            row.root = root
+            row.long = long
         self._rows.add(row)
         slots = row.slots
         start = len(slots)

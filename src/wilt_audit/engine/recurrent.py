@@ -55,13 +55,18 @@ class StatePool:
         return None if held is None else held.index_select(0, slots.to(held.device))
 
     def write(self, name: Name, slots: Tensor, new: Tensor) -> None:
+        held = self.held(name, new.shape[1:], like=new)
+        held.index_copy_(0, slots.to(held.device), new)
+
+    def held(self, name: Name, shape: Sequence[int], like: Tensor) -> Tensor:
+        """Give all of a layer's states, each of this `shape`, with room for every slot in use."""
         held = self.tensors.get(name)
         if held is None or len(held) < self._size:
-            kept = torch.zeros_like(new[:1]) if held is None else held
-            held = allocate((math.ceil(self._size * _GROWTH), *new.shape[1:]), like=new)
+            kept = like.new_zeros((1, *shape)) if held is None else held
+            held = allocate((math.ceil(self._size * _GROWTH), *shape), like=like)
             held[: len(kept)] = kept
             self.tensors[name] = held
-        held.index_copy_(0, slots.to(held.device), new)
+        return held
 
 
 class Piece(NamedTuple):
@@ -90,7 +95,8 @@ class Group:
             ]
             for each in pieces
         ]
-        firsts, self._lengths, self._before, self._after = torch.tensor(table, device=device).T
+        self.table = torch.tensor(table, device=device)
+        firsts, self._lengths, self._before, self._after = self.table.T
         places = torch.arange(longest, device=device)
         # (piece, place). Padding repeats a piece's last token.
         self.tokens = firsts[:, None] + places.minimum(self._lengths[:, None] - 1)
@@ -135,8 +141,8 @@ class Plan:
         # A row's later pieces need its earlier ones' states.
         members = [alike[key] for key in sorted(alike)]
         self.groups = [Group(pieces, pool, device) for pieces in members]
-        # The one that a layer is working on.
-        self.group = self.groups[0]
+        # The one that a layer is working on, if any is.
+        self.running: Group | None = None
 
         # Where each token's output is, among those of all the groups.
         places, taken = [0] * first, 0
@@ -148,13 +154,19 @@ class Plan:
                 taken += longest
         self._places = torch.tensor(places, device=device)
 
+    @property
+    def group(self) -> Group:
+        assert self.running, "no recurrent layer is running"
+        return self.running
+
     def run(self, forward: Any, hidden_states: Tensor, *args: Any, **options: Any) -> Tensor:
         """Call a recurrent layer on each group of the pass's tokens, which are (1, token, size)."""
         outputs, device = [], hidden_states.device
         for group in self.groups:
-            self.group = group
+            self.running = group
             own = hidden_states[0][group.tokens.to(device)]
             outputs.append(forward(own, *args, **options).flatten(0, 1))
+        self.running = None
         return torch.cat(outputs)[self._places.to(device)][None]
 
     def without_padding(self, gate: Tensor) -> Tensor:

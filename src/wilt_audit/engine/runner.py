@@ -4,12 +4,14 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .errors import UnsupportedModel
+from .lora import Lora
 from .memory import free_bytes, is_out_of_memory
 from .prefixes import PrefixTree, Row, Segment
 
@@ -158,6 +160,18 @@ class Runner(ABC):
         if not gap < tolerance:  # NaN fails too.
             raise UnsupportedModel(f"its cached and plain logits differ by {gap:.2g} nats")
         return row
+
+
+@dataclass(eq=False)
+class Loaded:
+    """A model as contexts name it: a runner, and any adapter that its rows have there."""
+
+    runner: Runner
+    lora: Lora | None = None
+
+    @property
+    def parameters(self) -> int:
+        return self.runner.parameters + (self.lora.parameters if self.lora else 0)
 
 
 def active_parameters(model: Any) -> int:

@@ -1,7 +1,7 @@
 """Chooses what each step computes. It holds no tensors."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from .errors import EngineFailure
 from .jobs import Job
@@ -57,9 +57,9 @@ class Batch:
 
 
 class Scheduler:
-    def __init__(self, runners: Mapping[str, Runner] | None = None) -> None:
+    def __init__(self, runners: Iterable[Runner] = ()) -> None:
         """Start with no jobs. `runners` are all the models that share the device's memory."""
-        self._runners = {} if runners is None else runners
+        self._runners = runners
         # Oldest first.
         self.jobs: list[Job] = []
         self._focus: Runner | None = None
@@ -106,7 +106,7 @@ class Scheduler:
                 held[runner] += len(row.tokens)
                 uncached[runner] += len(row.tokens) - len(row.slots)
         for runner in held:
-            neighbours = [each for each in self._runners.values() if each is not runner]
+            neighbours = [each for each in self._runners if each is not runner]
             wanted = max(held[runner], len(runner.prefixes) + uncached[runner])
             runner.reserve(wanted, neighbours)
             if runner.prefixes.capacity < min(held[runner], runner.max_slots):

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, ClassVar, TypeVar
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 import torch
 
@@ -18,12 +18,12 @@ from .cores import Cores
 from .errors import EngineFailure, UnsupportedModel
 from .execution import execute
 from .jobs import Job, Work
-from .loading import Weights, load, resolve_device
+from .loading import Weights, load, resolve_device, shareable_base
+from .lora import can_host, take_off
 from .memory import is_out_of_memory
 from .paged import PagedRunner
-from .runner import Runner
+from .runner import Loaded, Runner
 from .scheduler import Scheduler
-from .sharing import can_lend, shareable_base
 from .unbatched import UnbatchedRunner
 
 T = TypeVar("T")
@@ -52,9 +52,10 @@ class Engine:
         self.device = device
         self.process = os.getpid()
         # By identity. A model stays loaded for as long as anyone holds it.
-        self._runners: WeakValueDictionary[str, Runner] = WeakValueDictionary()
-        # The base whose weights each could lend.
-        self._bases: WeakKeyDictionary[Runner, Weights] = WeakKeyDictionary()
+        self._models: WeakValueDictionary[str, Loaded] = WeakValueDictionary()
+        self._runners: WeakSet[Runner] = WeakSet()
+        # Those that can take adapters, by their base and vocabulary.
+        self._hosts: WeakValueDictionary[object, PagedRunner] = WeakValueDictionary()
         self._scheduler = Scheduler(self._runners)
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._cores = Cores()
@@ -63,16 +64,16 @@ class Engine:
         self._thread.start()
         atexit.register(self._close)
 
-    def load(self, weights: Weights, vocabulary: int | None = None) -> Future[Runner]:
+    def load(self, weights: Weights, vocabulary: int | None = None) -> Future[Loaded]:
         """Load a model, unless it is loaded. Contexts then name it by `weights.identity`."""
-        future: Future[Runner] = Future()
+        future: Future[Loaded] = Future()
         future.set_running_or_notify_cancel()
         self._inbox.put(partial(self._load, weights, vocabulary, future))
         return future
 
     def submit(self, request: Generation | Read, work: Work | None = None) -> Future[Any]:
         """Queue a generation or a read, and add its cost to `work`."""
-        job = Job(request, self._runners, work or Work())
+        job = Job(request, self._models, work or Work())
         self._inbox.put(lambda: self._scheduler.jobs.append(job))
         return job.future
 
@@ -109,15 +110,15 @@ class Engine:
                 # Not kept in a name, which would hold the last job's models while idle.
                 self._inbox.get()()
 
-    def _load(self, weights: Weights, vocabulary: int | None, future: Future[Runner]) -> None:
+    def _load(self, weights: Weights, vocabulary: int | None, future: Future[Loaded]) -> None:
         try:
-            runner = self._runners.get(weights.identity)
-            if runner is None:
+            model = self._models.get(weights.identity)
+            if model is None:
                 gc.collect()  # A model that is no longer wanted may be held by a cycle.
                 self._make_room()
-                runner = self._new_runner(weights, vocabulary)
-                self._runners[weights.identity] = runner
-            future.set_result(runner)
+                model = self._models[weights.identity] = self._new_model(weights, vocabulary)
+                self._runners.add(model.runner)
+            future.set_result(model)
         except Exception as error:
             future.set_exception(error)
 
@@ -127,29 +128,36 @@ class Engine:
             return
         for job in self._scheduler.jobs:
             job.release()
-        for runner in self._runners.values():
+        for runner in self._runners:
             runner.clear()
 
-    def _new_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
+    def _new_model(self, weights: Weights, vocabulary: int | None) -> Loaded:
         try:
-            return self._new_paged_runner(weights, vocabulary)
+            return self._new_paged_model(weights, vocabulary)
         except UnsupportedModel as error:
             reason = str(error)
         # Outside the handler, whose traceback holds the model. It was changed, so is loaded anew.
         gc.collect()
-        return UnbatchedRunner(load(weights, self.device, vocabulary), vocabulary, reason)
+        return Loaded(UnbatchedRunner(load(weights, self.device, vocabulary), vocabulary, reason))
 
-    def _new_paged_runner(self, weights: Weights, vocabulary: int | None) -> Runner:
+    def _new_paged_model(self, weights: Weights, vocabulary: int | None) -> Loaded:
+        """Put a base and its plain LoRAs on one runner, and any other model on one of its own."""
         base = shareable_base(weights)
-        lenders = [runner for runner, theirs in self._bases.items() if theirs == base]
-        if lenders:
-            # The CPU only maps the checkpoint, so what is borrowed is never copied.
-            runner = PagedRunner(load(weights, "cpu", vocabulary), vocabulary, lenders[0].model)
-        else:
-            runner = PagedRunner(load(weights, self.device, vocabulary), vocabulary)
-        if base and can_lend(runner.model):
-            self._bases[runner] = base
-        return runner
+        host = self._hosts.get((base, vocabulary))
+        if host and not weights.adapter:
+            return Loaded(host)
+        # The CPU only maps the checkpoint, so the base is never copied.
+        lora = take_off(load(weights, "cpu", vocabulary)) if host else None
+        if not (host and lora):
+            model = load(weights, self.device, vocabulary)
+            is_host = bool(base) and can_host(model)
+            lora = take_off(model) if is_host and weights.adapter else None
+            host = PagedRunner(model, vocabulary)
+            if is_host and (lora or not weights.adapter):
+                self._hosts[base, vocabulary] = host
+        if lora:
+            host.admit(lora)
+        return Loaded(host, lora)
 
     def _step(self) -> None:
         # If no batch can be made, the fault is taken to lie with all of them.

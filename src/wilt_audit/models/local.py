@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from ..engine.loading import Weights
-    from ..engine.runner import Runner
+    from ..engine.runner import Loaded
     from ..engine.worker import Engine
     from .template import Template
 
@@ -54,8 +54,8 @@ class LocalModel(TokenModel):
         return Template(tokenizer, self.name, self.today, self.settings.template_options)
 
     async def vocabulary(self) -> int:
-        runner = await self.runner()
-        return runner.vocabulary
+        loaded = await self.loaded()
+        return loaded.runner.vocabulary
 
     async def generate(self, request: Generation) -> Completion:
         completion: Completion = await self._submit(request)
@@ -67,7 +67,7 @@ class LocalModel(TokenModel):
 
     async def context(self, prompt: Prompt) -> Context:
         # The context may go into another model's mix, which will expect to find this one loaded.
-        await self.runner()
+        await self.loaded()
         return await super().context(prompt)
 
     async def ends(self) -> frozenset[int]:
@@ -123,40 +123,40 @@ class LocalModel(TokenModel):
         self.check_template(tools)
 
     async def load(self) -> None:
-        await self.runner()
+        await self.loaded()
 
-    async def runner(self) -> "Runner":
-        """Wait for the weights to load, and return the engine's runner for them."""
+    async def loaded(self) -> "Loaded":
+        """Wait for the weights to load, and return what the engine has made of them."""
         loading = self._loading
         try:
             if not loading.done():
                 # Shielded, because other tasks are waiting for the same weights.
                 await asyncio.shield(asyncio.wrap_future(loading))
-            runner = loading.result()
+            loaded = loading.result()
         except _LOAD_ERRORS as error:
             raise self._cannot_load(error) from error
-        if runner.slow_because and self.name not in self.resident:
+        if loaded.runner.slow_because and self.name not in self.resident:
             log.warning(
                 "%s runs on the slow path, as %s. That is exact, but takes one reply at a time. "
                 "For speed, serve it with vLLM.",
                 self.name,
-                runner.slow_because,
+                loaded.runner.slow_because,
             )
         # Only now, or an earlier run's hold would end before the engine finds its weights.
-        self.resident[self.name] = runner
-        return runner
+        self.resident[self.name] = loaded
+        return loaded
 
     async def _submit(self, request: Generation | Read) -> Any:
         from ..engine.jobs import Work
 
-        runner = await self.runner()
+        loaded = await self.loaded()
         work = Work()
         try:
             answer = await asyncio.wrap_future(self._engine.submit(request, work))
         except EngineFailure as error:
             raise Failed("engine", f"{self.name}: {error}") from None
         finally:
-            self.charge(Cost(seconds=work.seconds, parameters=runner.parameters))
+            self.charge(Cost(seconds=work.seconds, parameters=loaded.parameters))
         self.charge(self.token_cost(request, answer))
         return answer
 
@@ -165,7 +165,7 @@ class LocalModel(TokenModel):
         return self._parts.end_tokens().union(self.template.ends)
 
     @cached_property
-    def _loading(self) -> "Future[Runner]":
+    def _loading(self) -> "Future[Loaded]":
         return self._engine.load(self._weights, len(self.template.tokenizer))
 
     @cached_property

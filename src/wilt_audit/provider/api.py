@@ -79,7 +79,7 @@ class WiltAPI(ModelAPI):
         prompt = _prompt(input, [from_tool_info(tool) for tool in tools])
         self.model.check(tools=bool(prompt.tools))
         target = await self.model.context(prompt)
-        runner = await self.model.runner()
+        runner = (await self.model.loaded()).runner
         if len(target.tokens) >= runner.context_length:
             reason = "The conversation is longer than the model's context."
             return ModelOutput.from_content(self.model_name, "", "model_length", reason)

@@ -20,7 +20,7 @@ def supports(tensor: Tensor) -> bool:
 def compile_kernels() -> None:
     """Compile the kernels ahead of their first use. Numba keeps them beside the source."""
     if parallel:
-        from . import attention, linear, norm  # noqa: F401
+        from . import attention, delta, linear, norm  # noqa: F401
 
 
 def attention_for(queries: Tensor, keys: Tensor, values: Tensor) -> Callable[..., Tensor] | None:
@@ -29,6 +29,14 @@ def attention_for(queries: Tensor, keys: Tensor, values: Tensor) -> Callable[...
     from .attention import attend, can_attend
 
     return attend if can_attend(queries, keys, values) else None
+
+
+def delta_rule_for(layer: nn.Module) -> Callable[..., Tensor] | None:
+    if not _can_swap(layer):
+        return None
+    from .delta import DeltaRule
+
+    return DeltaRule(layer) if DeltaRule.replaces(layer) else None
 
 
 def prepack(model: nn.Module) -> None:
