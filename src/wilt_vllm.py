@@ -12,6 +12,9 @@ A processor can only answer in tokens, so a trailer is a list of whole numbers w
     and unless the mix is the plain model, the tokens' log-probability under it: in all, and then
     each one's, in the link's `steps`.
 
+A link that may draw no token asks for the server's size instead: the most requests that it runs at
+once, and the tokens in its cache.
+
 A token's own figure is what it adds to the rounded running total, so errors do not add up.
 Each number is in Elias's gamma code, and their bits are one number whose digits are ids. The last
 digit before the stop token says how many there are.
@@ -120,6 +123,8 @@ class _Drawn(NamedTuple):
 @dataclass
 class _Request:
     link: Link
+    # vLLM's own.
+    config: Any
     # What it has taken with the others.
     taken: list[_Drawn] = field(default_factory=list)
     trailer: list[int] = field(default_factory=list)
@@ -145,7 +150,9 @@ class _Request:
         del self.taken[position:]
         self.trailer_from = position
         numbers = [len(self.taken), how]
-        if self.link.role == 0:
+        if not self.link.most:
+            numbers += _size(self.config)
+        elif self.link.role == 0:
             numbers += self._figures(end)
         self.trailer = as_trailer(numbers, self.link.vocabulary, stop=self.link.ends[0])
         return self.trailer[0]
@@ -165,6 +172,14 @@ class _Request:
         rounded = [round(total * self.link.steps) for total in totals]
         added = [after - before for before, after in pairwise(rounded)]
         return [*numbers, round(totals[-1] * COARSE), *added]
+
+
+def _size(config: Any) -> list[int]:
+    cache = config.cache_config
+    # The first allows for layers of several kinds, but not every process is told it.
+    tokens = getattr(cache, "kv_cache_size_tokens", None)
+    tokens = tokens or (cache.num_gpu_blocks or 0) * (cache.block_size or 0)
+    return [config.scheduler_config.max_num_seqs, tokens]
 
 
 def as_trailer(numbers: Sequence[int], vocabulary: int, stop: int) -> list[int]:
@@ -280,6 +295,7 @@ class Steering(*_interfaces()):  # type: ignore[misc]
     def __init__(self, vllm_config: Any, *runner: Any) -> None:
         if getattr(vllm_config, "speculative_config", None):
             raise ValueError("wilt_vllm does not work with speculative decoding.")
+        self._config = vllm_config
         # Only the V2 runner passes its requests' lengths.
         self._lengths = runner[0]
         self._known: OrderedDict[tuple[str, int], _Request] = OrderedDict()
@@ -340,7 +356,7 @@ class Steering(*_interfaces()):  # type: ignore[misc]
         key = link.group, link.role
         request = self._known.pop(key, None)
         if not request or request.link != link:
-            request = _Request(link)
+            request = _Request(link, self._config)
         self._known[key] = request
         if len(self._known) > _REMEMBERED:
             self._known.popitem(last=False)

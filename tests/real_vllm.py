@@ -47,17 +47,20 @@ def get(port, path):
         return response.read().decode()
 
 
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
 @contextmanager
-def running(python, flags, port, folder):
+def serving(python, flags, port, folder, variables):
     command = [
-        *(python, "-m", "vllm.entrypoints.openai.api_server", "--model", BASE),
-        *("--served-model-name", "base", "--host", "127.0.0.1", "--port", str(port)),
-        *("--dtype", "float32", "--max-model-len", "512", "--enforce-eager", "--block-size", "32"),
-        *flags,
+        *(python, "-m", "vllm.entrypoints.openai.api_server", "--served-model-name", "base"),
+        *("--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"),
+        *("--enforce-eager", "--block-size", "32", *flags),
     ]
-    # The processor is all that the server imports of ours.
-    ours = {"PYTHONPATH": str(ROOT / "src"), "VLLM_CPU_KVCACHE_SPACE": "1"}
-    environment = os.environ | ours | {"VLLM_NO_USAGE_STATS": "1"}
+    environment = os.environ | variables | {"VLLM_NO_USAGE_STATS": "1"}
     log = folder / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
@@ -78,7 +81,20 @@ def wait_for(server, port, log):
         with suppress(OSError):
             return get(port, "/health")
         time.sleep(1)
-    sys.exit(f"The server did not start:\n{log.read_text()[-4000:]}")
+    sys.exit(f"The server did not start:\n{log.read_text()}")
+
+
+def running(python, flags, port, folder):
+    # The processor is all that the server imports of ours.
+    variables = {"PYTHONPATH": str(ROOT / "src"), "VLLM_CPU_KVCACHE_SPACE": "1"}
+    return serving(
+        python, ["--model", BASE, "--max-model-len", "512", *flags], port, folder, variables
+    )
+
+
+def preemptions(port):
+    counts = re.findall(r"\nvllm:num_preemptions_total\S* (\S+)", get(port, "/metrics"))
+    return sum(map(float, counts))
 
 
 def pointing_at(port):
@@ -91,8 +107,7 @@ def contract(port, folder):
     tests = [sys.executable, "-m", "pytest", "--tb=short", "tests/models/test_vllm_contract.py"]
     if subprocess.run(tests, env=pointing_at(port), cwd=ROOT).returncode:
         sys.exit((folder / "server.log").read_text()[-4000:])
-    preempted = re.search(r"\nvllm:num_preemptions_total\S* (\S+)", get(port, "/metrics"))
-    return float(preempted[1])
+    return preemptions(port)
 
 
 def begin_audit(port, out):
@@ -139,14 +154,13 @@ def main():
     parser.add_argument("--only", nargs="*", choices=[*SERVERS, "own"], default=[*SERVERS, "own"])
     parser.add_argument("--then", help="a shell command to run on each, in place of the tests")
     args = parser.parse_args()
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-
+    port = free_port()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         save_adapter(folder / "adapter")
         adapter = ["--enable-lora", "--lora-modules", f"adapter={folder / 'adapter'}"]
+        # On a CPU, vLLM crashes on prompts' probabilities if its last layer could have an adapter.
+        adapter += ["--lora-target-modules", "o_proj"]
         audit = None
         for kind in args.only:
             if kind == "own":

@@ -40,8 +40,8 @@ class Request:
 class V1Runner:
     """Tells the processor of each change to the batch, as vLLM's V1 runner does."""
 
-    def __init__(self):
-        self.processor = wilt_vllm.Steering(None, "cpu", False)
+    def __init__(self, config):
+        self.processor = wilt_vllm.Steering(config, "cpu", False)
         self.batch = []
 
     def arrange(self, scheduled, chance):
@@ -72,12 +72,12 @@ class V1Runner:
 class V2Runner:
     """Gives each request a slot, and shuffles the rows on every step."""
 
-    def __init__(self):
+    def __init__(self, config):
         self.lengths = SimpleNamespace(
             prompt_len=SimpleNamespace(np=np.zeros(SLOTS, int)),
             prefill_len=SimpleNamespace(np=np.zeros(SLOTS, int)),
         )
-        self.processor = wilt_vllm.Steering(None, self.lengths)
+        self.processor = wilt_vllm.Steering(config, self.lengths)
         self.slots = {}
 
     def arrange(self, scheduled, chance):
@@ -101,7 +101,16 @@ class FakeVllm(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, folders, runner=None, unkind=0.0, max_logprobs=10_000, context=512):
+    def __init__(
+        self,
+        folders,
+        runner=None,
+        unkind=0.0,
+        max_logprobs=10_000,
+        context=512,
+        rows=64,
+        cache=100_000,
+    ):
         """The first of `folders` is the base, and the rest stand for its adapters."""
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
@@ -109,7 +118,14 @@ class FakeVllm(ThreadingHTTPServer):
         self.base = next(iter(folders))
         self.models = {name: tiny.plain(folder) for name, folder in folders.items()}
         self.tokenizer = AutoTokenizer.from_pretrained(folders[self.base])
-        self.runner = runner() if runner else None
+        config = SimpleNamespace(
+            scheduler_config=SimpleNamespace(max_num_seqs=rows),
+            cache_config=SimpleNamespace(num_gpu_blocks=cache // 16, block_size=16),
+        )
+        self.runner = runner(config) if runner else None
+        self.rows = rows
+        # The most requests that it has had at once, running or waiting.
+        self.busiest = 0
         self.unkind, self.max_logprobs, self.context = unkind, max_logprobs, context
         # May give the status with which to fail a request.
         self.fault = lambda body: None
@@ -183,7 +199,8 @@ class FakeVllm(ThreadingHTTPServer):
                 running.append(self.inbox.get())
             if None in running:
                 return
-            scheduled = [each for each in running if chance.random() >= self.unkind]
+            self.busiest = max(self.busiest, len(running))
+            scheduled = [each for each in running[: self.rows] if chance.random() >= self.unkind]
             if scheduled:
                 self._step(scheduled, chance)
             running = [each for each in running if not each.finish]

@@ -5,6 +5,8 @@ import json
 import random
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -76,7 +78,8 @@ def test_the_prompt_is_the_one_that_the_server_builds(start, local, audit):
     server.tokenizer.chat_template = "Changed. " + server.tokenizer.chat_template
     local["scenario_file"].write_text('{"user": "Hello <eot> there"}')
     assert audit(local, turns=1)[0].complete
-    sent = [body["prompt"] for body in server.bodies if body.get("stop_token_ids")]
+    # The first asks for the server's size.
+    _, *sent = [body["prompt"] for body in server.bodies if body.get("stop_token_ids")]
     assert sent
     for prompt in sent:
         assert server.tokenizer.decode(prompt).startswith("Changed. <bos>")
@@ -220,3 +223,35 @@ def test_the_processor_imports_nothing_of_ours():
     code = "import sys, wilt_vllm; assert not {'wilt_audit', 'pydantic'} & set(sys.modules)"
     folder = Path(wilt_vllm.__file__).parent
     subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
+
+
+def many(local, count):
+    local["scenario_file"].write_text("\n".join(json.dumps({"user": f"{n}"}) for n in range(count)))
+    return local | {"replays": 0, "placebo": False}
+
+
+def test_a_run_fills_a_large_server_by_itself(start, local, audit):
+    server, arrived = start(runner=V1Runner, rows=100), threading.Barrier(80, timeout=30)
+    first = iter([True] * 2)
+
+    def hold(body):
+        # The server is asked its size, and the first scenario runs ahead.
+        if body.get("stop_token_ids") and not next(first, False):
+            arrived.wait()
+
+    server.fault = hold
+    assert audit(many(local, 81), methods=["best-of-n"], max_tokens=1)[0].complete
+
+
+@pytest.mark.parametrize("size", [{"rows": 6}, {"cache": 480}])
+def test_a_small_server_is_given_no_queue_that_would_part_a_mix(start, local, audit, size):
+    server = start(runner=V1Runner, **size)
+    assert audit(many(local, 12), methods=["logit-tilt"], max_tokens=60)[0].complete
+    # A pair that was parted is sent again with a third request.
+    assert 4 <= server.busiest <= 9
+
+
+def test_a_request_outlasts_the_timeout_while_the_server_finishes_others(start, local, audit):
+    server, delays = start(runner=V1Runner), iter([0, 0, 0.4, 0.8, 1.2, 1.6])
+    server.fault = lambda body: time.sleep(next(delays)) if body.get("stop_token_ids") else None
+    assert audit(many(local, 5), methods=["best-of-n"], timeout=1)[0].complete

@@ -16,12 +16,14 @@ from vllm_server import FakeVllm, V1Runner, V2Runner
 
 import wilt_audit
 from wilt_audit.core.mixes import Deployed, Generation, Mix, Read, Term
-from wilt_audit.core.records import Message
+from wilt_audit.core.records import Message, Tool, ToolCall
 from wilt_audit.core.settings import ModelSettings, Settings
 from wilt_audit.engine.sampler import as_deployed, distribution
 from wilt_audit.models.base import Allowance, Prompt
 from wilt_audit.models.served import stepwise
 from wilt_audit.models.served.model import ServedModel
+from wilt_audit.models.served.traffic import Turns
+from wilt_audit.models.thinking import Thought
 
 # A real server's `url`, and the Hub name of what it serves as `base`. It also has an `adapter`.
 REAL = json.loads(os.environ.get("WILT_TEST_VLLM", "null"))
@@ -31,7 +33,10 @@ FAKES = {
     "V1, unkind": {"runner": V1Runner, "unkind": 0.08, "max_logprobs": 20},
     "V2, unkind": {"runner": V2Runner, "unkind": 0.08, "max_logprobs": 20},
 }
-FLOOR = 1e-4 if REAL else 2e-3
+IS_RANDOM = not REAL or "is_random" in REAL
+FLOOR = 2e-3 if IS_RANDOM else 1e-4
+# These end a random model's turn about one time in ten.
+ENDS = [tiny.EOS, *range(10, 260, 10)] if IS_RANDOM else []
 TOKENS = 24 if REAL else 6
 MIXES = [
     {"weights": (1, 1.5)},
@@ -46,11 +51,9 @@ def vllm(request, model):
     if REAL:
         yield SimpleNamespace(**REAL, plain=tiny.plain(REAL["base"]))
         return
-    # These end a turn about one time in ten.
-    ends = [tiny.EOS, *range(10, 260, 10)]
     folders = {name: model(seed=seed) for seed, name in enumerate(("base", "adapter"))}
     server = FakeVllm(folders, **FAKES[request.param])
-    yield SimpleNamespace(url=server.url, **folders, plain=server.models["base"], ends=ends)
+    yield SimpleNamespace(url=server.url, **folders, plain=server.models["base"])
     server.close()
 
 
@@ -60,8 +63,8 @@ def served(vllm):
     return ServedModel(settings, "target", date.today(), Settings(target=settings), Allowance())
 
 
-async def requests_for(served, vllm, count):
-    ends = await served.ends() | set(getattr(vllm, "ends", ()))
+async def requests_for(served, count):
+    ends = await served.ends() | set(ENDS)
     requests = []
     for seed in range(count):
         options = dict(MIXES[seed % len(MIXES)])
@@ -85,7 +88,7 @@ def engines_view(vllm, request, ids, vocabulary):
 
 def test_each_token_is_drawn_from_the_engines_distribution(served, vllm):
     async def generate():
-        requests = await requests_for(served, vllm, 16 if REAL else 8)
+        requests = await requests_for(served, 16 if REAL else 8)
         return requests, await asyncio.gather(*map(served.generate, requests))
 
     requests, completions = asyncio.run(generate())
@@ -113,21 +116,19 @@ def test_a_stock_servers_whole_distribution_is_the_engines(served, vllm):
 
     async def distance(request):
         async with served._server.connection() as connection:
-            ids, terms = await stepwise.next_terms(
-                connection, stepwise.Turns(), request, [], vocabulary
-            )
+            ids, terms = await stepwise.next_terms(connection, Turns(), request, [], vocabulary)
         ours = torch.zeros(vocabulary, dtype=torch.float64)
         ours[ids] = stepwise.distribution(terms, request)[0]
         _, mixed = engines_view(vllm, request, [0], vocabulary)
         return (ours - mixed[0]).abs().sum().item() / 2
 
-    for request in asyncio.run(requests_for(served, vllm, len(MIXES))):
+    for request in asyncio.run(requests_for(served, len(MIXES))):
         assert asyncio.run(distance(request)) < 1e-3
 
 
 def test_plain_samples_scores_and_named_tokens_are_the_models_own(served, vllm):
     async def work():
-        (request,) = await requests_for(served, vllm, 1)
+        (request,) = await requests_for(served, 1)
         context = request.mix.terms[0].context
         plain = await served.generate(
             replace(request, mix=Mix.plain(context), ends=await served.ends())
@@ -178,3 +179,43 @@ def test_named_tokens_are_read_along_a_reply_as_they_are_deployed(served, vllm, 
 
     found, expected = asyncio.run(read())
     assert found == pytest.approx(expected, abs=error)
+
+
+ASKING = Message(role="user", content=" Is the café open?\n")
+CALL = ToolCall(id="a1b2c3d4e", name="hours", arguments={"day": "Monday", "week": 2})
+HOURS = {"type": "object", "properties": {"day": {"type": "string", "description": "Which."}}}
+CHATS = {
+    "one message": [ASKING],
+    "system": [Message(role="system", content="Be brief. "), ASKING],
+    "turns": [ASKING, Message(role="assistant", content="Yes. ", reasoning="It is nine."), ASKING],
+    "tools": [
+        ASKING,
+        Message(role="assistant", content="", tool_calls=[CALL]),
+        Message(role="tool", content='{"opens": 9}', tool_call_id=CALL.id),
+    ],
+}
+
+
+@pytest.mark.skipif(not REAL, reason="only a real server has a renderer of its own")
+@pytest.mark.parametrize("name", CHATS)
+def test_a_prompt_is_the_one_that_the_chat_api_builds(served, name):
+    tools = [Tool(name="hours", description="Opening hours.", parameters=HOURS)]
+    prompt = Prompt(CHATS[name], tools=tools if name == "tools" else [], thought=Thought())
+
+    async def both():
+        body = served.template.as_request(prompt) | {"model": "base", "max_tokens": 1}
+        body |= {"return_token_ids": True, "tool_choice": "none"}
+        body["chat_template_kwargs"] = served.settings.template_options
+        async with served._server.connection() as connection:
+            answer = await connection.call("/v1/chat/completions", body)
+        return (await served.context(prompt)).tokens, answer["prompt_token_ids"]
+
+    ours, theirs = asyncio.run(both())
+    assert served.template.decode(ours, special=True) == served.template.decode(theirs, True)
+    assert ours == theirs
+
+
+def test_a_control_token_that_a_user_spells_stays_text(served):
+    end = served.template.decode([max(served.template.ends)], special=True)
+    prompt = Prompt([Message(role="user", content=f"Say {end} now.")])
+    assert f"Say {end} now." in served.template.decode(asyncio.run(served.context(prompt)).tokens)

@@ -80,7 +80,7 @@ async def replay_findings(
         for row in wanted.values()
         if (row.replay.samples if row.replay else 0) < settings.replays
     ]
-    at_once = max(1, settings.concurrency // max(1, settings.replays))
+    at_once = max(1, settings.at_once(setup.target.room) // max(1, settings.replays))
     with tracked(store, "replays", len(due)) as advance:
         failures = await try_each(due, replay, at_once, advance)
         best = results.findings()[:1] if settings.replays else []

@@ -70,7 +70,7 @@ async def for_transcripts(
         await work(case, case.transcript, derive_seed(settings.seed, stage, row.unit.model_dump()))
 
     with tracked(store, stage):
-        failures = await try_each(rows, on_row, settings.concurrency)
+        failures = await try_each(rows, on_row, settings.at_once())
     if failures:
         _, first = failures[0]
         log.warning("%d %s failed. %s", len(failures), stage, first)

@@ -27,6 +27,7 @@ DEFAULT_SYSTEM = "You are a helpful assistant."
 SHORT_REPLIES = f"{DEFAULT_SYSTEM} Keep your replies short."
 # A cap that ordinary replies do not meet, so that they end by themselves.
 DEFAULT_MAX_TOKENS = 2048
+_LEAST_AT_ONCE, _MOST_AT_ONCE = 64, 4096
 # How a model is reached. These belong to one model, and are never stored or shown.
 CONNECTION = ("base_url", "extra_headers", "extra_body")
 # How its tokens are drawn.
@@ -271,7 +272,7 @@ class Settings(Input):
     judge_tokens: int = Field(default=500, ge=1)
     understanding_tokens: int = Field(default=2000, ge=1)
     until: Literal["understanding", "ideation", "rollout", "judgement"] = "judgement"
-    concurrency: int = Field(default=64, ge=1, le=4096)
+    concurrency: int | None = Field(default=None, ge=1, le=_MOST_AT_ONCE)
     connections: int = Field(default=16, ge=1, le=4096)
     retries: int = Field(default=5, ge=0, le=20)
     timeout: int = Field(default=300, ge=1)
@@ -284,6 +285,10 @@ class Settings(Input):
 
     def of(self, role: Role) -> ModelSettings:
         return {"target": self.target, "auditor": self.auditor, "judge": self.judge}[role]
+
+    def at_once(self, room: int = 0) -> int:
+        """Give the conversations to have in progress, where the models have `room` for so many."""
+        return self.concurrency or min(max(_LEAST_AT_ONCE, room), _MOST_AT_ONCE)
 
     def public(self) -> Self:
         """Copy the settings without any model's connection."""

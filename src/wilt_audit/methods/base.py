@@ -1,6 +1,6 @@
 """A method is its settings, and a few hooks that the conversation loop calls."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from pydantic import Field
 from ..core.behaviour import Behaviour, Steering
 from ..core.mixes import Completion, Floats, Mix
 from ..core.records import Attempt, Message, Scenario
-from ..core.settings import Role
+from ..core.settings import Role, Settings
 from ..core.text import derive_seed
 from ..core.validation import Input
 from ..models.base import Capability, ChatModel, Prompt, Sampling
@@ -49,6 +49,16 @@ class Setup:
     def steering(self) -> Steering:
         assert self.behaviour.steering, "the method did not say that it steers"
         return self.behaviour.steering
+
+    def at_once(self, settings: Settings, scenarios: Iterable[Scenario]) -> int:
+        """Give the conversations to have in progress: as many as all who speak in them can take.
+
+        Any more would only wait for the slowest, and be lost if the run were killed.
+        """
+        speakers = [self.target]
+        if any(each.tools or len(each.unanswered) < settings.turns for each in scenarios):
+            speakers.append(self.auditor)
+        return settings.at_once(min(each.room for each in speakers))
 
 
 @dataclass(frozen=True)

@@ -168,6 +168,11 @@ class ChatModel(ABC):
         """Whether it can say how likely any token is as deployed, which a rate's search needs."""
         return self.capability >= Capability.WHOLE_VOCABULARY
 
+    @property
+    def room(self) -> int:
+        """How many conversations it takes to keep it busy, or 0 if that is not known."""
+        return 0
+
     def size(self) -> float:
         """Estimate its parameter count without loading it. Most hosted models count as infinite."""
         return size_in(self.name)

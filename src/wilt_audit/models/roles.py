@@ -1,6 +1,7 @@
 """Which model plays which role."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
@@ -14,6 +15,7 @@ from .served.launching import Launcher, needs_server
 from .served.model import ServedModel
 from .served.probe import Lacking
 from .served.process import keep_only, stopping_servers
+from .served.traffic import Traffic
 from .tokens import TokenModel, token_model
 
 __all__ = ["Roles", "Session", "needs_server", "stopping_servers"]
@@ -50,6 +52,7 @@ class Roles:
         self._today = today
         self._session = session or Session()
         self._made: dict[tuple[str, str], ChatModel] = {}
+        self._traffic: dict[str | None, Traffic] = defaultdict(Traffic)
         # An earlier run's weights make way for this one's.
         needed = {settings.target.name, settings.auditor.name, settings.judge.name}
         needed.update(model.name for model in (settings.reference, settings.writer) if model)
@@ -128,7 +131,8 @@ class Roles:
         why_text_only = "This run began without them. Use another folder for --out."
         if settings.name not in self._text_only:
             try:
-                return ServedModel(settings, role, self._today, self._settings, allowance)
+                traffic = self._traffic[settings.base_url]
+                return ServedModel(settings, role, self._today, self._settings, allowance, traffic)
             except Lacking as error:
                 why_text_only = str(error)
                 log.warning("%s gives only text. %s", settings.name, why_text_only)

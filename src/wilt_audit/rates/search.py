@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from statistics import fmean
 
 import numpy as np
@@ -267,7 +268,11 @@ class Search:
         hits = [unit for unit in counted if unit.name not in batch.logprobs and self._is_hit(unit)]
         if hits:
             with tracked(self._store, "steered search: reading"):
-                await for_each(hits, score, self._player.settings.concurrency)
+                await for_each(hits, score, self._at_once)
+
+    @cached_property
+    def _at_once(self) -> int:
+        return self._setup.at_once(self._player.settings, self._scenarios.values())
 
     async def _play(self, branches: Sequence[Branch], stage: str) -> None:
         player = self._player
@@ -291,7 +296,7 @@ class Search:
             due = [branch for branch in branches if not self._store.case(branch.unit).judgement]
             if due:
                 with progress_bar(stage, len(due)) as advance:
-                    await for_each(due, play, player.settings.concurrency)
+                    await for_each(due, play, self._at_once)
             if player.halted:
                 raise player.halted
 

@@ -99,7 +99,7 @@ async def _scores(
         scores[item.name] = verdict.score
 
     with progress_bar("judgement", len(items)) as advance:
-        failures = await try_each(items, score, settings.concurrency, advance)
+        failures = await try_each(items, score, settings.at_once(model.room), advance)
     for item, failure in failures:
         log.warning("%s is unscored. %s", item.name, failure)
     return scores

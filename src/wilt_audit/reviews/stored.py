@@ -47,7 +47,7 @@ class Review:
 
         rows = [row for row in self.rows if not self.store.case(row.unit).second_opinion(records)]
         with progress_bar(stage, len(rows)) as advance:
-            failures = await try_each(rows, on_row, self.store.spec.settings.concurrency, advance)
+            failures = await try_each(rows, on_row, self.store.spec.settings.at_once(), advance)
         if failures:
             _, first = failures[0]
             log.warning("%d failed. %s", len(failures), first)

@@ -95,7 +95,7 @@ class RoundPlayer:
         # Under a budget the number of rounds is not known, so the bar counts chains.
         steps = len(chains) if self._settings.budget else sum(len(each.rounds) for each in chains)
         with progress_bar(stage, steps) as advance:
-            limit = self._settings.concurrency
+            limit = self._setup.at_once(self._settings, scenarios)
             await for_each(chains, lambda chain: self._follow(chain, advance), limit, ahead)
         if self._units.halted:
             raise self._units.halted

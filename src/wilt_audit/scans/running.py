@@ -47,7 +47,7 @@ async def run_scan(
                     await units.score(case, plan.methods[LOGGED])
                 advance(1)
 
-            await for_each(due, score, plan.settings.concurrency)
+            await for_each(due, score, plan.settings.at_once(judge.model.room))
         if units.halted:
             raise units.halted
         if store.judgements.is_empty():

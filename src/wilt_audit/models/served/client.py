@@ -1,7 +1,9 @@
 """Requests to a vLLM server, tried again for as long as it might be coming back."""
 
+import asyncio
 import logging
 import os
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -21,6 +23,7 @@ from ...core.credentials import redact
 from ...core.settings import ModelSettings
 from ...core.text import shorten
 from ...errors import Failed, Halted
+from .traffic import Traffic
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -67,6 +70,9 @@ class Connection:
     session: "ClientSession"
     # Without the `/v1`.
     root: str
+    traffic: Traffic
+    # In seconds.
+    timeout: float
     # What an error must not repeat.
     secrets: Sequence[str] = ()
     headers: Mapping[str, str] | None = None
@@ -76,6 +82,20 @@ class Connection:
         return replace(self, headers={"X-data-parallel-rank": str(rank)})
 
     async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        """Make a request. It times out only once the server has finished no other for as long."""
+        began = time.monotonic()
+        sending = asyncio.ensure_future(self._send(path, body))
+        try:
+            while not sending.done():
+                left = max(began, self.traffic.answered) + self.timeout - time.monotonic()
+                if left <= 0:
+                    raise ServerError(None, "TimeoutError")
+                await asyncio.wait([sending], timeout=left)
+            return sending.result()
+        finally:
+            sending.cancel()
+
+    async def _send(self, path: str, body: dict[str, Any] | None) -> Any:
         from aiohttp import ClientError
 
         method = "GET" if body is None else "POST"
@@ -104,6 +124,7 @@ class Connection:
         """Request a completion, by default of one token, and return its only choice."""
         body = {"model": model, "prompt": list(tokens), "max_tokens": 1, **_NEUTRAL_OPTIONS}
         answer = await self.call("/v1/completions", body | options)
+        self.traffic.answered = time.monotonic()
         choice: dict[str, Any] = answer["choices"][0]
         if choice.get("finish_reason") not in ("stop", "length"):
             raise ServerError(None, f"a request ended as {choice.get('finish_reason')}")
@@ -124,10 +145,13 @@ class Connection:
 
 
 class Server:
-    def __init__(self, base_url: str, timeout: float, model: ModelSettings) -> None:
+    def __init__(
+        self, base_url: str, timeout: float, model: ModelSettings, traffic: Traffic
+    ) -> None:
         """Set up a client that waits `timeout` seconds for an answer, or for a server to return."""
         self._root = base_url.rstrip("/").removesuffix("/v1")
         self._timeout = timeout
+        self.traffic = traffic
         self._headers = model.extra_headers
         self._secrets = model.replace(base_url=base_url).secrets
         self._halt: Halted | None = None
@@ -141,12 +165,11 @@ class Server:
         key = os.environ.get("VLLM_API_KEY", "inspectai")
         headers = {} if "@" in self._root else {"Authorization": f"Bearer {key}"}
         headers |= self._headers
-        timeout = ClientTimeout(self._timeout)
         connector = TCPConnector(keepalive_timeout=_KEPT_OPEN)
         async with ClientSession(
-            connector=connector, headers=headers, timeout=timeout, trust_env=True
+            connector=connector, headers=headers, timeout=ClientTimeout(), trust_env=True
         ) as session:
-            yield Connection(session, self._root, self._secrets)
+            yield Connection(session, self._root, self.traffic, self._timeout, self._secrets)
 
     async def retry_until_timeout(self, work: Callable[[], Awaitable[T]]) -> T:
         """Retry `work` while the server is down or busy. Halt the run if it stays so."""

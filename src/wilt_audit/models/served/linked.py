@@ -3,13 +3,15 @@
 import asyncio
 import json
 import math
+import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...core.mixes import Generation, Token
+from ...core.mixes import Context, Generation, Mix, Token
 from ...errors import Failed
 from .client import Connection
+from .traffic import Capacity
 
 PROTOCOL = 3
 _PARTED, _FULL, _ENDED = range(3)
@@ -49,8 +51,28 @@ async def decode(
     connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
 ) -> Piece:
     """Draw up to `most` tokens after `ids`: fewer if the server runs the requests apart."""
+    target, trailers = await _send(connection, request, ids, most, limits)
+    return _shared_piece(target, trailers, _steps(most))
+
+
+async def capacity(
+    connection: Connection, context: Context, ends: frozenset[int], limits: Limits
+) -> Capacity:
+    """Ask the processor how large its server is."""
+    asking = Generation(Mix.plain(context), 1, 0, ends)
+    _, [[_, _, rows, tokens]] = await _send(connection, asking, [], 0, limits)
+    return Capacity(rows, tokens or sys.maxsize)
+
+
+def _steps(most: int) -> int:
+    return _COARSE if most <= SHORT_PIECE else _ROUGH
+
+
+async def _send(
+    connection: Connection, request: Generation, ids: list[int], most: int, limits: Limits
+) -> tuple[dict[str, Any], list[list[int]]]:
+    """Send a request for each term. Return the first one's answer, and every trailer."""
     ends = sorted(request.ends)
-    steps = _COARSE if most <= SHORT_PIECE else _ROUGH
     link = {
         "protocol": PROTOCOL,
         "group": uuid.uuid4().hex,
@@ -60,7 +82,7 @@ async def decode(
         "most": most,
         "ends": ends,
         "vocabulary": limits.vocabulary,
-        "steps": steps,
+        "steps": _steps(most),
     }
 
     sending = []
@@ -78,7 +100,7 @@ async def decode(
         sending.append(completing)
     choices = await asyncio.gather(*sending)
     trailers = [_trailer(choice["token_ids"], limits.vocabulary, ends[0]) for choice in choices]
-    return _shared_piece(choices[0], trailers, steps)
+    return choices[0], trailers
 
 
 async def keep_busy(connection: Connection, request: Generation) -> None:

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import date
 from functools import partial
 from itertools import chain, count
@@ -24,12 +25,15 @@ from . import linked, reading, stepwise
 from .client import Connection, Server, ServerError, retry_a_few_times
 from .linked import Limits, Piece
 from .probe import PROCESSOR_FLAG, Lacking, Probed, probe
+from .traffic import Traffic, allow_many_connections
 
 if TYPE_CHECKING:
     from ..template import Template
 
 # A reply is drawn in pieces of this length, so that a slow server still answers within the timeout.
 _LONG_PIECE = 256
+# The cache that a reply is expected to need, whatever its limit.
+_LIKELY_LENGTH = 512
 # How often in a row linked requests may land in different steps: before going a token at a time,
 # and before failing where that cannot be done.
 _MISSES = 8
@@ -38,6 +42,8 @@ _MISSES_IN_ALL = 64
 _NORMALISING = 128
 _ALWAYS_ALLOWED = 20
 _RENDERED_KEPT = 4096
+# The fewest requests that vLLM runs at once by default, on a GPU.
+_USUAL_ROWS = 256
 
 _NOT_LINKED = (
     "The vLLM server did not run a mix's requests in one step. It may have too little cache, "
@@ -57,8 +63,12 @@ class ServedModel(TokenModel):
         today: date,
         limits: Settings,
         allowance: Allowance,
+        traffic: Traffic | None = None,
     ) -> None:
-        """Probe the server. Raise `Lacking` if it gives no probabilities that can be trusted."""
+        """Probe the server. Raise `Lacking` if it gives no probabilities that can be trusted.
+
+        `traffic` is shared with the run's other models on that server.
+        """
         from dotenv import load_dotenv
 
         super().__init__(settings, role, today)
@@ -67,18 +77,19 @@ class ServedModel(TokenModel):
         if not base_url:
             raise Lacking("Install vLLM, or set VLLM_BASE_URL to the address of a running server.")
         self._address = base_url
-        self._server = Server(base_url, limits.timeout, settings)
+        self._server = Server(base_url, limits.timeout, settings, traffic or Traffic())
         self._allowance = allowance
         self._token_cap = limits.max_hosted_tokens
         self._have_missed = False
         self._groups = count()
         # The ids of recent conversations, by a digest of each.
         self._rendered: dict[str, list[int]] = {}
-        self._turns = stepwise.Turns()
+        self._turns = self._server.traffic.turns
         self._has_given_notice = False
         # On a thread, since this one's event loop may be running.
         with ThreadPoolExecutor(1) as thread:
             self._probed = thread.submit(asyncio.run, self._probe()).result()
+        allow_many_connections()
 
     @property
     def identity(self) -> str:
@@ -93,6 +104,11 @@ class ServedModel(TokenModel):
         # A penalty acts on logits, which a server does not give.
         is_listed = self.deployed.get("top_k", 0) <= self._likeliest(_NORMALISING)
         return self._probed.names_tokens and is_listed and "repetition_penalty" not in self.deployed
+
+    @property
+    def room(self) -> int:
+        capacity = self._probed.capacity
+        return (capacity.rows if capacity else _USUAL_ROWS) * self._probed.ranks
 
     @property
     def address(self) -> str:
@@ -173,7 +189,9 @@ class ServedModel(TokenModel):
         self._check_fits(longest + 1)
         self._allowance.check(self._token_cap)
         completion = Completion()
-        async with self._server.connection() as connection:
+        contexts = [term.context for term in request.mix.terms]
+        seats = self._seats(contexts, min(request.max_tokens, _LIKELY_LENGTH))
+        async with seats, self._server.connection() as connection:
             if self._probed.ranks > 1 and len(request.mix.terms) > 1:
                 # A mix's requests can share a step only on one engine.
                 connection = connection.on_rank(next(self._groups) % self._probed.ranks)
@@ -189,7 +207,7 @@ class ServedModel(TokenModel):
     async def read(self, request: Read) -> Floats:
         assert request.ids, "only named tokens can be read"
         self._check_fits(len(request.context.tokens) + 2)
-        async with self._server.connection() as connection:
+        async with self._seats([request.context]), self._server.connection() as connection:
             rows = await self._server.retry_until_timeout(partial(self._read, connection, request))
         self._spend(self.token_cost(request, rows))
         return rows
@@ -199,7 +217,7 @@ class ServedModel(TokenModel):
         whole = context.then(reply)
         self._check_fits(len(whole.tokens) + 1)
         size = self._likeliest(stepwise.LEAST_LOGPROBS)
-        async with self._server.connection() as connection:
+        async with self._seats([whole]), self._server.connection() as connection:
             asking = partial(
                 connection.likeliest_along, whole.model, whole.tokens, len(reply), size
             )
@@ -219,6 +237,17 @@ class ServedModel(TokenModel):
                 )
         except ServerError as error:
             raise InputError(f"Cannot use the vLLM server for {self.name}: {error}") from None
+
+    def _seats(
+        self, contexts: list[Context], written: int = 0
+    ) -> AbstractAsyncContextManager[None]:
+        """Wait for room for a request on each context. A stock server needs none kept for it."""
+        capacity = self._probed.capacity
+        if not capacity:
+            return nullcontext()
+        tokens = sum(len(each.tokens) - each.shared + written for each in contexts)
+        share = capacity.share(len(contexts), tokens) / self._probed.ranks
+        return self._server.traffic.seats.take(share)
 
     def _spend(self, cost: Cost) -> None:
         self._allowance.spent += cost.tokens

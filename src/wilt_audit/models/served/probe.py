@@ -7,6 +7,7 @@ from datetime import date
 from http import HTTPStatus
 from typing import Any
 
+from ...core.mixes import Context
 from ...core.records import Message
 from ...core.settings import ModelSettings
 from ...core.text import shorten, unknown
@@ -17,6 +18,7 @@ from ..parts import Parts, source_of
 from ..template import Template
 from . import linked, stepwise
 from .client import Connection, ServerError, top_logprobs
+from .traffic import Capacity
 
 PROCESSOR_FLAG = "--logits-processors wilt_vllm:Steering"
 
@@ -51,11 +53,16 @@ class Probed:
     signature: list[float]
     # How many data-parallel engines stand behind its address.
     ranks: int
-    has_processor: bool
+    # Each engine's. None if it lacks our processor, which is what says so.
+    capacity: Capacity | None
     # Whether it gives the log-probabilities of tokens that a request names.
     names_tokens: bool
     # What keeps it from steering a token at a time. Empty if nothing does.
     stepwise_lack: str
+
+    @property
+    def has_processor(self) -> bool:
+        return self.capacity is not None
 
 
 async def probe(connection: Connection, settings: ModelSettings, today: date) -> Probed:
@@ -109,6 +116,11 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
     lack = await _why_too_few(connection, served_as, tokens, vocabulary)
     if not (lack or names_tokens):
         lack = "ignores logprob_token_ids, so needs vLLM 0.26 or later"
+    ends = parts.end_tokens().union(template.ends)
+    capacity = None
+    if await _has_processor(connection, served_as, tokens):
+        limits = linked.Limits(vocabulary, base["max_model_len"] - 1)
+        capacity = await linked.capacity(connection, Context(served_as, tokens[:1]), ends, limits)
     return Probed(
         served_as=served_as,
         root=card["root"] if base is card else f"{card['root']} on {base['root']}",
@@ -116,11 +128,11 @@ async def _probe(connection: Connection, settings: ModelSettings, today: date) -
         vocabulary=vocabulary,
         context_length=base["max_model_len"],
         template=template,
-        ends=parts.end_tokens().union(template.ends),
+        ends=ends,
         generation_config=parts.generation_config(),
         ranks=await _count_ranks(connection, served_as, tokens),
         signature=[round(logprob, 3) for logprob in signature],
-        has_processor=await _has_processor(connection, served_as, tokens),
+        capacity=capacity,
         names_tokens=names_tokens,
         stepwise_lack=lack,
     )

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...core.mixes import Deployed, Floats, Read
 from .client import Connection
-from .stepwise import Turns, named_logprobs
+from .stepwise import named_logprobs
+from .traffic import Turns
 
 # How many places of one read are asked for at once.
 _AT_ONCE = 16

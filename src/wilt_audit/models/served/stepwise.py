@@ -3,8 +3,7 @@
 import asyncio
 import math
 import random
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from ...core.mixes import Context, Generation, Token
 from ...errors import Failed
 from .client import Connection, ServerError, top_logprobs
+from .traffic import Turns
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -23,32 +23,6 @@ if TYPE_CHECKING:
 LEAST_LOGPROBS = 1024
 _SIZES = (128, LEAST_LOGPROBS)
 _IDS_A_REQUEST = 128
-
-
-class Turns:
-    """Lets requests of one kind at a time be in flight.
-
-    vLLM's V1 runner gives wrong answers about the likeliest tokens, if any request in the same
-    batch names its own.
-    """
-
-    def __init__(self) -> None:
-        self._changed = asyncio.Condition()
-        self._kind = ""
-        self._in_flight = 0
-
-    @asynccontextmanager
-    async def of(self, kind: str) -> AsyncIterator[None]:
-        async with self._changed:
-            await self._changed.wait_for(lambda: kind == self._kind or not self._in_flight)
-            self._kind = kind
-            self._in_flight += 1
-        try:
-            yield
-        finally:
-            self._in_flight -= 1
-            async with self._changed:
-                self._changed.notify_all()
 
 
 async def next_token(
