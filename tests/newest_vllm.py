@@ -24,7 +24,6 @@ STARVED = ["--max-num-batched-tokens", "256", "--num-gpu-blocks-override", "66"]
 # By the name of its template in TRL: the token that ends a turn, and flags for its server.
 FAMILIES = {
     "llama3_2": ("<|eot_id|>", ["--data-parallel-size", "2"]),
-
     "qwen3_5_think": ("<|im_end|>", STARVED),
     "gemma4_v10": ("<turn|>", []),
     "gptoss": ("<|return|>", []),

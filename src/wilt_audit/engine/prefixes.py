@@ -9,6 +9,9 @@ import numpy as np
 
 from .lora import Lora
 
+# A row sets aside this many slots at a time, since attention reads neighbours far faster.
+_RUN = 32
+
 
 @dataclass(eq=False)
 class Row:
@@ -18,6 +21,8 @@ class Row:
     # Lengths at which a recurrent model should take a snapshot.
     stops: set[int] = field(default_factory=set)
     slots: "array[int]" = field(default_factory=lambda: array("q"))
+    # Set aside for its next tokens.
+    spare: list[int] = field(default_factory=list)
     # A recurrent model's, after the last of `slots`.
     state: Any = None
     # LongRoPE encodes every position differently in a long sequence.
@@ -64,8 +69,10 @@ class PrefixTree:
         self._rows: set[Row] = set()
         self._snapshots: OrderedDict[int, Any] = OrderedDict()
 
-    def __len__(self) -> int:
-        return len(self._slots)
+    @property
+    def taken(self) -> int:
+        """How many slots hold a token, or are set aside for one."""
+        return self.capacity - len(self._free)
 
     def grow(self, capacity: int) -> None:
         self._free[:0] = range(capacity - 1, self.capacity - 1, -1)
@@ -101,9 +108,7 @@ class PrefixTree:
         for token in row.tokens[start:end]:
             key = row.tip, token
             if key not in self._slots:
-                if not self._free:
-                    self._evict()
-                self._slots[key] = self._free.pop()
+                self._slots[key] = self._new_slot(row)
             row.slots.append(self._slots[key])
         return Segment(row, start, end, last)
 
@@ -122,6 +127,7 @@ class PrefixTree:
             if row.state is not None:
                 self.snapshot(row.tip, row.state)
         self._rows.discard(row)
+        self._take_back(row)
         row.slots = array("q")
         row.state = None
 
@@ -133,6 +139,23 @@ class PrefixTree:
         self.capacity = 0
         self._used_at = np.zeros(0, np.int64)
         self._snapshots.clear()
+
+    def _new_slot(self, row: Row) -> int:
+        if not (row.spare or self._free):
+            for each in self._rows:
+                self._take_back(each)
+            if not self._free:
+                self._evict()
+        if not row.spare:
+            # Fewer as the pool fills, or rows would keep taking them from each other.
+            count = max(1, min(_RUN, len(self._free) // len(self._rows)))
+            row.spare = self._free[-count:]
+            del self._free[-count:]
+        return row.spare.pop()
+
+    def _take_back(self, row: Row) -> None:
+        self._free += row.spare
+        row.spare = []
 
     def _evict(self) -> None:
         """Free the older quarter of the idle slots. A parent is never older than its child."""

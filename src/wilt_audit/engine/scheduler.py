@@ -107,7 +107,7 @@ class Scheduler:
                 uncached[runner] += len(row.tokens) - len(row.slots)
         for runner in held:
             neighbours = [each for each in self._runners if each is not runner]
-            wanted = max(held[runner], len(runner.prefixes) + uncached[runner])
+            wanted = max(held[runner], runner.prefixes.taken + uncached[runner])
             runner.reserve(wanted, neighbours)
             if runner.prefixes.capacity < min(held[runner], runner.max_slots):
                 # Only the jobs in focus hold slots, so any other model's cache can make way.

@@ -26,7 +26,7 @@ from .simd import (
 from .threads import kernel, launch, tasks
 
 # Slots are scattered, so the hardware cannot guess the next one.
-_AHEAD = 8
+_AHEAD = 16
 # A kernel's arguments are integers, so the scale travels in fixed point.
 _SCALE_UNIT = 2.0**-48
 _MASKED_SCORE = -1e30
