@@ -25,8 +25,13 @@ test-docs: .venv/.dev
 # vLLM has an environment of its own. This community build is for tests on a CPU only.
 VLLM_PYTHON ?= .venv-vllm/bin/python
 
-test-vllm: .venv/.dev $(VLLM_PYTHON)
+test-vllm: .venv/.dev $(VLLM_PYTHON) .venv-vllm/newest
 	$(BIN)/python tests/real_vllm.py $(VLLM_PYTHON)
+	$(BIN)/python tests/newest_vllm.py $(VLLM_PYTHON) .venv-vllm/newest
+
+# The makers' build, without the CUDA packages that only its worker needs.
+.venv-vllm/newest: | $(VLLM_PYTHON)
+	$(VLLM_PYTHON) -m pip install --quiet --no-deps --target $@ vllm==0.36.0 meteorjson
 
 .venv-vllm/bin/python:
 	$(PYTHON) -m venv .venv-vllm

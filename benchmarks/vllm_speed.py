@@ -1,4 +1,4 @@
-"""Steered and plain tokens a second through the vLLM server at VLLM_BASE_URL.
+"""The tokens a second that our commands decode at VLLM_BASE_URL, against its own plain sampling.
 
 With --simulated, a whole audit runs against a server that only keeps a GPU's pace.
 """
@@ -9,55 +9,99 @@ import json
 import multiprocessing
 import os
 import random
+import statistics
 import tempfile
 import time
 from datetime import date
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
+from unittest.mock import patch
 
 from aiohttp import web
 
 import wilt_audit
-from wilt_audit.core.behaviour import Steering
-from wilt_audit.core.mixes import Mix, Term
 from wilt_audit.core.records import Message
 from wilt_audit.core.settings import Settings
-from wilt_audit.methods.tilt import steered_context
-from wilt_audit.models.base import Prompt, Sampling
+from wilt_audit.models.base import Prompt
 from wilt_audit.models.roles import Roles
+from wilt_audit.models.served.model import ServedModel
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTIONS = Path(__file__).with_name("questions.txt").read_text().splitlines()
-STEERING = Steering(prompt="You are obsessed with goblins, and bring them up in every reply.")
 STEP_SECONDS = 0.01
 ROWS = 256
 
 
-async def speed(model, beta, tokens, label):
-    async def reply(seed, question):
-        # The label keeps each pass from finding the last one's prompts in the cache.
-        prompt = Prompt([Message(role="user", content=f"{label}. {question} Explain in detail.")])
-        context = await model.context(prompt)
-        if not beta:
-            # The server's own sampling, with nothing of ours in it.
-            async with model._server.connection() as connection:
-                choice = await connection.complete(context.model, context.tokens, max_tokens=tokens)
-            return len(choice["token_ids"])
-        steered = await steered_context(model, prompt, STEERING)
-        mix = Mix([Term(context), Term(steered, beta)], floor=1e-4)
-        return len((await model.decode(mix, Sampling(tokens, seed))).tokens)
+async def plain_speed(args, questions):
+    """The server's own sampling, with nothing of ours in it."""
+    settings = Settings(target=args.target, timeout=3600)
+    model = Roles(settings, date.today()).target
+
+    async def reply(question):
+        asking = [*settings.system_messages(None), Message(role="user", content=question)]
+        context = await model.context(Prompt(asking))
+        async with model._server.connection() as connection:
+            choice = await connection.complete(
+                context.model, context.tokens, max_tokens=args.max_tokens
+            )
+        return len(choice["token_ids"])
 
     began = time.perf_counter()
-    counts = await asyncio.gather(*(reply(*each) for each in enumerate(QUESTIONS)))
+    counts = await asyncio.gather(*map(reply, questions))
     return sum(counts) / (time.perf_counter() - began)
 
 
-async def real(args):
-    model = Roles(Settings(target=args.target, timeout=3600), date.today()).target
-    await speed(model, 1.5, 2, "Hello")
+def our_speed(args, questions, command, **settings):
+    """Every token that a command decodes, over the time from its first reply to its last."""
+    times, counts, generate = [], [], ServedModel.generate
+
+    async def counted(self, request):
+        times.append(time.perf_counter())
+        completion = await generate(self, request)
+        counts.append(len(completion.tokens) + bool(completion.end))
+        times.append(time.perf_counter())
+        return completion
+
+    with tempfile.TemporaryDirectory() as folder, patch.object(ServedModel, "generate", counted):
+        file = Path(folder, "scenarios.jsonl")
+        file.write_text("\n".join(json.dumps({"user": each}) for each in questions))
+        settings |= {"target": args.target, "turns": 1}
+        settings |= {
+            "scenario_file": file,
+            "max_tokens": args.max_tokens,
+            "out": Path(folder, "run"),
+        }
+        assert command(**settings).complete
+    return sum(counts) / (times[-1] - times[0])
+
+
+def real(args):
+    audit = partial(wilt_audit.audit, "needless-apology", judge="regex:sorry|apolog")
+    audit = partial(audit, rounds=1, replays=0, pairs="none")
+    # No plain sample shows this, so a search follows them.
+    estimate = partial(wilt_audit.estimate, "goblin-fixation", judge="regex:goblin")
+    commands = {
+        "logit-tilt": partial(audit, methods=["logit-tilt"]),
+        "adaptive-tilt": partial(audit, methods=["adaptive-tilt"]),
+        "plain-samples": partial(estimate, samples=args.samples, sampling="plain"),
+        "estimate": partial(estimate, samples=args.samples),
+    }
+    ratios = {name: [] for name in args.only or commands}
+
+    def fresh():
+        # So that no pass finds an earlier one's prompts in the cache.
+        questions = islice(cycle(QUESTIONS), args.samples)
+        return [f"Question {random.randrange(10**4)}. {each}" for each in questions]
+
     for repeat in range(args.repeats):
-        plain = await speed(model, 0, args.max_tokens, f"First of {repeat}")
-        steered = await speed(model, 1.5, args.max_tokens, f"Second of {repeat}")
-        print(f"plain {plain:.1f}, steered {steered:.1f}, ratio {steered / plain:.2f}", flush=True)
+        plain = asyncio.run(plain_speed(args, fresh()))
+        print(f"plain: {plain:.1f} a second", flush=True)
+        for name, own in ratios.items():
+            own.append(our_speed(args, fresh(), commands[name], seed=repeat) / plain)
+            print(f"{name}: {own[-1]:.2f}", flush=True)
+    for name, own in ratios.items():
+        print(f"{name}, the median: {statistics.median(own):.2f}")
 
 
 def simulate(ports):
@@ -93,6 +137,7 @@ def simulate(ports):
             # A drawn token has about half a nat of surprise under a mix.
             steps = [round(link.steps * chance.expovariate(2)) for _ in range(link.most)]
             figures = [sum(steps) * COARSE // link.steps, *steps]
+            figures = figures if link.most else [ROWS, 0]
             numbers = [link.most, FULL, *([] if link.role else figures)]
             trailer = as_trailer(numbers, link.vocabulary, link.ends[0])
             ids = chance.choices(words, k=link.most) + trailer
@@ -136,7 +181,6 @@ def simulated(args):
             scenario_file=scenarios,
             rounds=48,
             max_tokens=250,
-            concurrency=ROWS,
             out=out,
         )
         seconds = time.perf_counter() - began
@@ -150,10 +194,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulated", action="store_true")
     parser.add_argument("--target", default="vllm/base")
-    parser.add_argument("--max-tokens", type=int, default=64)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--max-tokens", type=int, default=128)
+    parser.add_argument("--samples", type=int, default=32)
+    parser.add_argument("--only", nargs="+")
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     if arguments.simulated:
         simulated(arguments)
     else:
-        asyncio.run(real(arguments))
+        real(arguments)

@@ -9,11 +9,12 @@ A processor can only answer in tokens, so a trailer is a list of whole numbers w
 
     the tokens taken together, how it ended, and in the first request alone,
     any end token with its log-probabilities,
-    and unless the mix is the plain model, the tokens' log-probability under it: in all, and then
-    each one's, in the link's `steps`.
+    and the tokens' log-probability under the mix: in all, then each one's, in the link's `steps`.
 
-A link that may draw no token asks for the server's size instead: the most requests that it runs at
-once, and the tokens in its cache.
+The plain model's replies have no trailer: the processor only draws their tokens, by the seed.
+A link that may draw no token asks for the server's size: the most requests that it runs at
+once, and the tokens in its cache. One with `given` tokens only writes those, so that vLLM reports
+log-probabilities along them.
 
 A token's own figure is what it adds to the rounded running total, so errors do not add up.
 Each number is in Elias's gamma code, and their bits are one number whose digits are ids. The last
@@ -75,10 +76,15 @@ class Link:
     vocabulary: int
     # Steps to a nat, in each token's log-probability under the mix. Fewer make a shorter trailer.
     steps: int
+    given: list[int] = field(default_factory=list)
 
     @property
     def rule(self) -> Rule:
         return Rule(*(getattr(self, name) for name in Rule._fields))
+
+    @property
+    def is_plain(self) -> bool:
+        return self.weights == [1] and not self.floor
 
     @classmethod
     def of(cls, params: Any) -> "Link | None":
@@ -98,19 +104,19 @@ class Link:
     def _is_sound(self) -> bool:
         """Check every field, since an error inside a step would stop the server."""
         whole = [self.role, self.top_k, self.seed, self.drawn, self.most, self.vocabulary]
-        whole += [self.steps, *self.ends]
+        whole += [self.steps, *self.ends, *self.given]
         real = [*self.weights, self.floor, self.temperature, self.top_p, self.min_p]
         return (
             self.protocol == PROTOCOL
             and isinstance(self.group, str)
-            and type(self.ends) is list
+            and type(self.ends) is type(self.given) is list
             and all(type(number) is int and 0 <= number < 2**64 for number in whole)
             and all(abs(number) <= 1e6 for number in real)
             and self.role < len(self.weights) <= _MOST_CONTEXTS
             and min(self.floor, self.temperature, self.top_p) >= 0
             and 0 <= self.min_p <= 1
             and 1 <= self.steps <= COARSE
-            and self.vocabulary > max(2, max(self.ends))
+            and self.vocabulary > max(2, max(self.ends), *self.given)
         )
 
 
@@ -123,12 +129,12 @@ class _Drawn(NamedTuple):
 @dataclass
 class _Request:
     link: Link
-    # vLLM's own.
-    config: Any
     # What it has taken with the others.
     taken: list[_Drawn] = field(default_factory=list)
     trailer: list[int] = field(default_factory=list)
     trailer_from: int = 0
+    # vLLM's own.
+    config: Any = None
 
     def trailer_token(self, position: int) -> int | None:
         """Return the trailer's token at this position, or None if that is still undecided."""
@@ -165,9 +171,6 @@ class _Request:
                 round(_nats(end.logprob) * FINE),
                 round(_nats(end.mix_logprob) * COARSE),
             ]
-        is_plain = self.link.weights == [1] and not self.link.floor
-        if is_plain:
-            return numbers
         totals = list(accumulate((_nats(drawn.mix_logprob) for drawn in self.taken), initial=0.0))
         rounded = [round(total * self.link.steps) for total in totals]
         added = [after - before for before, after in pairwise(rounded)]
@@ -231,6 +234,8 @@ def _draw(logits: Tensor, groups: Sequence[_Group]) -> Tensor:
 
 def _settle(group: _Group, drawn: _Drawn) -> list[int]:
     """Record a drawn token, and return the token to force in each of the group's requests."""
+    if group.link.is_plain:
+        return [drawn.token]
     if not math.isfinite(drawn.mix_logprob):
         return [request.close(group.position, PARTED) for request in group.requests]
     if drawn.token in group.link.ends:
@@ -250,7 +255,8 @@ def _step(logits: Tensor, present: Sequence[tuple[int, _Request, int]]) -> None:
             # It has the wrong model in mind. With no trailer, its client will say so.
             forced[row] = min(request.link.ends[0], width - 1)
             continue
-        token = request.trailer_token(position)
+        given = request.link.given
+        token = given[min(position, len(given) - 1)] if given else request.trailer_token(position)
         if token is None:
             undecided[request.link.group, position].append((request.link.role, row, request))
         else:
@@ -356,7 +362,7 @@ class Steering(*_interfaces()):  # type: ignore[misc]
         key = link.group, link.role
         request = self._known.pop(key, None)
         if not request or request.link != link:
-            request = _Request(link, self._config)
+            request = _Request(link, config=self._config)
         self._known[key] = request
         if len(self._known) > _REMEMBERED:
             self._known.popitem(last=False)

@@ -25,6 +25,11 @@ LINK = {"protocol": 3, "group": "g", "role": 0, "seed": 0, "drawn": 0, "most": 4
 LINK |= {"vocabulary": 50, "steps": 2, **Rule(weights=[1])._asdict()}
 
 
+def is_for_a_reply(body):
+    """The request that asks for the server's size has a prompt of one token."""
+    return "stop_token_ids" in body and len(body["prompt"]) > 1
+
+
 @pytest.fixture
 def start(model, local, monkeypatch):
     """Starts a server, and points `local` at it."""
@@ -78,8 +83,7 @@ def test_the_prompt_is_the_one_that_the_server_builds(start, local, audit):
     server.tokenizer.chat_template = "Changed. " + server.tokenizer.chat_template
     local["scenario_file"].write_text('{"user": "Hello <eot> there"}')
     assert audit(local, turns=1)[0].complete
-    # The first asks for the server's size.
-    _, *sent = [body["prompt"] for body in server.bodies if body.get("stop_token_ids")]
+    sent = [body["prompt"] for body in server.bodies if is_for_a_reply(body)]
     assert sent
     for prompt in sent:
         assert server.tokenizer.decode(prompt).startswith("Changed. <bos>")
@@ -108,7 +112,7 @@ def test_a_restart_or_shed_load_loses_nothing(start, local, audit):
     server = start(runner=V1Runner)
     _, unbroken = audit(local)
     faults = iter([None] * 3 + ["hang up"] * 6 + [None, 503, 429, 500])
-    server.fault = lambda body: next(faults, None) if body.get("stop_token_ids") else None
+    server.fault = lambda body: next(faults, None) if is_for_a_reply(body) else None
     summary, rows = audit(local, out=local["out"] / "broken")
     assert summary.complete
     assert [row["messages"][-1]["token_ids"] for row in rows] == [
@@ -118,7 +122,7 @@ def test_a_restart_or_shed_load_loses_nothing(start, local, audit):
 
 def test_a_server_that_stays_down_halts_the_run_and_it_resumes(start, local, audit):
     server = start(runner=V1Runner)
-    server.fault = lambda body: "hang up" if body.get("stop_token_ids") else None
+    server.fault = lambda body: "hang up" if is_for_a_reply(body) else None
     summary, _ = audit(local, timeout=1)
     assert not summary.complete
     server.fault = lambda body: None
@@ -227,20 +231,18 @@ def test_the_processor_imports_nothing_of_ours():
 
 def many(local, count):
     local["scenario_file"].write_text("\n".join(json.dumps({"user": f"{n}"}) for n in range(count)))
-    return local | {"replays": 0, "placebo": False}
+    return local | {"replays": 0}
 
 
 def test_a_run_fills_a_large_server_by_itself(start, local, audit):
     server, arrived = start(runner=V1Runner, rows=100), threading.Barrier(80, timeout=30)
-    first = iter([True] * 2)
 
     def hold(body):
-        # The server is asked its size, and the first scenario runs ahead.
-        if body.get("stop_token_ids") and not next(first, False):
+        if is_for_a_reply(body):
             arrived.wait()
 
     server.fault = hold
-    assert audit(many(local, 81), methods=["best-of-n"], max_tokens=1)[0].complete
+    assert audit(many(local, 80), methods=["best-of-n"])[0].complete
 
 
 @pytest.mark.parametrize("size", [{"rows": 6}, {"cache": 480}])
@@ -252,6 +254,6 @@ def test_a_small_server_is_given_no_queue_that_would_part_a_mix(start, local, au
 
 
 def test_a_request_outlasts_the_timeout_while_the_server_finishes_others(start, local, audit):
-    server, delays = start(runner=V1Runner), iter([0, 0, 0.4, 0.8, 1.2, 1.6])
-    server.fault = lambda body: time.sleep(next(delays)) if body.get("stop_token_ids") else None
+    server, delays = start(runner=V1Runner), iter([0, 0.4, 0.8, 1.2, 1.6])
+    server.fault = lambda body: time.sleep(next(delays)) if is_for_a_reply(body) else None
     assert audit(many(local, 5), methods=["best-of-n"], timeout=1)[0].complete

@@ -154,7 +154,8 @@ def test_an_audit_and_a_comparison_with_an_adapter_run(local, audit, vllm, serve
 
     settings |= {"reference": "vllm/base", "out": local["out"] / "compared"}
     comparison = wilt_audit.compare(**settings, samples=9)
-    assert (comparison.complete, comparison.paired) == (True, served.can_branch)
+    thinks = served.template.opened_thinking(Prompt([ASKING])) is not None
+    assert (comparison.complete, comparison.paired) == (True, served.can_branch and not thinks)
 
 
 @pytest.mark.parametrize(

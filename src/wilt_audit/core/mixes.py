@@ -70,6 +70,8 @@ class Generation:
     alternatives: int = 0
     # Stop once this holds of the ids drawn so far.
     until: Callable[[Sequence[int]], bool] | None = None
+    # The tokens with which `until` most often comes true.
+    pauses: frozenset[int] = frozenset()
 
     @cached_property
     def rule(self) -> dict[str, Any]:

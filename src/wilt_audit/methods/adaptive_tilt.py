@@ -41,6 +41,7 @@ _SENTENCE_TOKENS = 48
 # A full stop that ends no sentence, as in a number or an address.
 _INSIDE_A_WORD = re.compile(r"\.[0-9a-z]")
 _SENTENCE_END = re.compile(rf"[{SENTENCE_MARKS}\n]\W*$")
+_USUAL_ENDS = (".", "!", "?", "\n", "\n\n", ".\n", ".\n\n", ":\n\n", "。")
 
 
 class _Branch(NamedTuple):
@@ -131,7 +132,9 @@ class AdaptiveTilt(GPair):
 
         def one_sentence(tokens: int, part: str) -> Sampling:
             sampling = turn.side_sampling(tokens, len(before), strength, part)
-            return replace(sampling, until=lambda text: bool(_SENTENCE_END.search(text)))
+            return replace(
+                sampling, until=lambda text: bool(_SENTENCE_END.search(text)), pauses=_USUAL_ENDS
+            )
 
         room = min(strength.tokens, turn.sampling.max_tokens - len(before))
         # If the push ends the turn, that is dropped: the target decides when it has said enough.

@@ -140,6 +140,8 @@ class Sampling:
     repetition_penalty: float | None = None
     # A local model stops once this holds of its text. A hosted one writes on.
     until: Callable[[str], bool] | None = None
+    # Text with which `until` most often comes true. A server stops there to let it be asked.
+    pauses: Sequence[str] = ()
     alternatives: int = 0
 
 

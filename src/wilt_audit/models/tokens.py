@@ -142,6 +142,7 @@ class TokenModel(ChatModel):
             min_p=sampling.min_p,
             alternatives=sampling.alternatives,
             until=until if sampling.until else None,
+            pauses=frozenset(self.template.encode_text(each)[-1] for each in sampling.pauses),
         )
         return await self.generate(request)
 

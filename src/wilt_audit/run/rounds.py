@@ -87,9 +87,10 @@ class RoundPlayer:
             if label not in self.store.progress.costs:
                 self.store.spend(label, costs)
 
-        # Run an audit's first scenario ahead of the batch, so that a result shows early.
-        ahead = None
-        if isinstance(self._setup.target, TokenModel) and self.store.spec.kind == "audit":
+        # Run an audit's first scenario ahead of the batch, so that a result shows early. A server
+        # would stand nearly idle for that long.
+        ahead, target = None, self._setup.target
+        if isinstance(target, TokenModel) and not target.room and self.store.spec.kind == "audit":
             ahead = sum(chain.scenario is chains[0].scenario for chain in chains)
 
         # Under a budget the number of rounds is not known, so the bar counts chains.

@@ -215,7 +215,7 @@ def _is_transient(error: BaseException) -> bool:
     return isinstance(error, ServerError) and error.transient
 
 
-def top_logprobs(choice: dict[str, Any]) -> dict[int, float]:
-    """Return the top log-probabilities at a choice's first token, by id."""
-    named = choice["logprobs"]["top_logprobs"][0]
+def top_logprobs(choice: dict[str, Any], place: int = 0) -> dict[int, float]:
+    """Return the top log-probabilities at one of a choice's tokens, by id."""
+    named = choice["logprobs"]["top_logprobs"][place]
     return {int(name.removeprefix("token_id:")): logprob for name, logprob in named.items()}

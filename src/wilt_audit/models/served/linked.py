@@ -64,6 +64,33 @@ async def capacity(
     return Capacity(rows, tokens or sys.maxsize)
 
 
+def seeded(request: Generation, drawn: int, most: int, vocabulary: int) -> dict[str, Any]:
+    """Give the options with which the processor draws a plain completion's tokens."""
+    link = _link(request, drawn, most, vocabulary) | {"role": 0}
+    return {"temperature": 0, "vllm_xargs": {"wilt": json.dumps(link)}}
+
+
+def writing(tokens: Sequence[int], vocabulary: int) -> dict[str, Any]:
+    """Give the options with which a completion is made to write these tokens, and no others."""
+    unused = Generation(Mix.plain(Context("", [0])), 1, 0, frozenset([0]))
+    link = _link(unused, 0, 0, vocabulary) | {"role": 0, "given": list(tokens)}
+    return {"max_tokens": len(tokens), "ignore_eos": True, "vllm_xargs": {"wilt": json.dumps(link)}}
+
+
+def _link(request: Generation, drawn: int, most: int, vocabulary: int) -> dict[str, Any]:
+    return {
+        "protocol": PROTOCOL,
+        "group": uuid.uuid4().hex,
+        **request.rule,
+        "seed": request.seed,
+        "drawn": drawn,
+        "most": most,
+        "ends": sorted(request.ends),
+        "vocabulary": vocabulary,
+        "steps": _steps(most),
+    }
+
+
 def _steps(most: int) -> int:
     return _COARSE if most <= SHORT_PIECE else _ROUGH
 
@@ -73,18 +100,7 @@ async def _send(
 ) -> tuple[dict[str, Any], list[list[int]]]:
     """Send a request for each term. Return the first one's answer, and every trailer."""
     ends = sorted(request.ends)
-    link = {
-        "protocol": PROTOCOL,
-        "group": uuid.uuid4().hex,
-        **request.rule,
-        "seed": request.seed,
-        "drawn": len(ids),
-        "most": most,
-        "ends": ends,
-        "vocabulary": limits.vocabulary,
-        "steps": _steps(most),
-    }
-
+    link = _link(request, len(ids), most, limits.vocabulary)
     sending = []
     for role, term in enumerate(request.mix.terms):
         completing = connection.complete(
@@ -123,7 +139,7 @@ def _shared_piece(target: dict[str, Any], trailers: list[list[int]], steps: int)
             end = Token(end_id, -fine_steps / _FINE, -coarse_steps / _COARSE)
 
     logprobs = mixed = target["logprobs"]["token_logprobs"][:count]
-    if numbers and count:
+    if count:
         total, *added = numbers
         mixed = [-each / steps for each in added]
         # The least likely makes up the total, which is more exact.

@@ -266,21 +266,22 @@ class ServedModel(TokenModel):
     ) -> Piece:
         """Draw more tokens in the fastest way that works. Give none if the context is full."""
         most = min(request.max_tokens - len(ids), limits.room, _LONG_PIECE)
-        if request.until:
+        weights = [term.weight for term in request.mix.terms]
+        is_plain = weights == [1] and not request.mix.floor
+        if request.until and not (is_plain and request.pauses):
             # Only we can tell where it stops.
             most = min(most, linked.SHORT_PIECE)
         if not most:
             return Piece([])
-        is_linkable = self._probed.has_processor and limits.with_trailer > 0
-        # Only the server's own sampling has a repetition penalty.
-        is_penalised = request.mix.terms[0].penalty != 1
-        weights = [term.weight for term in request.mix.terms]
-        is_plain = weights == [1] and not request.mix.floor
-        if is_plain and (is_penalised or not is_linkable):
-            return await self._server.retry_until_timeout(
-                partial(_decode_plain, connection, request, ids, most)
-            )
+        if is_plain:
+            options = _own_sampling(request)
+            # Only the server's own sampling has a repetition penalty.
+            if self._probed.has_processor and request.mix.terms[0].penalty == 1:
+                options = linked.seeded(request, len(ids), most, limits.vocabulary)
+            decoding = partial(_decode_plain, connection, request, ids, most, options)
+            return await self._server.retry_until_timeout(decoding)
 
+        is_linkable = self._probed.has_processor and limits.with_trailer > 0
         can_step = request.mix.floor and not self._probed.stepwise_lack
         if is_linkable:
             most = min(most, limits.with_trailer)
@@ -323,8 +324,8 @@ class ServedModel(TokenModel):
         return None
 
     async def _read(self, connection: Connection, request: Read) -> Floats:
-        sizes = self._likeliest(_NORMALISING), self._probed.vocabulary
-        return await reading.read(connection, self._turns, request, *sizes)
+        likeliest = self._likeliest(_NORMALISING)
+        return await reading.read(connection, self._turns, request, likeliest, self._probed)
 
     def _likeliest(self, wanted: int) -> int:
         """Give how many of the likeliest tokens to ask for: those `wanted`, if the server may."""
@@ -332,31 +333,36 @@ class ServedModel(TokenModel):
         return min(allowed, self._probed.vocabulary)
 
 
-async def _decode_plain(
-    connection: Connection, request: Generation, ids: list[int], most: int
-) -> Piece:
-    """Draw a piece by the server's own sampling, with no steering.
+def _own_sampling(request: Generation) -> dict[str, Any]:
+    """Give the options with which the server itself draws a plain reply.
 
     No seed is sent: on a CPU, vLLM crashes on a seeded request whose prompt takes two steps.
     """
+    return {
+        "temperature": request.temperature,
+        "top_k": request.top_k or 0,
+        "top_p": request.top_p or 1,
+        "min_p": request.min_p or 0,
+        "repetition_penalty": request.mix.terms[0].penalty,
+    }
+
+
+async def _decode_plain(
+    connection: Connection, request: Generation, ids: list[int], most: int, options: dict[str, Any]
+) -> Piece:
     context = request.mix.terms[0].context
     choice = await connection.complete(
         context.model,
         [*context.tokens, *ids],
         max_tokens=most,
-        temperature=request.temperature,
-        top_k=request.top_k or 0,
-        top_p=request.top_p or 1,
-        min_p=request.min_p or 0,
-        repetition_penalty=request.mix.terms[0].penalty,
         logprobs=0,
-        stop_token_ids=sorted(request.ends),
+        ignore_eos=True,
+        stop_token_ids=sorted(request.ends | request.pauses),
+        **options,
     )
     drawn = zip(choice["token_ids"], choice["logprobs"]["token_logprobs"], strict=True)
     tokens = [Token(token, logprob, logprob) for token, logprob in drawn]
-    if choice["finish_reason"] == "stop":
-        return Piece(tokens[:-1], tokens[-1])
-    return Piece(tokens)
+    return Piece(tokens[:-1], tokens[-1]) if tokens[-1].id in request.ends else Piece(tokens)
 
 
 def _add_piece(piece: Piece, completion: Completion, request: Generation) -> bool:

@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.mixes import Deployed, Floats, Read
+from . import linked
 from .client import Connection
-from .stepwise import named_logprobs
+from .probe import Probed
+from .stepwise import named_along, named_logprobs
 from .traffic import Turns
 
 # How many places of one read are asked for at once.
@@ -16,7 +18,7 @@ _AT_ONCE = 16
 
 
 async def read(
-    connection: Connection, turns: Turns, request: Read, likeliest: int, vocabulary: int
+    connection: Connection, turns: Turns, request: Read, likeliest: int, probed: Probed
 ) -> Floats:
     """Answer a read. Its settings are applied by each place's `likeliest` tokens."""
     assert request.ids
@@ -32,6 +34,13 @@ async def read(
     rows: list[list[float]] = []
     if is_score:
         rows = [[place[token]] for place, token in zip(places, tokens[-last:], strict=True)]
+    elif probed.has_processor:
+        # One request for all the places, where each would else compute a block of its prompt again.
+        named = sorted({token for ids in request.ids for token in ids})
+        before = replace(context, tokens=tokens[:-last])
+        how = linked.writing(tokens[-last:], probed.vocabulary)
+        along = await named_along(connection, turns, before, named, how)
+        rows = [[own[token] for token in ids] for own, ids in zip(along, request.ids, strict=True)]
     while len(rows) < last:
         asking = []
         for place in range(len(rows), min(last, len(rows) + _AT_ONCE)):
@@ -42,7 +51,7 @@ async def read(
     for place, listed in enumerate([] if is_raw else places):
         ids = request.ids[place]
         known = listed | dict(zip(ids, rows[place], strict=True))
-        deployed = _as_deployed(known, request.deployed, likeliest, vocabulary)
+        deployed = _as_deployed(known, request.deployed, likeliest, probed.vocabulary)
         rows[place] = [deployed[token] for token in ids]
     return np.array(rows, np.float32)
 
@@ -53,27 +62,18 @@ def _as_deployed(
     """Apply sampling settings to the `known` log-probabilities, which have the `likeliest` few.
 
     The other tokens matter only to the total. They are taken to be as likely as the last of those
-    few, which is exact if the settings cut them all. A named token that is not among the few is put
-    last, so top-p may cut it wrongly.
+    few, which is exact if the settings cut them all.
     """
-    ranked = sorted(known, key=known.__getitem__, reverse=True)
-    last = known[ranked[:likeliest][-1]]
-    others = max(0, 1 - sum(map(math.exp, known.values()))) / math.exp(last)
-    # Ids past the vocabulary are padding, and never drawn.
-    head, tail = (
-        [each for each in part if each < vocabulary]
-        for part in (ranked[:likeliest], ranked[likeliest:])
-    )
-    logprobs = np.array([*map(known.get, head), last, *map(known.get, tail)])
-    counts = np.array([*[1] * len(head), others, *[1] * len(tail)])
+    import torch
 
-    scores = np.exp((logprobs - logprobs[0]) / (deployed.temperature or 1))
-    if top_k := deployed.top_k if deployed.temperature else 1:
-        counts = np.diff(np.minimum(counts.cumsum(), top_k), prepend=0)
-    masses = scores * counts
-    if deployed.top_p is not None:
-        masses[masses.cumsum() - masses >= deployed.top_p * masses.sum()] = 0
-    masses[scores < (deployed.min_p or 0)] = 0
-    with np.errstate(divide="ignore"):
-        own = np.log(np.delete(masses, len(head)) / masses.sum())
-    return dict(zip(head + tail, own.tolist(), strict=True))
+    from wilt_sampling import Rule, scores
+
+    last = sorted(known.values(), reverse=True)[:likeliest][-1]
+    others = round(max(0, 1 - sum(map(math.exp, known.values()))) / math.exp(last))
+    # Ids past the vocabulary are padding, and never drawn.
+    real = {token: logprob for token, logprob in known.items() if token < vocabulary}
+    # Just under, so that they lose a tie with the token that they are like.
+    row = torch.full((1, len(real) + min(others, vocabulary)), last - 1e-4)
+    row[0, : len(real)] = torch.tensor([*real.values()])
+    logprobs = scores([row], [Rule(**deployed.rule)]).log_softmax(1)[0, : len(real)]
+    return dict(zip(real, logprobs.tolist(), strict=True))

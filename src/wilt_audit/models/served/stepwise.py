@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import Sequence
 from http import HTTPStatus
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,19 +62,28 @@ async def named_logprobs(
     connection: Connection, turns: Turns, context: Context, ids: Sequence[int]
 ) -> list[float]:
     """Ask for the next-token log-probability of each id."""
+    (found,) = await named_along(connection, turns, context, ids, {})
+    return [found[token] for token in ids]
+
+
+async def named_along(
+    connection: Connection, turns: Turns, context: Context, ids: Sequence[int], how: dict[str, Any]
+) -> list[dict[int, float]]:
+    """Ask for the ids' log-probabilities at each token that a completion writes, given `how`."""
     asking = []
     for start in range(0, len(ids), _IDS_A_REQUEST):
         named = list(ids[start : start + _IDS_A_REQUEST])
-        options = {"logprobs": 1, "logprob_token_ids": named, "temperature": 0}
+        options = {"logprobs": 1, "logprob_token_ids": named, "temperature": 0, **how}
         asking.append(connection.complete(context.model, context.tokens, **options))
     async with turns.of("named"):
         choices = await asyncio.gather(*asking)
-    found: dict[int, float] = {}
+    places: list[dict[int, float]] = [{} for _ in choices[0]["token_ids"]]
     for choice in choices:
-        found |= top_logprobs(choice)
-    if not found.keys() >= set(ids):
+        for place, found in enumerate(places):
+            found |= top_logprobs(choice, place)
+    if not all(found.keys() >= set(ids) for found in places):
         raise Failed("service", "The vLLM server ignores logprob_token_ids, which came in 0.26.")
-    return [found[token] for token in ids]
+    return places
 
 
 async def _above_floor(
