@@ -37,7 +37,7 @@ from torch import Tensor
 
 from wilt_sampling import Rule, draw_at, scores
 
-PROTOCOL = 3
+PROTOCOL = 4
 # How a request ended.
 PARTED, FULL, ENDED = range(3)
 # Steps to a nat, for an end token's log-probability under the target and for any under the mix.

@@ -21,7 +21,15 @@ import wilt_vllm
 from wilt_audit.models.served import client, linked
 from wilt_sampling import Rule
 
-LINK = {"protocol": 3, "group": "g", "role": 0, "seed": 0, "drawn": 0, "most": 4, "ends": [2]}
+LINK = {
+    "protocol": wilt_vllm.PROTOCOL,
+    "group": "g",
+    "role": 0,
+    "seed": 0,
+    "drawn": 0,
+    "most": 4,
+    "ends": [2],
+}
 LINK |= {"vocabulary": 50, "steps": 2, **Rule(weights=[1])._asdict()}
 
 
@@ -255,5 +263,19 @@ def test_a_small_server_is_given_no_queue_that_would_part_a_mix(start, local, au
 
 def test_a_request_outlasts_the_timeout_while_the_server_finishes_others(start, local, audit):
     server, delays = start(runner=V1Runner), iter([0, 0.4, 0.8, 1.2, 1.6])
-    server.fault = lambda body: time.sleep(next(delays)) if is_for_a_reply(body) else None
+
+    def slow(body):
+        delay = next(delays, 0) if is_for_a_reply(body) else 0
+        time.sleep(delay)
+        return 503 if delay > 1.5 else None
+
+    server.fault = slow
     assert audit(many(local, 5), methods=["best-of-n"], timeout=1)[0].complete
+
+
+def test_long_prompts_count_against_a_servers_cache(start, local, audit):
+    server, settings = start(runner=V1Runner, cache=800), many(local, 8)
+    lines = [json.dumps({"user": f"{number} " * 100}) for number in range(8)]
+    local["scenario_file"].write_text("\n".join(lines))
+    assert audit(settings, methods=["best-of-n"], max_tokens=10)[0].complete
+    assert server.busiest <= 3

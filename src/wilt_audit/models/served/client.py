@@ -15,7 +15,6 @@ from tenacity import (
     RetryCallState,
     retry_if_exception,
     stop_after_attempt,
-    stop_after_delay,
     wait_random_exponential,
 )
 
@@ -175,9 +174,17 @@ class Server:
         """Retry `work` while the server is down or busy. Halt the run if it stays so."""
         if self._halt:
             raise self._halt
+        failures = []
+
+        def is_out_of_time(state: RetryCallState) -> bool:
+            # The time that it queued, while the server finished others, is not held against it.
+            failures.append(time.monotonic())
+            since = min(failures[0], max(state.start_time, self.traffic.answered))
+            return failures[-1] - since >= self._timeout
+
         retrying = AsyncRetrying(
             retry=retry_if_exception(_is_transient),
-            stop=stop_after_delay(self._timeout),
+            stop=is_out_of_time,
             wait=wait_random_exponential(_FIRST_WAIT, _LONGEST_WAIT),
             before_sleep=self._log_waiting,
             reraise=True,

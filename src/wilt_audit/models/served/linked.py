@@ -13,7 +13,7 @@ from ...errors import Failed
 from .client import Connection
 from .traffic import Capacity
 
-PROTOCOL = 3
+PROTOCOL = 4
 _PARTED, _FULL, _ENDED = range(3)
 _FINE, _COARSE = 2**16, 32
 # A long piece's odds need only its tokens' total, and other uses are rough. So each token gets this

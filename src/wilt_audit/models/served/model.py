@@ -10,6 +10,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import date
 from functools import partial
 from itertools import chain, count
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,6 +83,8 @@ class ServedModel(TokenModel):
         self._token_cap = limits.max_hosted_tokens
         self._have_missed = False
         self._groups = count()
+        # By its place in a mix.
+        self._last_prompts: dict[int, list[int]] = {}
         # The ids of recent conversations, by a digest of each.
         self._rendered: dict[str, list[int]] = {}
         self._turns = self._server.traffic.turns
@@ -187,11 +190,11 @@ class ServedModel(TokenModel):
         longest = max(len(term.context.tokens) for term in request.mix.terms)
         vocabulary = await self.vocabulary()
         self._check_fits(longest + 1)
-        self._allowance.check(self._token_cap)
         completion = Completion()
         contexts = [term.context for term in request.mix.terms]
         seats = self._seats(contexts, min(request.max_tokens, _LIKELY_LENGTH))
         async with seats, self._server.connection() as connection:
+            self._allowance.check(self._token_cap)
             if self._probed.ranks > 1 and len(request.mix.terms) > 1:
                 # A mix's requests can share a step only on one engine.
                 connection = connection.on_rank(next(self._groups) % self._probed.ranks)
@@ -245,7 +248,12 @@ class ServedModel(TokenModel):
         capacity = self._probed.capacity
         if not capacity:
             return nullcontext()
-        tokens = sum(len(each.tokens) - each.shared + written for each in contexts)
+        tokens = 0
+        for place, context in enumerate(contexts):
+            # What one prompt shares with the last, such as a system prompt, is cached only once.
+            shared = commonprefix([self._last_prompts.get(place, []), list(context.tokens)])
+            self._last_prompts[place] = list(context.tokens)
+            tokens += len(context.tokens) - len(shared) + written
         share = capacity.share(len(contexts), tokens) / self._probed.ranks
         return self._server.traffic.seats.take(share)
 
@@ -318,7 +326,9 @@ class ServedModel(TokenModel):
             return piece
 
         for misses in range(tries):
-            piece = await self._server.retry_until_timeout(while_busy if misses else decode)
+            # A crowded server is busy anyway, and may have no row to spare.
+            may_be_idle = misses and not self._server.traffic.seats.are_mostly_taken
+            piece = await self._server.retry_until_timeout(while_busy if may_be_idle else decode)
             if piece.tokens or piece.end:
                 return piece
         return None

@@ -33,7 +33,12 @@ class Seats:
 
     def __init__(self) -> None:
         self._taken = Fraction(0)
+        self._seated = 0
         self._waiting: deque[tuple[Fraction, asyncio.Future[None]]] = deque()
+
+    @property
+    def are_mostly_taken(self) -> bool:
+        return self._seated > 1 and self._taken > Fraction(1, 2)
 
     @asynccontextmanager
     async def take(self, share: Fraction) -> AsyncIterator[None]:
@@ -47,6 +52,7 @@ class Seats:
             seated.cancel()
             if not seated.cancelled():
                 self._taken -= share
+                self._seated -= 1
             self._seat_those_that_fit()
 
     def _seat_those_that_fit(self) -> None:
@@ -56,6 +62,7 @@ class Seats:
                 if self._taken + share > 1:
                     return
                 self._taken += share
+                self._seated += 1
                 seated.set_result(None)
             self._waiting.popleft()
 
