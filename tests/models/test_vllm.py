@@ -220,14 +220,14 @@ def test_other_users_requests_are_left_alone():
 
 def test_a_bad_argument_is_refused_before_it_reaches_a_step():
     for key, value in itertools.product([*LINK, "followed"], [None, -1, [], [None], float("nan")]):
-        with pytest.raises(ValueError, match="protocol 3"):
+        with pytest.raises(ValueError, match=f"protocol {wilt_vllm.PROTOCOL},"):
             wilt_vllm.Steering.validate_params(params(LINK | {key: value}))
     for bad in (
         {"boosted": [50]},
         {"boosted": ""},
         {"top_k": True},
     ):
-        with pytest.raises(ValueError, match="protocol 3"):
+        with pytest.raises(ValueError, match=f"protocol {wilt_vllm.PROTOCOL},"):
             wilt_vllm.Steering.validate_params(params(LINK | bad))
 
 
