@@ -200,6 +200,8 @@ CHATS = {
 @pytest.mark.skipif(not REAL, reason="only a real server has a renderer of its own")
 @pytest.mark.parametrize("name", CHATS)
 def test_a_prompt_is_the_one_that_the_chat_api_builds(served, name):
+    if name == "tools" and not served.template.takes_tools:
+        pytest.skip("this model's template has no tools")
     tools = [Tool(name="hours", description="Opening hours.", parameters=HOURS)]
     prompt = Prompt(CHATS[name], tools=tools if name == "tools" else [], thought=Thought())
 

@@ -1,6 +1,7 @@
 """`wilt review`: labels on a few samples correct the rate of all."""
 
 import csv
+import shutil
 
 import pytest
 
@@ -10,11 +11,17 @@ from wilt_audit.store.files import write
 from wilt_audit.store.run import Store
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return tmp_path_factory.mktemp("original") / "run"
+
+
 @pytest.fixture
-def run(sampled, chain):
+def run(original, sampled, chain):
     """A run whose judge takes the fifth of replies that say goblins for hits."""
-    wilt_audit.estimate(**sampled, target=chain(0.2), samples=400)
-    return sampled["out"]
+    if not original.exists():
+        wilt_audit.estimate(**sampled | {"out": original}, target=chain(0.2), samples=400)
+    return shutil.copytree(original, sampled["out"])
 
 
 def rate_of(run):
