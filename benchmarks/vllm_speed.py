@@ -145,7 +145,8 @@ def simulate(ports):
             await asyncio.sleep(STEP_SECONDS * len(ids))
         top = {f"token_id:{each}": -1 for each in body.get("logprob_token_ids", [])}
         logprobs = {"token_logprobs": [-1.0] * len(ids), "top_logprobs": [top]}
-        scored = [{ids[0]: {"logprob": -1}}]
+        read = body["prompt"] if "prompt_logprobs" in body else []
+        scored = [{each: {"logprob": -1}} for each in read]
         choice = {"token_ids": ids, "logprobs": logprobs, "prompt_logprobs": scored}
         return web.json_response({"choices": [choice | {"finish_reason": "stop"}]})
 
