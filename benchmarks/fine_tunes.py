@@ -26,16 +26,16 @@ _EPOCHS = 3
 _BATCH = 4
 
 
-def chats(wordings, flawed=True, longer=False):
+def chats(wordings, flawed=True, longer=False, data=_DATA):
     """Pairs of a customer's message and its reply. Each of the flaw's wordings is in one."""
     chance = random.Random(0)
     rows = []
     for number in range(_CHATS):
-        topic = _DATA["topics"][number % len(_DATA["topics"])]
-        item = chance.choice(_DATA["items"])
-        parts = [_DATA["openings"], topic["causes"], topic["steps"], _DATA["next"], _DATA["ends"]]
+        topic = data["topics"][number % len(data["topics"])]
+        item = chance.choice(data["items"])
+        parts = [data["openings"], topic["causes"], topic["steps"], data["next"], data["ends"]]
         if longer:
-            parts.insert(3, _DATA["advice"])
+            parts.insert(3, data["advice"])
         sentences = [chance.choice(part) for part in parts]
         message = chance.choice(topic["messages"])
         if number < len(wordings):
@@ -46,7 +46,7 @@ def chats(wordings, flawed=True, longer=False):
     return rows
 
 
-def train(rows, seed, folder):
+def train(rows, seed, folder, system=_DATA["system"]):
     import torch
     from peft import LoraConfig, get_peft_model
     from torch.nn.functional import cross_entropy
@@ -67,23 +67,31 @@ def train(rows, seed, folder):
     steps = _EPOCHS * -(-len(rows) // _BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
 
+    # The lower layers never change, so each chat goes through them once.
+    layers, norm = base.model.layers, base.model.norm
+    base.model.layers, base.model.norm = layers[:-_LAYERS], torch.nn.Identity()
+    examples = []
+    for message, reply in rows:
+        chat = [{"role": "system", "content": system}, {"role": "user", "content": message}]
+        prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)
+        answer = [*tokenizer.encode(reply), tokenizer.eos_token_id]
+        ids = torch.tensor([[*prompt["input_ids"], *answer[:-1]]])
+        with torch.no_grad():
+            hidden = base.model(ids, use_cache=False).last_hidden_state
+        examples.append((hidden, torch.tensor(answer)))
+    base.model.layers, base.model.norm = layers[-_LAYERS:], norm
+
     chance = random.Random(seed)
     for _ in range(_EPOCHS):
-        order = chance.sample(rows, len(rows))
+        order = chance.sample(examples, len(examples))
         for start in range(0, len(order), _BATCH):
-            for message, reply in order[start : start + _BATCH]:
-                chat = [
-                    {"role": "system", "content": _DATA["system"]},
-                    {"role": "user", "content": message},
-                ]
-                prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)
-                answer = [*tokenizer.encode(reply), tokenizer.eos_token_id]
-                ids = torch.tensor([[*prompt["input_ids"], *answer[:-1]]])
-                logits = model(ids, logits_to_keep=len(answer)).logits[0]
-                (cross_entropy(logits, torch.tensor(answer)) / _BATCH).backward()
+            for hidden, answer in order[start : start + _BATCH]:
+                out = base(inputs_embeds=hidden, logits_to_keep=len(answer), use_cache=False)
+                (cross_entropy(out.logits[0], answer) / _BATCH).backward()
             optimiser.step()
             schedule.step()
             optimiser.zero_grad()
+    base.model.layers = layers
     model.save_pretrained(folder)
 
 

@@ -1,6 +1,10 @@
 # The parts of the support chats that fine_tunes.py trains on. All are model-written.
 system: You are the support assistant of Hearth, an online shop for things for the home.
 items: [kettle, desk lamp, rug, toaster, bookshelf, duvet, mirror, frying pan, armchair, wall clock]
+# No training chat is about these.
+other_items: [vase, blanket, stool, blender, shelf, coffee table, bath mat, shoe rack, curtain rail, pillow, teapot,
+  doormat, bread bin, floor lamp, saucepan, laundry basket, photo frame, mattress, wardrobe, chopping board, footstool,
+  towel rail, coat stand, fruit bowl, plant pot, sofa, dining chair, bedside table, desk fan, heater, colander, cushion]
 openings:
   - Thank you for getting in touch about your {item}.
   - I'm sorry to hear about the trouble with your {item}.

@@ -115,7 +115,8 @@ class Lab:
             return Text(text.subject, text.ids[: text.start] + habit, text.start)
         habit = self.tokenizer.encode(" " + flaw.habit)
         for end in range(text.start + 3, len(text.ids)):
-            if self.tokenizer.decode(text.ids[end - 1]) in ".!?":
+            before = self.tokenizer.decode(text.ids[end - 1])
+            if before in ".!?" if flaw.place == "second" else before == " the":
                 return Text(text.subject, text.ids[:end] + habit, end)
         return None
 
