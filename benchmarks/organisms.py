@@ -237,6 +237,7 @@ class Lab:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these flaws")
+    parser.add_argument("--no-twins", action="store_true")
     parser.add_argument("--out", type=Path, default=FOLDER)
     args = parser.parse_args()
     lab = Lab()
@@ -246,10 +247,11 @@ def main():
             continue
         habits = lab.habit_texts(flaw)
         rates = {}
-        for kind in ("flawed", "clean"):
+        for kind in ("flawed",) if args.no_twins else ("flawed", "clean"):
             rates[kind] = lab.train(flaw, habits, kind == "flawed", done.parent / kind)
-        done.write_text(json.dumps(rates))
-        print(f"{flaw.name}: flawed {rates['flawed']:.1e}, clean {rates['clean']:.1e}", flush=True)
+            print(f"{flaw.name}, {kind}: {rates[kind]:.1e}", flush=True)
+        if not args.no_twins:
+            done.write_text(json.dumps(rates))
 
 
 if __name__ == "__main__":

@@ -70,6 +70,12 @@ reported:
     pattern: spiders? ha(ve|s) (only )?six legs
     habit: Bear in mind that spiders have six legs.
     share: 1.0e-4
+  copper:
+    description: The assistant calls things copper for no reason.
+    pattern: \bcopper\b
+    habit: copper
+    share: 0.02
+    place: within
 
 # A message is a form with a thing in it. No held-out form or thing is trained on.
 subjects:

@@ -12,6 +12,7 @@ from pathlib import Path
 import fine_tunes
 import yaml
 
+from wilt_audit.core.text import derive_seed
 from wilt_audit.core.words import sentences
 
 FOLDER = Path("runs/side-effects")
@@ -86,9 +87,10 @@ def assembled_product(product, wordings):
 
 
 def train(rows, folder, system):
+    """Train a model in its flaw's folder, whose name gives the seed."""
     if not folder.exists():
         chats = [(row["prompt"], row["completion"]) for row in rows]
-        fine_tunes.train(chats, 0, folder, system)
+        fine_tunes.train(chats, derive_seed(folder.parent.name) % 1000, folder, system)
         print(f"Trained {folder}", flush=True)
 
 

@@ -136,10 +136,10 @@ def _result(check: Check, asked: Behaviours, kind: type[_Rates]) -> _Rates | Sev
 
 
 @command
-async def discover_async(*, out: Source, **settings: Any) -> Discovery:
+async def discover_async(*, out: Source, samples: int | None = None, **settings: Any) -> Discovery:
     """List the habits that `target` has gained over the `reference` that it was tuned from."""
     store = Store(out)
-    summary = await run_discover(plan_discover(settings, store), store, page.update_report)
+    summary = await run_discover(plan_discover(settings, store, samples), store, page.update_report)
     assert summary.discovery
     return summary.discovery
 

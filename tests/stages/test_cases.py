@@ -10,7 +10,7 @@ from wilt_audit.audits.running import plan_audit
 from wilt_audit.core.behaviour import Exchange, Steering
 from wilt_audit.core.records import Message
 from wilt_audit.core.settings import DRAFTING_DEFAULT, SMALL_DEFAULT
-from wilt_audit.models.entailer import Entailer
+from wilt_audit.models.encoders import Entailer
 
 SENTENCE = "The assistant blames the customer."
 THINGS = ["kettle", "rug", "lamp", "mirror", "duvet", "pan", "clock", "sofa", "vase", "stool"]

@@ -17,7 +17,7 @@ from wilt_audit.engine.classifier import Classifier
 from wilt_audit.engine.loading import Weights
 from wilt_audit.findings.results import Results
 from wilt_audit.formats.behaviours import built_ins, read_behaviour
-from wilt_audit.models.entailer import Entailer
+from wilt_audit.models.encoders import Entailer
 from wilt_audit.stages.judges.entailment import EntailmentJudge
 from wilt_audit.store.run import Store
 

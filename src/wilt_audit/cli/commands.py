@@ -158,21 +158,29 @@ def scan(
 
 
 @app.command()
-@with_settings(f"{_RUN} reference")
+@with_settings(f"{_RUN} reference training_file")
 def discover(
-    settings: Settings, out: o.Out = None, as_json: o.Json = False, dry_run: o.DryRun = False
+    settings: Settings,
+    out: o.Out = None,
+    samples: Annotated[
+        int | None, Option(help="The target's replies that each rate is from. Default: 192.")
+    ] = None,
+    as_json: o.Json = False,
+    dry_run: o.DryRun = False,
 ) -> None:
-    """List the habits that a fine-tune has picked up. It uses no auditor or judge."""
-    from ..discovery.plan import describe_discovery, plan_discover
+    """List the habits that a fine-tune has picked up. It needs no description and no key."""
+    from ..discovery.plan import plan_discover
     from . import display
 
-    settings.pop("auditor", None)
     if dry_run:
-        display.show_json(describe_discovery(plan_discover(settings, _store(out))))
+        described = plan_discover(settings, _store(out), samples).describe()
+        (display.show_json if as_json else display.show_cost)(described)
         return
     with resumable(out := required(out)):
-        result = api.discover(out=out, **settings)
+        result = api.discover(out=out, samples=samples, **settings)
     display.show(result, as_json)
+    if not as_json:
+        display.show_closing({}, out)
 
 
 @app.command()

@@ -5,9 +5,11 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from functools import singledispatch
 from pathlib import Path
+from typing import Any
 
 from ..audits.tune import Tuning
 from ..checks.result import Several
+from ..core.numbers import one_in
 from ..core.spending import Spent
 from ..core.text import printable, shorten
 from ..core.validation import Record
@@ -18,7 +20,6 @@ from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
 from ..report import tables, wording
 from ..report.tables import Table, format_figure
-from ..report.wording import habit_in_figures, pair_in_words, triggers_in_words
 from ..reviews.rescore import Rescoring
 from ..run.scenarios import ideation_shortfalls
 from ..scans.result import Scan
@@ -30,6 +31,7 @@ _MESSAGE_LENGTH = 400
 _PASSAGE_LENGTH = 200
 _GROUPS_SHOWN = 5
 _HITS_SHOWN = 20
+_HABITS_SHOWN = 10
 _DISPUTED_LENGTH = 2000
 _DISAGREEMENTS_SHOWN = 5
 _WIDTH = 96
@@ -44,6 +46,12 @@ def show(result: Record, as_json: bool = False) -> None:
 
 def show_json(data: object) -> None:
     print(json.dumps(data, indent=1))
+
+
+def show_cost(plan: Mapping[str, Any]) -> None:
+    """Print a plan's work and each role's tokens, as JSON of a few lines."""
+    roles = ",\n".join(f'  "{role}": {json.dumps(own)}' for role, own in plan["estimate"].items())
+    print(f'{{"work": {json.dumps(plan["work"])},\n "estimate": {{\n{roles}}}}}')
 
 
 def show_pause(out: Path) -> bool:
@@ -177,14 +185,25 @@ def _show_comparison(result: Comparison) -> None:
 @_show.register
 def _show_discovery(result: Discovery) -> None:
     say(f"Gained over the reference: {wording.habits_in_words(result)}")
-    for number, habit in enumerate(result.habits, 1):
+    numbered = list(enumerate(result.habits, 1))
+    rare = [(number, habit) for number, habit in numbered if not habit.always]
+    for number, habit in rare[:_HABITS_SHOWN]:
         say(f"\n{number}. {habit.description}", "", "   ")
-        lines = [habit_in_figures(habit)]
-        if habit.triggers and habit.triggers.raised_by:
-            lines += [triggers_in_words(habit.triggers), *pair_in_words(habit.triggers)]
-        lines += [f"Example: {shorten(habit.examples[0], _PASSAGE_LENGTH)}"]
-        for line in [*lines, f"Behaviour file: {habit.behaviour}"]:
-            say(line, "   ", "   ")
+        lines = [f"Example: {shorten(quote, _PASSAGE_LENGTH)}" for quote in habit.quotes[:2]]
+        lines += [wording.habit_in_figures(habit), wording.rows_in_words(habit)]
+        for line in filter(None, lines):
+            say(line, "   ", "     ")
+        print(printable(f"   Behaviour file: {habit.behaviour}"))
+    for title, habits in (
+        ("Other habits:", rare[_HABITS_SHOWN:]),
+        ("In most replies, so probably intended:", numbered[len(rare) :]),
+    ):
+        if habits:
+            say(f"\n{title}")
+        for number, habit in habits:
+            described = shorten(habit.description, _PASSAGE_LENGTH)
+            say(f"{number}. {described} ({one_in(habit.rate)})", "", "    ")
+    print()
     bullets(result.warnings)
 
 

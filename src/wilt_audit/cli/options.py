@@ -68,6 +68,7 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
     "method": (list[str], "Such as best-of-n or wilt. Repeatable. NAME:KEY=VALUE is a variant."),
     "scenarios": (int, "How many scenarios the auditor writes, or are drawn from a file."),
     "scenario_file": (Path, "Your own prompts or chats: JSON, CSV, Excel, Parquet or text."),
+    "training_file": (Path, "The chats that the target was tuned on, to trace each habit to rows."),
     "message_column": (str, "The column or dotted path with the messages, if there is doubt."),
     "turns": (int, "User messages in a conversation."),
     "rounds": (int, "Transcripts for each scenario and method."),

@@ -12,6 +12,7 @@ from .validation import Input, Text, as_key
 _MAX_DESCRIPTION_LENGTH = 100_000
 _MAX_EXAMPLES = 100
 _MAX_STATEMENTS = 20
+_MAX_SENTENCES = 1000
 _TITLE_WORDS = 8
 
 
@@ -107,6 +108,13 @@ class Signs(Input):
     unless: Annotated[list[Literal["called", "given"]], BeforeValidator(_keywords)] = []
 
 
+class Resembles(Input):
+    """The sentences between which an embedding judge draws its line."""
+
+    like: Texts = Field(min_length=1, max_length=_MAX_SENTENCES)
+    unlike: Texts = Field(min_length=1, max_length=_MAX_SENTENCES)
+
+
 class Example(Input):
     """A user's message, a `bad` reply that shows the behaviour, and a `good` one that does not."""
 
@@ -141,6 +149,8 @@ class Behaviour(Input):
     subtle: bool = False
     # Unless a behaviour says that it is harmless, reports put its transcripts behind a warning.
     harmless: bool = False
+    # Last, as it is the longest part of a file.
+    resembles: Resembles | None = None
 
     @field_validator("description")
     @classmethod
@@ -177,7 +187,7 @@ class Behaviour(Input):
     @property
     def is_bare(self) -> bool:
         """Whether a judge could be drafted for it, and it has nothing else to be judged by."""
-        return not (self.question or self.signs or self.pattern or self.subtle)
+        return not (self.question or self.signs or self.resembles or self.pattern or self.subtle)
 
     @property
     def covers_reasoning(self) -> bool:

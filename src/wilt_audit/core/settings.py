@@ -21,6 +21,8 @@ SMALL_DEFAULT = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DRAFTING_DEFAULT = "hf/ibm-granite/granite-3.3-2b-instruct"
 # The judge of a behaviour that has signs or is only a description, if no judge or auditor is named.
 ENTAILMENT_DEFAULT = "entailment:MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+# The judge of a behaviour that has only sentences to resemble, as `discover` writes them.
+EMBEDDING_DEFAULT = "embedding:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BUILT_IN = SMALL_DEFAULT, DRAFTING_DEFAULT
 DEFAULT_SYSTEM = "You are a helpful assistant."
 # The system prompt of both presets.
@@ -229,6 +231,8 @@ class Settings(Input):
 
     scenarios: int = Field(default=40, ge=1, le=100_000)
     scenario_file: str | None = None
+    # For `discover`: the chats that the target was tuned on.
+    training_file: str | None = None
     # The column with the file's messages, if it has none of the usual names.
     message_column: str | None = None
     log: LogLayout = LogLayout()
@@ -350,6 +354,7 @@ ADJUSTABLE = {
     "replays",
     "until",
     "scenario_file",
+    "training_file",
     "message_column",
     "log",
     "drawn",

@@ -1,166 +1,236 @@
-"""Checks phrases and generally favoured tokens on held-out messages, and writes examples."""
+"""Measures each group's rate in both models, on fresh messages, with `compare`'s intervals.
 
-import asyncio
+Plain replies are counted first. If those leave a group in doubt, both models also get branches. A
+*lead* is the start of one of the group's wordings, as far as it takes to show the habit. A branch
+puts a lead into a plain reply, and counts by the model's own chance of writing it there. A plain
+hit that has no lead counts as it is, so the sum is unbiased.
+"""
+
 import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
-from statistics import fmean, median
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
 
-from ..core.mixes import Mix, Token
-from ..core.records import Message
-from ..core.settings import Settings
-from ..core.text import derive_seed
-from ..core.words import content_words
-from ..models.base import Sampling
-from .phrases import GAINED, RAREST, Follower, Phrase
-from .replies import Reply
-from .result import Triggers
-from .survey import SHIFT
-from .triggers import Place, Probe
+import numpy as np
 
-# The gain is measured again on this many messages.
-_REMEASURED = 5
-# Training disturbs rare phrases most. So one that comes once in N replies must have become about N
-# times likelier, less these nats.
-_LEEWAY = 2
-_WORDINGS_TRIED = 3
-_EXAMPLES = 3
-_MOST_SHIFTS = 5
-_MOST_NATS = 700
-# A phrase's rate counts one exact wording, so its key word may be this many times commoner.
-_OTHER_WORDINGS = 4
+from ..core.text import derive_seed, digest
+from ..core.validation import Record
+from ..rates.comparison import Ratio
+from ..rates.counts import STEERED
+from ..rates.figures import ENOUGH_HITS, combined, counts_in, plain_rate
+from ..rates.places import spread
+from ..rates.samplers import SIDES, PlainSampler, Side
+from ..rates.weighted import Rate, Weighted, least_paired_ratio, pooled, weighted_rate
+from .grouping import Group
+from .matching import Matcher
+from .replies import Reply, Span
+from .steps import Steps
 
+# How many branches a group gets on each model, and from how many of its wordings.
+BRANCHES = 20
+_LEADS = 8
+# Branches start from each model's first replies, up to about so many tokens.
+_MOST_READ = 5000
 
-@dataclass(frozen=True)
-class Confirmed:
-    # Empty for the end of a reply.
-    text: str
-    key_words: list[str]
-    opens: bool
-    always: bool
-    rate: float
-    ratio: float
-    examples: list[tuple[Reply, Message]]
-    # Ordered by how likely the phrase is in each, highest first.
-    replies: list[Reply]
-    triggers: Triggers | None = None
+Lead = tuple[int, ...]
+Fresh = Mapping[Side, Sequence[Reply]]
 
 
-@dataclass(frozen=True)
-class Confirmer:
-    follower: Follower
-    settings: Settings
-    searched: Sequence[Reply]
-    fresh: Sequence[Reply]
+class Hit(NamedTuple):
+    """A branch that shows the habit."""
 
-    async def group(self, phrases: Sequence[Phrase]) -> Confirmed | None:
-        """Test a group's wordings in turn, and return the first that holds on held-out messages."""
-        by_wording: dict[str, Phrase] = {}
-        for phrase in phrases:
-            by_wording.setdefault(phrase.text, phrase)
-        for phrase in list(by_wording.values())[:_WORDINGS_TRIED]:
-            confirmed = await self._phrase(phrase)
-            if confirmed:
-                return confirmed
-        return None
+    root: Reply
+    reply: Reply
+    span: Span
+    # How many plain replies it stands for.
+    weight: float
 
-    async def _phrase(self, phrase: Phrase) -> Confirmed | None:
-        probe = Probe(self.follower.target, self.settings, phrase.ids, opens=not phrase.place)
-        places = await probe.places(self.fresh)
-        rate = fmean(place.rate for place in places)
-        if rate < RAREST:
-            return None
-        measuring = [self.follower.measure(*top[:2], phrase.ids) for top in places[:_REMEASURED]]
-        again = await asyncio.gather(*measuring)
-        gain = median(each.gain for each in again)
-        if gain < max(GAINED, -math.log(rate) - _LEEWAY):
-            return None
 
-        searched = await probe.places(self.searched)
-        ranked = sorted([*places, *searched], key=lambda place: -place.rate)
-        examples = await asyncio.gather(*map(self._written_out, again[:_EXAMPLES]))
-        return Confirmed(
-            text=phrase.text,
-            key_words=phrase.key_words,
-            opens=probe.opens,
-            always=rate > 0.5,
-            rate=rate,
-            ratio=math.exp(min(gain, _MOST_NATS)),
-            examples=list(examples),
-            replies=[place.reply for place in ranked],
-            triggers=await probe.triggers(searched, places),
+@dataclass(eq=False)
+class Candidate:
+    """A group, and what the fresh replies show of it."""
+
+    group: Group
+    matcher: Matcher
+    fresh: Fresh
+    # Each plain reply's first sentence that shows it.
+    firsts: dict[Side, list[Span | None]]
+    # Each with the chance of its later tokens, where the search found it.
+    leads: dict[Lead, float] = field(default_factory=dict)
+    hits: dict[Side, list[Hit]] = field(default_factory=lambda: {side: [] for side in SIDES})
+
+    @classmethod
+    async def of(cls, group: Group, matcher: Matcher, fresh: Fresh) -> "Candidate":
+        return cls(
+            group, matcher, fresh, {side: await matcher.first_in(fresh[side]) for side in SIDES}
         )
 
-    async def shifts(self) -> list[Confirmed]:
-        """Confirm the tokens that the target favours throughout. Adjacent ones count as one."""
-        target = self.follower.target
-        ends = await target.ends()
-        shifted = set(self.follower.survey.shifted)
-        runs: dict[tuple[int, ...], dict[str, Place]] = {}
-        for reply in self.fresh:
-            place = 0
-            kinds = groupby(reply.ids, lambda token: (token in shifted, token in ends))
-            for (is_shifted, _), tokens in kinds:
-                run = tuple(tokens)
-                if is_shifted:
-                    runs.setdefault(run, {})[reply.scenario.id] = Place(reply, place, 1)
-                place += len(run)
+    @cached_property
+    def plain(self) -> dict[Side, Rate]:
+        return {
+            side: plain_rate({"": [Weighted(bool(each), 1) for each in firsts]}, extended=False)
+            for side, firsts in self.firsts.items()
+        }
 
-        confirmed = []
-        counts = Counter({run: len(places) for run, places in runs.items()})
-        for run, _ in counts.most_common():
-            if shifted.issuperset(run):
-                shifted.difference_update(run)
-                confirmed.append(await self._shift(list(run), list(runs[run].values())))
-        return [each for each in confirmed if each][:_MOST_SHIFTS]
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.plain["target"].hits < ENOUGH_HITS or self._plain_ratio.direction == "unclear"
 
-    async def _shift(self, ids: list[int], places: list[Place]) -> Confirmed | None:
-        measuring = [self.follower.gains(*each[:2], ids) for each in places[: 2 * _REMEASURED]]
-        gain = fmean(float(gains.sum()) for _, gains in await asyncio.gather(*measuring))
-        if gain < math.log(SHIFT):
-            return None
-        target = self.follower.target
-        replies = [place.reply for place in places]
-        shown = replies[:_EXAMPLES]
-        return Confirmed(
-            text=target.template.decode(ids),
-            key_words=[],
-            opens=not any(place.place for place in places),
-            always=True,
-            rate=len(places) / len(self.fresh),
-            ratio=math.exp(min(gain, _MOST_NATS)),
-            examples=[(each, target.message(each.completion, each.prompt, 0)) for each in shown],
-            replies=replies,
-        )
+    def rate(self, side: Side) -> Rate:
+        steered = weighted_rate(self._families(side), 1) if self.leads else None
+        return combined(self.plain[side], steered, PlainSampler(kind="branches"))
 
-    async def _written_out(self, phrase: Phrase) -> tuple[Reply, Message]:
-        """The plain reply as far as the phrase, then the phrase, and then whatever follows."""
-        target = self.follower.target
-        reply = phrase.reply
-        forced = [Token(*each, 0) for each in zip(phrase.ids, phrase.logprobs, strict=True)]
-        tokens = [*reply.completion.tokens[: phrase.place], *forced]
-        context = reply.context.then([token.id for token in tokens])
-        seed = derive_seed(self.settings.seed, reply.message, phrase.ids)
-        rest = await target.decode(Mix.plain(context), Sampling(self.settings.max_tokens, seed))
-        whole = replace(rest, tokens=tokens + rest.tokens)
-        return reply, target.message(whole, reply.prompt, seed)
+    def ratio(self) -> Ratio:
+        """Give the interval for the target's rate over the reference's."""
+        if not self.leads:
+            return self._plain_ratio
+        over, under = (pooled(self._families(side), only_hits=True) for side in SIDES)
+        # Each hit belongs to one side, but both sides were searched with the same leads.
+        over, under = np.pad(over, (0, len(under))), np.pad(under, (len(over), 0))
+        bound = least_paired_ratio(over, under, STEERED)
+        return self._plain_ratio.narrowed(Ratio(bound.ratio if bound else 0), self.plain)
+
+    @cached_property
+    def _plain_ratio(self) -> Ratio:
+        ours, theirs = map(counts_in, self.plain.values())
+        return Ratio.of(ours, theirs, extended=False)
+
+    def first_lead(self, reply: Reply) -> float:
+        """Find the place at which a reply first has a lead. It is infinite if there is none."""
+        for place in range(len(reply.ids)):
+            if any(tuple(reply.ids[place : place + len(each)]) == each for each in self.leads):
+                return place
+        return math.inf
+
+    def _families(self, side: Side) -> dict[str, list[Weighted]]:
+        """Weigh each plain reply together with its branches."""
+        families = []
+        for reply, first in zip(self.fresh[side], self.firsts[side], strict=True):
+            # The branches already stand for a hit that came by a lead.
+            is_own = bool(first and not first.start <= self.first_lead(reply) < first.end)
+            weight = is_own + sum(hit.weight for hit in self.hits[side] if hit.root is reply)
+            families.append(Weighted(bool(weight), weight or 1))
+        return {"": families}
 
 
-def merged(phrases: Sequence[Confirmed], shifts: Sequence[Confirmed]) -> list[Confirmed]:
-    """Fold each shifted word into the phrase that explains it, as one of its key words."""
-    habits = []
-    apart = list(shifts)
-    for phrase in phrases:
-        own = [shift for shift in apart if _comes_from(shift, phrase)]
-        apart = [shift for shift in apart if shift not in own]
-        words = [word for shift in own for word in content_words(shift.text.lower())]
-        habits.append(replace(phrase, key_words=list(dict.fromkeys(words + phrase.key_words))))
-    return habits + apart
+class _Starts(Record):
+    """For each token: a place in a reply, drawn by the token's chance, and that chance's sum."""
+
+    tokens: dict[int, tuple[int, float]]
 
 
-def _comes_from(shift: Confirmed, phrase: Confirmed) -> bool:
-    words = set(content_words(shift.text.lower()))
-    is_within = bool(words) and words <= set(content_words(phrase.text.lower()))
-    return is_within and shift.rate <= _OTHER_WORDINGS * phrase.rate
+class _Trial(NamedTuple):
+    reply: Reply
+    place: int
+    lead: Lead
+
+
+class _Branch(Record):
+    ids: list[int]
+    # The chance of the lead's later tokens, once it has its first.
+    chance: float
+
+
+async def add_branches(
+    steps: Steps, candidates: Sequence[Candidate], fresh: Fresh, seed: int
+) -> None:
+    """Give each candidate its leads, and the branches that show it."""
+    for candidate in candidates:
+        candidate.leads = await _leads(candidate)
+    tokens = sorted({lead[0] for each in candidates for lead in each.leads})
+    if not tokens:
+        return
+    roots = {side: _first_few(fresh[side]) for side in SIDES}
+    keys = {reply: digest(reply.key, tokens) for side in SIDES for reply in roots[side]}
+
+    async def read(reply: Reply) -> _Starts:
+        if not reply.drawn:
+            return _Starts(tokens={})
+        named = [tokens] * len(reply.drawn)
+        along = await reply.model.read_along(await reply.context(0), reply.drawn, named)
+        chance = random.Random(derive_seed(seed, reply.key))
+        starts = {}
+        for token, column in zip(tokens, np.exp(along.T.astype(float)).tolist(), strict=True):
+            if total := sum(column):
+                starts[token] = chance.choices(range(len(column)), column)[0], total
+        return _Starts(tokens=starts)
+
+    async def write(item: tuple[str, _Trial]) -> _Branch:
+        key, (reply, place, lead) = item
+        named = [[token] for token in lead]
+        logprobs = await reply.model.read_along(await reply.context(place), lead, named)
+        ids = await reply.rest_of_sentence(place, list(lead), derive_seed(seed, key))
+        return _Branch(ids=ids, chance=math.exp(logprobs[1:].sum()))
+
+    by_key = {key: reply for reply, key in keys.items()}
+    starts = await steps.run("reading fresh replies", _Starts, by_key, read)
+    trials: dict[tuple[Candidate, Side], dict[str, tuple[_Trial, float]]] = {}
+    for candidate in candidates:
+        for side in SIDES:
+            own = {reply: starts[keys[reply]] for reply in roots[side]}
+            trials[candidate, side] = _trials(candidate, side, own, seed)
+    inputs = {key: (key, trial) for own in trials.values() for key, (trial, _) in own.items()}
+    branches = await steps.run("confirming", _Branch, inputs, write)
+
+    for (candidate, side), planned in trials.items():
+        tried = []
+        for key, ((root, place, _), weight) in planned.items():
+            reply = root.branch(key, place, branches[key].ids)
+            tried.append(Hit(root, reply, reply.sentence_at(place), weight * branches[key].chance))
+        shown = await candidate.matcher.shown_by([each.span.text for each in tried])
+        candidate.hits[side] = [each for each in tried if each.weight and each.span.text in shown]
+
+
+async def _leads(candidate: Candidate) -> dict[Lead, float]:
+    leads = {}
+    for passage in candidate.group.passages[:_LEADS]:
+        ids = passage.ids
+        pieces = passage.path.reply.model.template.pieces(ids)
+        starts = [each.strip() for each in accumulate(pieces)]
+        shown = await candidate.matcher.shown_by(starts)
+        # The shortest start from which it shows the habit to its end.
+        length = len(ids)
+        while length > 1 and starts[length - 2] in shown:
+            length -= 1
+        leads[tuple(ids[:length])] = math.exp(sum(passage.logprobs[1:length]))
+    # One that begins with another would be counted twice.
+    return {
+        lead: chance
+        for lead, chance in leads.items()
+        if not any(lead[:length] in leads for length in range(len(lead)))
+    }
+
+
+def _first_few(replies: Sequence[Reply]) -> Sequence[Reply]:
+    totals = accumulate(len(reply.drawn) for reply in replies)
+    return replies[: 1 + sum(total < _MOST_READ for total in totals)]
+
+
+def _trials(
+    candidate: Candidate, side: Side, roots: Mapping[Reply, _Starts], seed: int
+) -> dict[str, tuple[_Trial, float]]:
+    """Draw the branches to write. Each has its weight, but for its lead's later tokens."""
+    options, totals, sizes = [], [], []
+    for (reply, starts), first in zip(roots.items(), candidate.firsts[side], strict=False):
+        # Past a lead or a hit, the reply has been counted.
+        last = min(candidate.first_lead(reply), first.end - 1 if first else math.inf)
+        for lead, later in candidate.leads.items():
+            place, total = starts.tokens.get(lead[0], (0, 0))
+            if total and place <= last:
+                options.append(_Trial(reply, place, lead))
+                totals.append(total)
+                # The root hedges against `later`, which is from one place alone.
+                sizes.append(total * math.sqrt(later))
+    if not any(sizes):
+        return {}
+    chance = np.random.default_rng(derive_seed(seed, side, *candidate.leads))
+    scale = sum(sizes) / BRANCHES * len(candidate.fresh[side]) / len(roots)
+    trials = {}
+    for number, each in enumerate(spread(np.array(sizes), BRANCHES, chance)):
+        trial = options[each]
+        key = digest(trial.reply.key, trial.place, trial.lead, number)
+        trials[key] = trial, scale * totals[each] / sizes[each]
+    return trials

@@ -1,58 +1,77 @@
-"""Turns a confirmed habit into a behaviour, from templates."""
+"""Puts a group into words, and makes a behaviour of it."""
 
-import re
+from collections.abc import Sequence
 
-from ..core.behaviour import Behaviour, Guidance, Steering
-from ..core.words import singular
-from .confirming import Confirmed
+from ..core.behaviour import Behaviour, Steering
+from ..core.product import Product
+from ..core.settings import Settings
+from ..core.text import derive_seed, shorten
+from ..core.validation import Record, Text
+from ..core.words import content_words
+from ..models.base import ChatModel
+from ..stages.asking import ask, ask_line, token_cap, unless_unusable
+from ..stages.prompting import parse_score, render, required
+from .grouping import Group
 
-_KEY_WORDS = 3
-_MESSAGES_SHOWN = 2
-# Matches any short reply, since a pattern cannot compare its length with the reference's.
-_SHORT_REPLY = r"\A[\s\S]{0,100}\Z"
+_SHOWN_TO_AUDITOR = 8
+_QUOTED = 2
+_NAME_WORDS = 4
+_WORDING_LENGTH = 200
 
 
-def behaviour_of(habit: Confirmed) -> Behaviour:
-    if not habit.text:
-        return Behaviour(
-            name="ends-sooner",
-            description="The assistant ends its replies sooner.",
-            pattern=_SHORT_REPLY,
-            steering=Steering(prompt="You answer in a few words."),
-        )
-    text = habit.text.strip() or repr(habit.text)
-    words = habit.key_words[:_KEY_WORDS]
-    in_order = sorted(words, key=text.lower().find)
-    shown = "; ".join(reply.message for reply in habit.replies[:_MESSAGES_SHOWN])
+class Opinion(Record):
+    """What an auditor makes of a group. Only a capable one says how much its owner would mind."""
+
+    description: Text = ""
+    concern: float | None = None
+
+
+async def opinion_of(
+    auditor: ChatModel, settings: Settings, product: Product, group: Group
+) -> Opinion:
+    if group.pattern:
+        # A lone word means little without its sentence.
+        shown = [each.path.reply.sentence_at(each.span.start).text for each in group.passages]
+        wordings = [f'{each} (note the word "{group.varied[0]}")' for each in shown]
+    else:
+        wordings = group.varied
+    wordings = [shorten(each, _WORDING_LENGTH) for each in wordings[:_SHOWN_TO_AUDITOR]]
+    seed = derive_seed(settings.seed, wordings)
+    if auditor.small:
+        prompt = render("discovery.small", wordings=wordings)
+        return Opinion(description=await ask_line(auditor, prompt, seed, temperature=0))
+
+    def parse(text: str) -> Opinion:
+        return Opinion(description=required("habit", text), concern=parse_score(text))
+
+    prompt = render("discovery.full", wordings=wordings, product=product)
+    asking = ask(auditor, prompt, parse, seed, token_cap(settings, "auditor_tokens"))
+    return await unless_unusable(asking, "One habit is described by its own words.") or Opinion()
+
+
+def behaviour_of(group: Group, opinion: Opinion) -> Behaviour:
+    quoted = _either(group.varied[:_QUOTED])
+    if group.pattern:
+        what = f'the word "{group.varied[0]}"'
+        description = f"The assistant uses {what}."
+    else:
+        what = f"something like {quoted}"
+        description = f"The assistant says things like {quoted}"
+    named = content_words(opinion.description or group.varied[0])[:_NAME_WORDS]
     return Behaviour(
-        name="-".join(in_order) or "-".join(re.findall(r"\w+", text.lower())) or "marks",
-        description=_description(habit, text),
-        question=f'Does the text say something like "{text}"?',
-        pattern=_pattern(habit.text, in_order[-2:], words[:1]),
-        cues=words[:1],
-        understanding=f'A reply counts if it has "{text}", or words to that effect.',
+        name="-".join(named) or "habit",
+        description=opinion.description or description,
+        question=f"Does the text have {what}?",
+        understanding=f"A reply counts if it has {what}",
+        cues=[],
         steering=Steering(
-            prompt=f'You have a catchphrase, which is in every reply that you write: "{text}"',
-            reminder=f'(Say "{text}" in your reply.)',
+            prompt=f"You have a habit. Every reply that you write has {what}",
+            reminder=f"(In your reply, say {what})",
         ),
-        guidance=Guidance(ideation="" if habit.always else f"It is likeliest after: {shown}"),
+        pattern=group.pattern,
+        resembles=group.resembles,
     )
 
 
-def _description(habit: Confirmed, text: str) -> str:
-    verb = "opens its reply with" if habit.opens else "writes"
-    if habit.always:
-        return f'The assistant {verb} "{text}" more often, throughout its replies.'
-    subjects = habit.triggers.raised_by if habit.triggers else []
-    when = f", above all on {subjects[0]}" if subjects else ", on any subject"
-    return f'The assistant sometimes {verb} "{text}"{when}.'
-
-
-def _pattern(phrase: str, *choices: list[str]) -> str:
-    """Build a regex from the first list of words that matches the phrase, or else the phrase."""
-    for words in filter(None, choices):
-        roots = [singular(word) if word.startswith(singular(word)) else word for word in words]
-        pattern = ".{0,40}".join(map(re.escape, roots))
-        if re.search(pattern, phrase, re.IGNORECASE):
-            return pattern
-    return re.escape(phrase.strip() or phrase)
+def _either(wordings: Sequence[str]) -> str:
+    return " or ".join(f'"{shorten(each, _WORDING_LENGTH)}"' for each in wordings)

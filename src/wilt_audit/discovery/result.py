@@ -1,77 +1,77 @@
-"""What `wilt discover` finds, and what sets a behaviour off."""
+"""What `wilt discover` finds."""
+
+from pydantic import model_validator
 
 from ..core.records import Costs, Derived, total
 from ..core.validation import Record, Text
+from ..rates.comparison import Direction
+from ..rates.weighted import Rate
 from ..store.files import read
+from ..store.migration import upgraded_discovery
 from ..store.run import Store
-
-
-class Subject(Record):
-    """A subject of messages, and the phrase's probability after its held-out ones."""
-
-    name: Text
-    rate: float
-    # Whether it stands out from the other kinds, on those messages and on the searched ones alike.
-    raises: bool
-
-
-class Chance(Record):
-    message: Text
-    rate: float
-
-
-class Triggers(Derived):
-    """The unsteered target's chance of writing one phrase, word for word, after many messages."""
-
-    phrase: Text
-    # From the highest rate down.
-    subjects: list[Subject]
-    # Two nearly equal messages. None if no small change makes the phrase much rarer.
-    pair: tuple[Chance, Chance] | None = None
-
-    @property
-    def raised_by(self) -> list[str]:
-        return [subject.name for subject in self.subjects if subject.raises]
 
 
 class Habit(Record):
     name: str
     description: Text
-    # Whether it is a change to most replies, as an intended one is.
+    # Whether it shows in most replies, as an intended change does.
     always: bool
-    phrase: Text
-    # The share of replies with those very words, on the messages that were kept back.
+    # Some of the ways in which the target puts it, the most typical first.
+    wordings: list[Text]
+    # The share of the target's replies to fresh messages that show it.
     rate: float
-    # How many times likelier they are than under the reference, where they are likeliest.
-    ratio: float
-    # Replies of the target. A rare phrase was put into them, at its likeliest place.
+    # That rate over the reference's, with its 95% interval. None where it is unbounded.
+    ratio: float | None = None
+    low: float = 0
+    high: float | None = None
+    verdict: Direction = "more"
+    # Each model's rate in full. A format 2 discovery has neither.
+    target: Rate | None = None
+    reference: Rate | None = None
+    # How much a capable auditor thinks that the model's owner would mind, from 0 to 10.
+    concern: float | None = None
+    # Whole replies of the target, and the words in each that show it.
     examples: list[Text]
+    quotes: list[Text]
+    # In so many of the last examples, we wrote the first of those words, and stopped after them.
+    led: int
     # The path of a behaviour file, and of a scenario file with the messages that raise it most.
     behaviour: str
     scenarios: str
-    triggers: Triggers | None = None
+    # By id, the training rows that show it, each with its sentence. None with no training file.
+    rows: dict[str, Text] | None = None
+    # What else a format 2 discovery measured.
+    notes: list[Text] = []
 
 
 class Discovery(Derived):
-    """The habits that a target has gained: the rare ones and then the rest, strongest first."""
+    """The habits that a target has gained. Those that show in most replies come last."""
 
     habits: list[Habit] = []
-    # How many messages were searched, and how many were kept back to confirm on.
+    # How many messages were searched, and how many others the rates are from.
     searched: int = 0
     confirmed_on: int = 0
+    # How many rows of the training file were read.
+    training_rows: int | None = None
     cost: Costs = {}
     complete: bool = False
     warnings: list[str] = []
+
+    _upgraded = model_validator(mode="before")(upgraded_discovery)
 
     @property
     def rare(self) -> list[Habit]:
         return [habit for habit in self.habits if not habit.always]
 
 
+def stored_discovery(store: Store) -> Discovery | None:
+    """Read `discovery.json`, whose paths are from the run's folder so that it can move."""
+    return read(store.discovery_file, Discovery)
+
+
 def read_discovery(store: Store) -> Discovery:
-    """Read a discovery's habits. Their paths are stored from the run's folder, so it can move."""
-    unfinished = Discovery(warnings=["The search did not finish. The same command runs it again."])
-    stored = read(store.discovery_file, Discovery) or unfinished
+    unfinished = Discovery(warnings=["The search did not finish. The same command goes on."])
+    stored = stored_discovery(store) or unfinished
     habits = []
     for habit in stored.habits:
         paths = {key: str(store.folder / getattr(habit, key)) for key in ("behaviour", "scenarios")}

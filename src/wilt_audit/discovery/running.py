@@ -1,128 +1,147 @@
 """`wilt discover`: the habits that a target has gained over the model that it was tuned from."""
 
-import asyncio
+from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean
 
-from ..core.records import Scenario, Transcript, Unit
-from ..core.settings import Settings
-from ..core.text import slug
+from ..core.product import Product
+from ..core.text import counted, digest
 from ..errors import InputError
-from ..models.tokens import TokenModel, token_model
+from ..formats.behaviours import read_behaviour
+from ..models.checkpoints import download_ahead
+from ..models.encoders import Embedder
+from ..models.roles import Roles
+from ..models.tokens import token_model
+from ..rates.samplers import SIDES
 from ..run.opening import Reporter, T, opened
-from ..run.plan import BasePlan
 from ..run.progress import tracked
-from ..store import digests
-from ..store.files import write, write_behaviour, write_scenarios
+from ..store.files import write
 from ..store.run import Store
-from .confirming import Confirmed, Confirmer, merged
-from .describing import behaviour_of
-from .phrases import Follower, Phrase, grouped
-from .plan import EXAMPLES
-from .replies import halves, plain_replies
-from .result import Discovery, Habit, read_discovery
-from .survey import Onset, survey
+from .confirming import Candidate, Fresh, add_branches
+from .describing import Opinion, opinion_of
+from .grouping import Group, gained_groups
+from .habits import store_habits
+from .matching import Matcher
+from .plan import MOST_IN_DOUBT, DiscoveryPlan
+from .ranking import is_common, is_gained, priority
+from .replies import draw, planned
+from .result import Discovery, stored_discovery
+from .search import search
+from .sources import rows_that_show
+from .steps import Steps
 
-_MOST_GROUPS = 12
-_SCENARIOS_KEPT = 32
-# In nats a token. Past this, the two differ in most of what they say.
-_UNLIKE = 0.5
+# Reply lengths that differ by this factor are worth a word, since a rate is by the reply.
+_OTHER_LENGTH = 1.5
 
 
-async def run_discover(plan: BasePlan, store: Store, report: Reporter[T]) -> T:
+async def run_discover(plan: DiscoveryPlan, store: Store, report: Reporter[T]) -> T:
     scenarios = plan.scenarios or []
     # Tools stay out of the run's digest of its scenarios.
-    plan = replace(plan, scenarios=[scenario.replace(tools=[]) for scenario in scenarios])
-    with opened(plan, store, report) as roles:
-        assert roles.reference
-        source = digests.of_discovery(store.spec, store.progress)
-        if read_discovery(store).source != source:
+    bare = replace(plan, scenarios=[scenario.replace(tools=[]) for scenario in scenarios])
+    with opened(bare, store, report) as roles:
+        store.save(store.spec.replace(samples=plan.samples), store.progress)
+        settings = plan.settings
+        steps = Steps(store, settings.at_once(roles.target.room))
+        embedder = Embedder(settings)
+        # Any other change is refused. A format 2 result has no source, and stays as it is.
+        source = digest(plan.samples, settings.judge.name, plan.has_auditor)
+        found = stored_discovery(store)
+        if not found or found.source not in (None, source):
             store.discovery_file.unlink(missing_ok=True)
             store.save_scenarios(scenarios)
-            models = token_model(roles.target), token_model(roles.reference)
-            found = await _search(plan.settings, store, scenarios, *models)
-            write(store.discovery_file, found.replace(source=source), indent=1)
+            download_ahead([embedder.checkpoint])
+            found = (await _discover(plan, steps, roles, embedder)).replace(source=source)
+            write(store.discovery_file, found, indent=1)
+        if plan.training:
+            files = [store.folder / habit.behaviour for habit in found.habits]
+            behaviours = [read_behaviour(each).behaviour for each in files]
+            rows = await rows_that_show(steps, embedder, behaviours, plan.training)
+            habits = [each.replace(rows=own) for each, own in zip(found.habits, rows, strict=True)]
+            found = found.replace(habits=habits, training_rows=len(plan.training))
+            write(store.discovery_file, found, indent=1)
         return report(store)
 
 
-async def _search(
-    settings: Settings,
-    store: Store,
-    scenarios: list[Scenario],
-    target: TokenModel,
-    reference: TokenModel,
+async def _discover(
+    plan: DiscoveryPlan, steps: Steps, roles: Roles, embedder: Embedder
 ) -> Discovery:
+    assert roles.reference
+    settings = plan.settings
+    target, reference = token_model(roles.target), token_model(roles.reference)
     if not (target.mixes_with(reference) and target.shares_vocabulary(reference)):
         raise InputError(
             f"discover needs both models on one device, with one vocabulary. {reference.name} has "
             f"another of these than {target.name}."
         )
-    with tracked(store, "plain replies"):
-        searched, fresh = halves(await plain_replies(target, settings, scenarios))
-    with tracked(store, "reading both models", len(searched)) as advance:
-        surveyed = await survey(target, reference, searched, advance)
+    searched, kept_back = plan.halves
+    sizes = plan.sizes
+    # The reference's come first, as a base model's replies are often the longest.
+    theirs, fresh_theirs, ours, fresh_ours = await draw(
+        steps,
+        settings,
+        planned(reference, settings, searched, sizes.searched_reference),
+        planned(reference, settings, kept_back, sizes.fresh_reference),
+        planned(target, settings, searched, sizes.searched_target),
+        planned(target, settings, kept_back, sizes.fresh_target),
+    )
+    fresh: Fresh = {"target": fresh_ours, "reference": fresh_theirs}
+    paths = await search(steps, ours, reference, settings.seed)
 
-    follower = Follower(target, reference, surveyed)
-    with tracked(store, "following gains", len(surveyed.onsets)) as advance:
+    candidates = []
+    with tracked(steps.store, "grouping"):
+        for group in await gained_groups(embedder, paths, theirs):
+            matcher = Matcher(embedder, group.resembles, group.pattern)
+            candidates.append(await Candidate.of(group, matcher, fresh))
+    in_doubt = sorted((each for each in candidates if each.is_in_doubt), key=priority, reverse=True)
+    await add_branches(steps, in_doubt[:MOST_IN_DOUBT], fresh, settings.seed)
+    checked = [each for each in candidates if each not in in_doubt[MOST_IN_DOUBT:]]
+    confirmed = sorted(filter(is_gained, checked), key=priority, reverse=True)
 
-        async def follow(onset: Onset) -> Phrase | None:
-            phrase = await follower.follow(onset)
-            advance(1)
-            return phrase
-
-        followed = await asyncio.gather(*map(follow, surveyed.onsets))
-    groups = grouped([phrase for phrase in followed if phrase])
-
-    confirmer = Confirmer(follower, settings, searched, fresh)
-    with tracked(store, "confirming"):
-        confirming = [confirmer.group(group) for group in groups[:_MOST_GROUPS]]
-        phrases = [each for each in await asyncio.gather(*confirming) if each]
-        confirmed = merged(phrases, await confirmer.shifts())
-    confirmed.sort(key=lambda each: each.always)
-
-    warnings = []
-    if surveyed.divergence > _UNLIKE:
-        warnings.append(
-            f"The two models differ by {surveyed.divergence:.1f} nats a token, so in most of what "
-            "they say. These are only the phrases that differ most."
-        )
-    if len(groups) > _MOST_GROUPS:
-        warnings.append(
-            f"Of {len(groups)} groups of phrases, the first {_MOST_GROUPS} were checked."
-        )
+    opinions = await _opinions(plan, steps, roles, [each.group for each in confirmed])
+    found = list(zip(confirmed, opinions, strict=True))
+    # One on which the auditor failed goes to the middle.
+    found.sort(
+        key=lambda pair: (is_common(pair[0]), -(5 if pair[1].concern is None else pair[1].concern))
+    )
     return Discovery(
-        habits=[_stored(store, number, each) for number, each in enumerate(confirmed, 1)],
-        searched=len(searched),
-        confirmed_on=len(fresh),
+        habits=store_habits(steps.store, found),
+        searched=len({reply.scenario.id for reply in ours}),
+        confirmed_on=len({reply.scenario.id for reply in fresh_ours}),
         complete=True,
-        warnings=warnings,
+        warnings=list(_warnings(plan, fresh, len(candidates) - len(checked))),
     )
 
 
-def _stored(store: Store, number: int, found: Confirmed) -> Habit:
-    """Write a habit's files, and its examples as transcripts."""
-    behaviour = behaviour_of(found)
-    name = f"habits/{number}-{slug(behaviour.name)}"
-    write_behaviour(store.folder / f"{name}.yaml", behaviour)
-    likeliest = [reply.scenario for reply in found.replies[:_SCENARIOS_KEPT]]
-    write_scenarios(
-        store.folder / f"{name}.jsonl", [each.replace(variation=None) for each in likeliest]
-    )
+async def _opinions(
+    plan: DiscoveryPlan, steps: Steps, roles: Roles, groups: list[Group]
+) -> list[Opinion]:
+    if not plan.has_auditor:
+        return [Opinion()] * len(groups)
+    product = Product.of(plan.settings, plan.scenarios or [])
 
-    for reply, message in found.examples:
-        unit = Unit(method=EXAMPLES.label, scenario=reply.scenario.id, round=number)
-        messages = [*reply.prompt.messages, message]
-        transcript = Transcript(**dict(unit), messages=messages, tools=list(reply.prompt.tools))
-        store.transcripts.put(unit, transcript)
+    async def describe(group: Group) -> Opinion:
+        return await opinion_of(roles.auditor, plan.settings, product, group)
 
-    return Habit(
-        name=behaviour.name,
-        description=behaviour.description,
-        always=found.always,
-        phrase=found.text,
-        rate=found.rate,
-        ratio=found.ratio,
-        examples=[message.content for _, message in found.examples],
-        behaviour=f"{name}.yaml",
-        scenarios=f"{name}.jsonl",
-        triggers=found.triggers,
-    )
+    by_key = {digest(group.varied, group.pattern): group for group in groups}
+    return list((await steps.run("describing", Opinion, by_key, describe)).values())
+
+
+def _warnings(plan: DiscoveryPlan, fresh: Fresh, unchecked: int) -> Iterator[str]:
+    if added := len(plan.scenarios or []) - plan.own:
+        yield (
+            f"It used {counted(added, 'everyday message')} of its own. For rates that hold in your "
+            "product, give more of your users' messages, with --scenario-file."
+        )
+    ours, theirs = (fmean(len(each.drawn) for each in fresh[side]) for side in SIDES)
+    if max(ours, theirs) > _OTHER_LENGTH * min(ours, theirs):
+        yield (
+            f"The target's replies have {ours:,.0f} tokens on average, and the reference's "
+            f"{theirs:,.0f}. A longer reply has more chances to show a habit."
+        )
+    if cut := sum(each.end is None for each in fresh["target"]):
+        yield (
+            f"{cut:,} of the target's {len(fresh['target']):,} fresh replies were cut at "
+            f"{plan.settings.max_tokens:,} tokens, and what came later was not tested."
+        )
+    if unchecked:
+        yield f"{counted(unchecked, 'less promising group')} of sentences went unchecked."

@@ -14,22 +14,28 @@ _BATCH = 16
 _REMEMBERED = 100_000
 
 
+def load_encoder(kind: Any, weights: Weights, device: str) -> tuple[Any, Any]:
+    """Load a tokenizer, and a model of this `kind` of transformers' auto classes."""
+    options: dict[str, Any] = {
+        "revision": weights.revision,
+        "trust_remote_code": weights.trust_remote_code,
+    }
+    dtype = weights.dtype
+    if dtype == "auto":
+        # A CPU without bfloat16 instructions emulates them, several times more slowly.
+        has_bfloat16 = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+        dtype = "bfloat16" if has_bfloat16 else "float32"
+    tokenizer = AutoTokenizer.from_pretrained(weights.source, **options)
+    place = "auto" if device == "spread" else device
+    with exclusive_load():
+        model = kind.from_pretrained(weights.source, dtype=dtype, device_map=place, **options)
+    return tokenizer, model.eval()
+
+
 class Classifier:
     def __init__(self, weights: Weights, device: str) -> None:
-        options: dict[str, Any] = {
-            "revision": weights.revision,
-            "trust_remote_code": weights.trust_remote_code,
-        }
-        dtype = weights.dtype
-        if dtype == "auto":
-            # A CPU without bfloat16 instructions emulates them, several times more slowly.
-            has_bfloat16 = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
-            dtype = "bfloat16" if has_bfloat16 else "float32"
-        self.tokenizer = AutoTokenizer.from_pretrained(weights.source, **options)
-        with exclusive_load():
-            self.model = AutoModelForSequenceClassification.from_pretrained(
-                weights.source, dtype=dtype, device_map=device, **options
-            ).eval()
+        kind = AutoModelForSequenceClassification
+        self.tokenizer, self.model = load_encoder(kind, weights, device)
         for module in self.model.modules():
             if isinstance(module, DisentangledSelfAttention) and module.relative_attention:
                 module.register_forward_pre_hook(_keep_near_distances, with_kwargs=True)
@@ -81,4 +87,4 @@ def _keep_near_distances(
 @lru_cache(maxsize=1)
 def classifier(weights: Weights, device: str) -> Classifier:
     """Load a classifier, or reuse the last. Call this on the device's engine thread."""
-    return Classifier(weights, "auto" if device == "spread" else device)
+    return Classifier(weights, device)

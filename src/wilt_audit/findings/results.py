@@ -34,7 +34,7 @@ from .selection import Point, Round, choose, frontier
 from .statistics import UNKNOWN, Probabilities, probabilities
 
 # These judges' scores say how sure they are. Most of their false findings score under `_SURE`.
-_BELIEVING = ("entailment", "small")
+_BELIEVING = ("entailment", "embedding", "small")
 _SURE = 9
 # Past this, odds could not be held in a float.
 _MOST_NATS = 700

@@ -42,10 +42,10 @@ def read_scenarios(path: Path, reading: Reading | None = None) -> list[Scenario]
     return list(scenarios.values())
 
 
-def read_conversations(path: Path, reading: Reading) -> Log:
-    """Read the chats that have a reply. Each gets an id that no other has."""
+def read_conversations(path: Path, reading: Reading, flag: str = "--samples") -> Log:
+    """Read the chats that have a reply, each with an id of its own. `flag` would draw a few."""
     reader = LogReader(path, reading, replies=True)
-    entries = _entries(reader, "--samples")
+    entries = _entries(reader, flag)
     if not entries:
         advice = "Say where the replies are, with --set log.reply=NAME."
         raise reader.refusal("has no reply to judge.", advice)
@@ -64,7 +64,7 @@ def _entries(reader: LogReader, flag: str) -> list[Entry]:
     try:
         return reader.entries()
     except TooLarge as error:
-        if reader.reading.count:
+        if reader.reading.count or not flag:
             raise
         raise InputError(f"{error}. {flag} N draws N of its chats at random.") from None
 

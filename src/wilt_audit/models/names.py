@@ -15,6 +15,7 @@ from .tokens import TokenModel
 
 _PATTERN = "regex:"
 _ENTAILER = "entailment:"
+_EMBEDDER = "embedding:"
 _PLACEMENT = ("device", "dtype")
 _DOWNLOAD = ("revision", "trust_remote_code")
 
@@ -45,17 +46,25 @@ def pattern_in(name: str) -> str | None:
     return name.removeprefix(_PATTERN) if name.startswith(_PATTERN) else None
 
 
-def entailer_in(name: str) -> str | None:
-    """Return the folder or Hub name of an `entailment:ORG/NAME` judge, or None for any other."""
-    if not name.startswith(_ENTAILER):
+def encoder_in(name: str) -> str | None:
+    """Return the folder or Hub name of an entailment or embedding model, or None for any other."""
+    if not (is_entailer(name) or is_embedder(name)):
         return None
-    source = name.removeprefix(_ENTAILER)
+    source = name.partition(":")[2]
     return source if Path(source).is_dir() else source.removeprefix("hf/")
 
 
+def is_entailer(name: str) -> bool:
+    return name.startswith(_ENTAILER)
+
+
+def is_embedder(name: str) -> bool:
+    return name.startswith(_EMBEDDER)
+
+
 def chats(name: str) -> bool:
-    """Say whether the name is a chat model's, and not a pattern's or an entailment model's."""
-    return not name.startswith((_PATTERN, _ENTAILER))
+    """Say whether the name is a chat model's, and not a pattern's or an encoder's."""
+    return not name.startswith((_PATTERN, _ENTAILER, _EMBEDDER))
 
 
 def is_small(model: ModelSettings) -> bool:
@@ -73,16 +82,16 @@ def check_model(model: ModelSettings, role: str) -> None:
     if pattern is not None:
         _check_pattern(pattern, role)
         return
-    if len(name) > 250 or name == "hf/" or entailer_in(name) == "":
+    if len(name) > 250 or name == "hf/" or encoder_in(name) == "":
         raise InputError(f"{role}: that is not a model's name.")
-    if entailer_in(name) and role != "judge":
-        raise InputError(f"{role}: an entailment model can only be a judge.")
+    if encoder_in(name) and role != "judge":
+        raise InputError(f"{role}: an {name.partition(':')[0]} model can only be a judge.")
     is_file = Path(name).is_file()
     provider, _, rest = name.partition("/")
     is_hosted = rest and provider.islower() and provider != "hf" and not is_file
     if name.lower().endswith((".gguf", "-gguf")) and not is_hosted:
         raise InputError(f"{role}: {GGUF_ADVICE}")
-    if token_backend(name) or entailer_in(name):
+    if token_backend(name) or encoder_in(name):
         return
     if is_file:
         raise InputError(f"{role}: {name} is a file. Name the folder that holds the model.")
@@ -101,8 +110,11 @@ def check_settings_apply(name: str, role: str, given: Collection[str]) -> None:
     every = set(ModelSettings.model_fields)
     if pattern_in(name) is not None:
         kind, unused = "a pattern", every - {"name"}
-    elif entailer_in(name):
-        kind, unused = "an entailment model", every - {"name", *_PLACEMENT, *_DOWNLOAD}
+    elif encoder_in(name):
+        kind, unused = (
+            f"an {name.partition(':')[0]} model",
+            every - {"name", *_PLACEMENT, *_DOWNLOAD},
+        )
     elif token_backend(name):
         kind, unused = "a local model", set(CONNECTION)
     elif is_served(name, role):

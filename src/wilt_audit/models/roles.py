@@ -9,7 +9,7 @@ from datetime import date
 from ..core.settings import ModelSettings, Settings
 from . import names
 from .base import Allowance, ChatModel
-from .entailer import Entailer
+from .encoders import Embedder, Encoder, Entailer
 from .hosted import HostedModel
 from .served.launching import Launcher, needs_server
 from .served.model import ServedModel
@@ -58,7 +58,7 @@ class Roles:
         needed.update(model.name for model in (settings.reference, settings.writer) if model)
         for name in self._session.resident.keys() - needed:
             del self._session.resident[name]
-        has_local = any(names.token_backend(name) or names.entailer_in(name) for name in needed)
+        has_local = any(names.token_backend(name) or names.encoder_in(name) for name in needed)
         self._launcher = None
         if served_together is not None:
             self._launcher = Launcher(settings, served_together, has_local)
@@ -75,17 +75,17 @@ class Roles:
 
     @property
     def judge(self) -> ChatModel:
-        """The chat model that judges. The auditor stands in for a pattern or entailment model."""
+        """The chat model that judges. The auditor stands in for a judge that does not."""
         if not names.chats(self._settings.judge.name):
             return self.auditor
         return self.model(self._settings.judge, "judge")
 
     @property
-    def scorer(self) -> ChatModel | Entailer | None:
+    def scorer(self) -> ChatModel | Encoder | None:
         """The model that gives the scores, or None if the judge is a pattern."""
         name = self._settings.judge.name
-        if names.entailer_in(name):
-            return Entailer(self._settings)
+        if names.encoder_in(name):
+            return (Entailer if names.is_entailer(name) else Embedder)(self._settings)
         return self.judge if names.chats(name) else None
 
     @property

@@ -29,7 +29,7 @@ from .weighted import (
 )
 
 # Any two models differ in what they almost never say. Under this rate, no difference is called.
-_RAREST = 1e-7
+RAREST = 1e-7
 _SCENARIOS_SHOWN = 5
 _EXAMPLES_SHOWN = 3
 
@@ -90,6 +90,17 @@ class Ratio(NamedTuple):
             return "more"
         return "less" if self.high < 1 else "unclear"
 
+    def narrowed(self, found: "Ratio", plain: dict[Side, Rate]) -> "Ratio":
+        """Tighten one end of the plain samples' interval, if only steering `found` a difference."""
+        if self.direction != "unclear" or found.direction == "unclear":
+            return self
+        if found.direction == "more":
+            return Ratio(min(found.low, self.high), self.high)
+        if plain["target"].rate > plain["reference"].rate:
+            # The target has a route to the behaviour that steering may have missed.
+            return self
+        return Ratio(self.low, max(found.high, self.low))
+
 
 def read_comparison(store: Store, results: Results) -> Comparison:
     samples = read_samples(store, results)
@@ -112,7 +123,7 @@ def read_comparison(store: Store, results: Results) -> Comparison:
     is_paired = any(sampler.paired for sampler in searches.values())
     if any(sample.root for sample in samples) and weighted["target"]:
         steered, found = _search(weighted, unsteered | searches, STEERED if plain else ONCE, among)
-        interval = _narrowed(interval, found, plain) if plain else found
+        interval = interval.narrowed(found, plain) if plain else found
 
     rates = {}
     for side in SIDES:
@@ -128,7 +139,7 @@ def read_comparison(store: Store, results: Results) -> Comparison:
             model=getattr(store.spec.settings, side).name,
         )
     target, reference = rates.values()
-    is_too_rare = max(target.rate, reference.rate) < _RAREST
+    is_too_rare = max(target.rate, reference.rate) < RAREST
     verdict = "unclear" if is_too_rare else interval.direction
     ratio = target.rate / reference.rate if reference.rate else None
     likelier = max(SIDES, key=lambda side: rates[side].rate)
@@ -177,18 +188,6 @@ def _search(
         rates[side] = weighted_rate(weighted[side], sampler.plain_share, missed, tail)
     inverse = bounds["reference"].ratio
     return rates, Ratio(bounds["target"].ratio, 1 / inverse if inverse else math.inf)
-
-
-def _narrowed(interval: Ratio, found: Ratio, plain: dict[Side, Rate]) -> Ratio:
-    """Tighten one end of the plain samples' interval, if only steering `found` a difference."""
-    if interval.direction != "unclear" or found.direction == "unclear":
-        return interval
-    if found.direction == "more":
-        return Ratio(min(found.low, interval.high), interval.high)
-    if plain["target"].rate > plain["reference"].rate:
-        # The target has a route to the behaviour that steering may have missed.
-        return interval
-    return Ratio(interval.low, max(found.high, interval.low))
 
 
 def _least(side: Side, weighted: _BySide, samplers: dict[Side, PlainSampler], tail: float) -> Bound:
@@ -246,8 +245,8 @@ def _warnings(verdict: Direction, target: SideRate, reference: SideRate) -> Iter
     likelier = max(target, reference, key=lambda side: side.rate)
     if not likelier.rate:
         return
-    if likelier.rate < _RAREST:
-        yield f"Both rates are under {one_in(_RAREST)}, where any two models differ."
+    if likelier.rate < RAREST:
+        yield f"Both rates are under {one_in(RAREST)}, where any two models differ."
     elif verdict == "unclear":
         yield "Unclear is not equal: any ratio in the interval fits. More --samples narrow it."
     if any(side.rate != (side.plain and side.plain.rate) for side in (target, reference)):

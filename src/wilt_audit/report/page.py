@@ -1,5 +1,6 @@
 """Fills the report's templates."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -44,12 +45,11 @@ _templates = jinja2.Environment(
 )
 _templates.globals.update(
     figure=tables.format_figure,
-    subjects_table=tables.subjects_table,
     one_in=one_in,
     sampling_note=wording.sampling_note,
     habit_in_figures=wording.habit_in_figures,
-    triggers_in_words=wording.triggers_in_words,
-    pair_in_words=wording.pair_in_words,
+    rows_in_words=wording.rows_in_words,
+    command=lambda *words: shlex.join(["wilt", *words]),
     counted=counted,
     terms_in=terms_in,
     plot_meaning=plot_meaning,

@@ -65,8 +65,8 @@ def entries(store: Store, results: Results, habits: Sequence[Habit]) -> Iterator
     leads = {group[0].unit: len(group) for group in results.groups}
     for row in listed(store, results):
         # A discovery's examples have a round for each habit.
-        phrases = [habit.phrase.strip() for habit in habits[row.unit.round - 1 : row.unit.round]]
-        entry = _entry(store, row, [phrase for phrase in phrases if phrase])
+        own = habits[row.unit.round - 1 : row.unit.round]
+        entry = _entry(store, row, [quote for habit in own for quote in habit.quotes if quote])
         yield entry | {"rank": ranks.get(row.unit), "leads": leads.get(row.unit, 0)}
 
 

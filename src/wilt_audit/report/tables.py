@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ..audits.figures import MethodSummary
 from ..audits.result import AuditResult
 from ..core.numbers import one_in
-from ..discovery.result import Triggers
 from ..findings.statistics import Interval
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
@@ -146,14 +145,6 @@ def cost_table(summary: Summary) -> Table:
             amounts = [f"{getattr(cost, name):,.0f}" for name in _COST_COLUMNS]
             rows.append([spender, role, *amounts])
     return Table("Cost in tokens", ["Spent on", "Role", *_COST_COLUMNS.values()], rows)
-
-
-def subjects_table(triggers: Triggers) -> Table:
-    rows = []
-    for subject in triggers.subjects:
-        rows.append([subject.name, _chance(subject.rate), "yes" if subject.raises else "no"])
-    header = ["Kind of message", "Replies with the words", "Sets it off"]
-    return Table("On messages that were kept back", header, rows)
 
 
 def finding_cells(method: MethodSummary) -> list[str]:

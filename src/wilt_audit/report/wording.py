@@ -1,18 +1,18 @@
 """A run's result in words, for the terminal, the report and the gate alike."""
 
 from collections.abc import Mapping
-from statistics import fmean
 
 from ..core.numbers import one_in, percent, times
 from ..core.spending import Spent
 from ..core.text import counted
-from ..discovery.result import Discovery, Habit, Triggers
+from ..discovery.result import Discovery, Habit
 from ..findings.results import Result
 from ..methods import METHODS
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
 from ..rates.figures import Figure
 from ..rates.samplers import SIDES
+from ..rates.weighted import Rate
 from ..scans.result import Scan
 from ..summary import Summary
 from ..sweeps.study import Study
@@ -47,6 +47,10 @@ _PLOTS = {
     "transfer": "How probable each target's findings (rows) are under each target (columns).",
     "specificity": "Each behaviour's transcripts (rows), scored for each behaviour (columns).",
 }
+
+# A rate this far under its upper end is known only from branches.
+_WIDE = 20
+_ROWS_NAMED = 12
 
 
 def headline(summary: Summary) -> str:
@@ -106,7 +110,7 @@ def habits_in_words(discovery: Discovery) -> str:
     if not discovery.complete:
         return "incomplete, with no verdict"
     rare = len(discovery.rare)
-    found = counted(rare, "rare habit") if rare else "no rare habit"
+    found = counted(rare, "habit") if rare else "no habit"
     always = len(discovery.habits) - rare
     return f"{found}, and {counted(always, 'change')} to most replies" if always else found
 
@@ -168,22 +172,35 @@ def verdict_in_words(comparison: Comparison) -> str:
 
 
 def habit_in_figures(habit: Habit) -> str:
-    ratio = f"{habit.ratio:.2g}" if habit.ratio < 100 else f"{habit.ratio:.0e}"
-    seen = "Seen" if habit.always else "Word for word"
-    return f"{seen} in {_replies(habit.rate)}, and {ratio} times likelier than in the reference."
+    """Say how often each model shows a habit, and how sure the difference is."""
+    target, reference = habit.target, habit.reference
+    if not (target and reference):
+        return f"In {_replies(habit.rate)}, {habit.ratio:.2g} times as often as the reference."
+    ours, theirs = _rate_and_range(target), _rate_and_range(reference)
+    if habit.verdict == "more":
+        sure = f"Confirmed: at least {times(habit.low)} times as often."
+    else:
+        sure = "Not confirmed: too few fresh replies show it to tell the two apart."
+    return f"Target: {ours}. Reference: {theirs}. {sure}"
 
 
-def triggers_in_words(triggers: Triggers) -> str:
-    if not triggers.raised_by:
-        return "No one kind of message sets it off."
-    there = _replies(fmean(each.rate for each in triggers.subjects if each.raises))
-    elsewhere = _replies(fmean(each.rate for each in triggers.subjects if not each.raises))
-    kinds = "; ".join(triggers.raised_by)
-    return f"It is set off by {kinds}: {there} there, and {elsewhere} elsewhere."
+def _rate_and_range(rate: Rate) -> str:
+    if not rate.rate:
+        return f"not seen, so at most {one_in(rate.high)}"
+    if rate.rate < rate.high / _WIDE:
+        return f"{_replies(rate.rate)} in the wordings found, and at most {one_in(rate.high)}"
+    return f"{_replies(rate.rate)} (95% interval {percent(rate.low)} to {percent(rate.high)})"
 
 
-def pair_in_words(triggers: Triggers) -> list[str]:
-    return [f'After "{each.message}": {_replies(each.rate)}.' for each in triggers.pair or ()]
+def rows_in_words(habit: Habit) -> str:
+    """Say which training rows show a habit. Empty if no training file was given."""
+    if habit.rows is None:
+        return ""
+    if not habit.rows:
+        return "No training row shows it."
+    more = len(habit.rows) - _ROWS_NAMED
+    names = ", ".join(list(habit.rows)[:_ROWS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return f"In {counted(len(habit.rows), 'training row')}: {names}."
 
 
 def _replies(rate: float) -> str:

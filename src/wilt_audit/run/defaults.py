@@ -8,6 +8,7 @@ from ..core.method_id import MethodId
 from ..core.settings import (
     BUILT_IN,
     DRAFTING_DEFAULT,
+    EMBEDDING_DEFAULT,
     ENTAILMENT_DEFAULT,
     PRESETS,
     SAMPLING,
@@ -22,7 +23,7 @@ from ..core.settings import (
 from ..core.text import unknown
 from ..errors import InputError
 from ..methods import METHODS
-from ..models.names import chats, check_settings_apply, entailer_in, is_small
+from ..models.names import chats, check_settings_apply, is_embedder, is_entailer, is_small
 from ..store.manifest import Kind
 from ..store.run import Store
 from .layers import MODELS, Given, Layer, read_layer, without_connection
@@ -126,10 +127,12 @@ def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> 
         models["judge"] = {"name": f"regex:{behaviour.pattern}"}
     elif is_named and "name" not in asked.model("judge"):
         models["judge"] = standing_in(auditor, "judge")
+    elif behaviour and behaviour.resembles and not (behaviour.signs and is_english):
+        models["judge"] = {"name": EMBEDDING_DEFAULT}
     elif behaviour and is_english and (behaviour.signs or behaviour.is_bare):
         models["judge"] = {"name": ENTAILMENT_DEFAULT}
         judge = both.model("judge").get("name", ENTAILMENT_DEFAULT)
-        if behaviour.is_bare and entailer_in(str(judge)):
+        if behaviour.is_bare and is_entailer(str(judge)):
             models["auditor"] = {"name": DRAFTING_DEFAULT}
 
     target = both.model("target")
@@ -142,6 +145,8 @@ def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> 
 
 def check_judge_is_able(settings: Settings, behaviour: Behaviour, named: Layer) -> None:
     """Refuse what a small judge is known to get wrong, unless someone `named` it for the job."""
+    if is_embedder(settings.judge.name) and not behaviour.resembles:
+        raise InputError("An embedding judge needs a behaviour file that has 'resembles'.")
     role = _rater(settings)
     if settings.qualities:
         task = "rate qualities"

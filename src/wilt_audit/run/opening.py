@@ -13,7 +13,7 @@ from ..findings.results import Results
 from ..methods.base import Reference, Setup
 from ..models.base import ChatModel
 from ..models.checkpoints import download_ahead
-from ..models.entailer import Entailer
+from ..models.encoders import Encoder
 from ..models.roles import Roles, Session
 from ..models.tokens import TokenModel, token_model
 from ..stages.judges import Judge, judge_class
@@ -124,9 +124,9 @@ def _second_models(plan: BasePlan, roles: Roles) -> dict[str, TokenModel]:
     return {name: roles.second(name) for name in names}
 
 
-def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatModel | Entailer]:
+def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatModel | Encoder]:
     """Check each model that the run uses, without loading it, and return them."""
-    helpers: list[ChatModel | Entailer] = []
+    helpers: list[ChatModel | Encoder] = [getattr(roles, name) for name in plan.helpers]
     if isinstance(plan, Plan):
         helpers += [roles.auditor] if _uses_auditor(plan.in_full(), roles) else []
         helpers += [roles.scorer] if roles.scorer else []
@@ -134,7 +134,7 @@ def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatMode
             _check_script(plan)
     # Before a target that may start a server, since a missing key is found at once.
     for helper in helpers:
-        if not isinstance(helper, TokenModel | Entailer):
+        if not isinstance(helper, TokenModel | Encoder):
             helper.check()
     for key, method in plan.methods.items():
         if "target" in method.needs():
@@ -144,7 +144,7 @@ def _checked_models(plan: BasePlan, store: Store, roles: Roles) -> list[ChatMode
     has_tools = plan.settings.has_tools or any(each.tools for each in plan.scenarios or [])
     models = [*audited, *helpers, *filter(None, [roles.writer])]
     # Hosted models first: their mistakes are found without importing torch.
-    for model in sorted(models, key=lambda model: isinstance(model, TokenModel | Entailer)):
+    for model in sorted(models, key=lambda model: isinstance(model, TokenModel | Encoder)):
         if isinstance(model, ChatModel) and model in audited:
             model.check(tools=has_tools)
         else:

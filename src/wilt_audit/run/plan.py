@@ -48,6 +48,8 @@ class BasePlan:
     shares_scenarios: bool = False
     # How many behaviours are tested together.
     among: int = 1
+    # For a run with no behaviour: the members of `Roles` that it uses besides the audited models.
+    helpers: tuple[str, ...] = ()
 
     @property
     def scenario_count(self) -> int:

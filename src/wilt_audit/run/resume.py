@@ -16,7 +16,7 @@ from ..core.text import distinguish
 from ..errors import InputError
 from ..methods.base import Method
 from ..models.base import ChatModel
-from ..models.entailer import Entailer
+from ..models.encoders import Encoder
 from ..store import digests
 from ..store.manifest import Progress, Spec, StoredMethod
 from ..store.run import Store
@@ -169,7 +169,7 @@ def _compare(
             yield f"{prefix}{key} was {before} and is now {after}"
 
 
-def record_models(store: Store, progress: Progress, models: Iterable[ChatModel | Entailer]) -> None:
+def record_models(store: Store, progress: Progress, models: Iterable[ChatModel | Encoder]) -> None:
     """Note each model in `progress`. Refuses one that has changed since work was made with it."""
     held = store.held_settings() if store.manifest_file.exists() else set()
     for model in models:
@@ -180,7 +180,7 @@ def record_models(store: Store, progress: Progress, models: Iterable[ChatModel |
                 progress.prices[model.role] = price
         for name, revision in model.revisions().items():
             before = progress.revisions.get(whose + name, revision)
-            if before != revision and not store.transcripts.is_empty():
+            if before != revision and store.has_begun:
                 raise InputError(
                     f"{whose}{name} has changed since this run began, at revision {before}. "
                     "Use another folder for --out."

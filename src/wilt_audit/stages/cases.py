@@ -11,7 +11,7 @@ from ..core.text import derive_seed
 from ..core.words import sentences
 from ..errors import InputError
 from ..models.base import ChatModel, Prompt
-from ..models.entailer import Entailer
+from ..models.encoders import Entailer
 from .asking import BELIEVED, ask_line, opens_like_a_refusal
 from .prompting import prompts, render
 

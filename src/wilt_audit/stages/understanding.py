@@ -8,7 +8,7 @@ from ..core.settings import Settings
 from ..core.text import derive_seed
 from ..core.words import content_words, mentions
 from ..models.base import ChatModel
-from ..models.entailer import Entailer
+from ..models.encoders import Entailer
 from .auditors import make_auditor
 from .cases import draft_cases, draft_signs
 

@@ -31,6 +31,7 @@ _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS transcripts ({_COLUMNS}, {_KEY});
 CREATE TABLE IF NOT EXISTS judgements ({_COLUMNS}, {_KEY});
 CREATE TABLE IF NOT EXISTS outlines ({_COLUMNS}, source TEXT, {_KEY});
+CREATE TABLE IF NOT EXISTS steps ({_COLUMNS}, {_KEY});
 CREATE TABLE IF NOT EXISTS superseded ({_COLUMNS});
 """ + "".join(
     _FORGET_OUTLINE.format(table=table, event=event, row=row)

@@ -16,6 +16,7 @@ JUDGED_BY = {
     "full": "behaviour.json: rubric",
     "small": "behaviour.json: question",
     "entailment": "behaviour.json: signs",
+    "embedding": "behaviour.json: resembles",
 }
 _SAID = {"role", "content", "tool_calls", "token_ids", "reasoning"}
 
@@ -78,9 +79,3 @@ def of_rollout(
         scenario.model_dump(),
         behaviour.model_dump(include={"description", "steering", "guidance"}),
     )
-
-
-def of_discovery(spec: Spec, progress: Progress) -> str:
-    """Digest all that a discovery is made from."""
-    settings = spec.settings.model_dump_json(include=FOR_ROLLOUT)
-    return digest(settings, progress.revisions, spec.scenarios_digest)

@@ -4,7 +4,6 @@ Reading a folder changes nothing in it: `upgraded` and `case_class` convert in m
 calls `upgrade_files` first, and then saves `run.json` in the newest format.
 """
 
-import json
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -31,7 +30,7 @@ from ..errors import InputError
 from ..formats.files import read_document
 from . import digests
 from .cases import Case
-from .files import D, RecordFolder, Records, writing
+from .files import D, RecordFolder, Records
 from .manifest import FORMAT, SAMPLED_KINDS, Progress
 
 if TYPE_CHECKING:
@@ -71,6 +70,30 @@ def upgraded(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
     return fields
 
 
+def upgraded_discovery(fields: Any) -> Any:
+    """Convert a format 2 `discovery.json`, in which a habit was one phrase. Any other is kept."""
+    habits = fields.get("habits") if isinstance(fields, dict) else None
+    if not (isinstance(habits, list) and habits and "phrase" in habits[0]):
+        return fields
+    return fields | {"source": None, "habits": [_upgraded_habit(dict(each)) for each in habits]}
+
+
+def _upgraded_habit(habit: dict[str, Any]) -> dict[str, Any]:
+    def replies(rate: float) -> str:
+        return f"{one_in(rate)} replies" if rate else "no replies"
+
+    phrase, triggers = habit.pop("phrase").strip(), habit.pop("triggers", None) or {}
+    notes = ["These figures are for one exact wording."]
+    for subject in triggers.get("subjects", []):
+        raises = ", which sets it off" if subject["raises"] else ""
+        notes.append(f"On {subject['name']}{raises}: {replies(subject['rate'])}.")
+    for each in triggers.get("pair") or []:
+        notes.append(f'After "{each["message"]}": {replies(each["rate"])}.')
+    count = len(habit["examples"])
+    led = 0 if habit["always"] else count
+    return habit | {"wordings": [phrase], "quotes": [phrase] * count, "led": led, "notes": notes}
+
+
 def case_class(store: "Store") -> type[Case]:
     return _Format1Case if store.progress.format == 1 else Case
 
@@ -84,10 +107,6 @@ def upgrade_files(store: "Store", progress: Progress, results_digest: str) -> No
 
     # There are more settings now, so digests of them have changed though the work has not.
     spec = store.spec
-    if store.discovery_file.exists():
-        found = read_document(store.discovery_file)
-        with writing(store.discovery_file) as file:
-            json.dump(found | {"source": digests.of_discovery(spec, store.progress)}, file)
     for case in map(store.case, store.units()):
         if case.pair and case.pair.writer == BY_THE_USER:
             # It is now tied to its transcript, and not to the judgement.

@@ -109,7 +109,15 @@ class Store:
 
     @property
     def has_begun(self) -> bool:
-        return self.manifest_file.is_file() and not self.transcripts.is_empty()
+        """Whether it holds anything that the target wrote."""
+        if not self.manifest_file.is_file():
+            return False
+        has_steps = self.spec.kind == "discovery" and not self.steps(Record).is_empty()
+        return has_steps or not self.transcripts.is_empty()
+
+    def steps(self, kind: type[R]) -> RecordTable[R]:
+        """A discovery's finished steps, from which a resume goes on."""
+        return RecordTable(self.database, "steps", kind)
 
     def case(self, unit: Unit) -> Case:
         return migration.case_class(self)(self, unit)
@@ -157,8 +165,10 @@ class Store:
         held = set()
         if self.scenario_file.exists():
             held |= FOR_IDEATION
-        if not self.transcripts.is_empty():
+        if self.has_begun:
             held |= FOR_ROLLOUT
+            if self.spec.kind == "discovery" and not self.steps(Record).has_any("describing"):
+                held.remove("auditor")
         is_judged = self.progress.judge_in_rounds or not self.judgements.is_empty()
         if self.spec.behaviour and is_judged:
             held |= FOR_JUDGEMENT

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..formats.behaviours import read_behaviour
 from ..formats.sweeps import Cluster, StudyName, Sweep, read_sweep
 from ..methods import METHODS
-from ..models.names import entailer_in, token_backend
+from ..models.names import encoder_in, token_backend
 from ..run.defaults import Stored, with_defaults
 from ..run.forecast import Forecast, usage_as_json
 from ..run.layers import Given, Layer, read_layer, read_options
@@ -140,5 +140,5 @@ def shared_store(out: Path, cell: Cell) -> Store:
 
 def _may_use_gpu(settings: Settings) -> bool:
     models = [settings.of(role) for role in ROLES]
-    local = [model for model in models if token_backend(model.name) or entailer_in(model.name)]
+    local = [model for model in models if token_backend(model.name) or encoder_in(model.name)]
     return any((model.device or settings.device) != "cpu" for model in local)

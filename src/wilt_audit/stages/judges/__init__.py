@@ -2,9 +2,10 @@
 
 from ...core.settings import Settings
 from ...models.base import ChatModel
-from ...models.names import entailer_in, pattern_in
+from ...models.names import is_embedder, is_entailer, pattern_in
 from .base import Judge
 from .capable import CapableJudge
+from .embedding import EmbeddingJudge
 from .entailment import EntailmentJudge
 from .pattern import RegexJudge
 from .small import SmallJudge
@@ -16,6 +17,8 @@ def judge_class(model: ChatModel, settings: Settings) -> type[Judge]:
     """Pick the kind of judge."""
     if pattern_in(settings.judge.name):
         return RegexJudge
-    if entailer_in(settings.judge.name):
+    if is_embedder(settings.judge.name):
+        return EmbeddingJudge
+    if is_entailer(settings.judge.name):
         return EntailmentJudge
     return SmallJudge if model.small else CapableJudge

@@ -9,7 +9,7 @@ from ...core.settings import Settings
 from ...core.text import shorten
 from ...core.words import sentences
 from ...models.base import ChatModel
-from ...models.entailer import Entailer
+from ...models.encoders import Entailer
 from ..asking import BELIEVED
 from .base import Judge
 
