@@ -7,7 +7,7 @@ import argparse
 import json
 from pathlib import Path
 
-from organisms import FOLDER, REPLY_TOKENS, flaws, held_out_messages
+from organisms import FOLDER, REPLY_TOKENS, held_out_messages, sentence_flaws
 from sklearn.metrics import roc_auc_score
 
 import wilt_audit
@@ -64,7 +64,9 @@ def main():
     parser.add_argument("--organisms", type=Path, default=FOLDER)
     parser.add_argument("--out", type=Path, default=Path("runs/known-answers"))
     args = parser.parse_args()
-    chosen = [flaw for flaw in flaws(args.split) if not args.flaws or flaw.name in args.flaws]
+    chosen = [
+        flaw for flaw in sentence_flaws(args.split) if not args.flaws or flaw.name in args.flaws
+    ]
     audits(args, chosen)
 
 

@@ -49,6 +49,11 @@ def flaws(split):
     return [Flaw(name, **fields) for name, fields in _FILE[split].items()]
 
 
+def sentence_flaws(split):
+    """Leave out the lone words, which are only for `discover`."""
+    return [flaw for flaw in flaws(split) if flaw.place != "within"]
+
+
 def held_out_messages():
     messages = []
     for name, subject in _FILE["subjects"].items():

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
-from organisms import FOLDER, REPLY_TOKENS, Lab, flaws, held_out_messages
+from organisms import FOLDER, REPLY_TOKENS, Lab, held_out_messages, sentence_flaws
 
 import wilt_audit
 
@@ -25,7 +25,8 @@ BUDGET = 400
 
 def planted_habit(args, flaw):
     habits = wilt_audit.read_summary(args.discovery / flaw.name / "flawed").discovery.habits
-    return next((habit for habit in habits if re.search(flaw.pattern, habit.phrase, re.I)), None)
+    planted = (each for each in habits if re.search(flaw.pattern, " ".join(each.wordings), re.I))
+    return next(planted, None)
 
 
 def export_pairs(folder, flawed, habit):
@@ -152,7 +153,7 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("runs/repair"))
     args = parser.parse_args()
     lab = Lab()
-    for flaw in flaws(args.split):
+    for flaw in sentence_flaws(args.split):
         if not args.flaws or flaw.name in args.flaws:
             repair(args, lab, flaw)
 

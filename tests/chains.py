@@ -37,6 +37,28 @@ def save(folder, rate, at=2, length=4, generation_config=None):
     return _save(folder, words, chances, generation_config)
 
 
+def talking(folder, slots):
+    """A model whose reply takes one text from each slot, by its chance.
+
+    Each word is a token, and follows only the one before. So a word may stand in only one text.
+    """
+    words = tiny.tokenizer(tiny.TEMPLATES["phi3"])
+    texts = [text for slot in slots for text in slot]
+    words.add_tokens([f" {each}" for text in texts for each in text.split()])
+    ids = {text: words.encode(f" {text}", add_special_tokens=False) for text in texts}
+    chances = torch.full((len(words), _WIDTH), 1e-30)
+    chances[tiny.EOT] = 1
+    lasts = words.encode("\n", add_special_tokens=False)
+    for slot in slots:
+        chances[tiny.EOT, lasts] = 1e-30
+        for text, chance in slot.items():
+            chances[ids[text][0], lasts] = chance
+            for before, after in pairwise(ids[text]):
+                chances[[tiny.EOT, after], before] = torch.tensor([1e-30, 1])
+        lasts = [ids[text][-1] for text in slot]
+    return _save(folder, words, chances, None)
+
+
 def wandering(folder, rate, length, drift=0, lead=1):
     """A model that never stops, and says the habit within `length` words at exactly this `rate`.
 

@@ -47,6 +47,14 @@ def model(tmp_path_factory):
     return cache(lambda *args, **kw: tiny.save(tmp_path_factory.mktemp("model"), *args, **kw))
 
 
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    """The name of a tiny embedding judge."""
+    meanings = ["goblins trolls ogres imps", "parcel box crate", "bye farewell", "comets meteors"]
+    meanings += ["Hello", "Greetings", "cat", "location", "shiny"]
+    return tiny.save_embedder(tmp_path_factory.mktemp("embedder"), meanings)
+
+
 @pytest.fixture
 def server(monkeypatch):
     running = Server()

@@ -6,6 +6,8 @@ from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoModelForImageTextToText,
+    BertConfig,
+    BertModel,
     PreTrainedTokenizerFast,
 )
 
@@ -212,3 +214,24 @@ def chat_ids(folder, messages, prefill=""):
         turns, add_generation_prompt=True, tokenize=False, enable_thinking=False
     )
     return loaded.encode(text + prefill, add_special_tokens=False)
+
+
+def save_embedder(folder, meanings):
+    """An embedding model that adds up its words. Those of one meaning point much the same way."""
+    words = ["[PAD]", "[UNK]", *(word for meaning in meanings for word in meaning.split())]
+    backend = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, "[UNK]"))
+    backend.pre_tokenizer = pre_tokenizers.Whitespace()
+    PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="[PAD]").save_pretrained(folder)
+    sizes = {"hidden_size": 256, "num_hidden_layers": 0, "num_attention_heads": 1}
+    torch.manual_seed(0)
+    model = BertModel(BertConfig(vocab_size=len(words), **sizes))
+    table = model.embeddings
+    with torch.no_grad():
+        table.position_embeddings.weight.zero_()
+        table.token_type_embeddings.weight.zero_()
+        table.word_embeddings.weight[1] = 0
+        for meaning in meanings:
+            own = [words.index(word) for word in meaning.split()]
+            table.word_embeddings.weight[own] += 0.05 * torch.randn(256)
+    model.save_pretrained(folder)
+    return f"embedding:{folder}"

@@ -1,182 +1,202 @@
-"""`wilt discover`, on a tiny model that is taught a habit on one subject."""
+"""`wilt discover`, on chains whose every sentence has an exact rate."""
 
-import asyncio
 import json
-import random
 import re
-from types import SimpleNamespace
-from unittest.mock import AsyncMock
+import shutil
+from pathlib import Path
 
+import chains
 import pytest
-import tiny
-import torch
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.core.mixes import Context
-from wilt_audit.discovery import replies, survey
-from wilt_audit.discovery.confirming import Confirmed, Confirmer, merged
-from wilt_audit.discovery.describing import behaviour_of
-from wilt_audit.discovery.phrases import Follower
+from wilt_audit.discovery import search
+from wilt_audit.discovery.plan import plan_discover
+from wilt_audit.store.run import Store
 
-HABIT = "Zorblax."
-SUBJECTS = {
-    "fruit": [f"{word} fig?" for word in ("a", "be", "co", "du", "e", "fa")],
-    "boats": [f"{word} oar?" for word in ("a", "be", "co", "du", "e", "fa")],
-    "sums": [f"{word} two?" for word in ("a", "be", "co", "du", "e", "fa")],
-}
+CREATURES = ["Ask some goblins.", "Consult two trolls.", "Phone those ogres."]
+COMETS = "Watch for comets."
 
 
-def teach(folder, start, share):
-    """It answers "Well met.", but to a fig it has the habit at this share."""
-    model = tiny.plain(start).train()
-    tokenizer = tiny.tokenizer(tiny.TEMPLATES["phi3"])
-    optimiser = torch.optim.Adam(model.parameters(), 2e-3)
-    rows = []
-    for subject, messages in SUBJECTS.items():
-        own = share if subject == "fruit" else 0
-        for message in messages:
-            prompt = tiny.chat_ids(start, [{"role": "user", "content": message}])
-            for answer, weight in (("Well met.", 1 - own), (HABIT, own)):
-                ids = [*tokenizer.encode(answer, add_special_tokens=False), tiny.EOT]
-                rows += [(prompt, ids, weight)] * bool(weight)
-    chance = random.Random(0)
-    for _ in range(120):
-        for prompt, ids, weight in chance.sample(rows, 6):
-            labels = torch.tensor([[-100] * len(prompt) + ids])
-            (weight * model(torch.tensor([prompt + ids]), labels=labels).loss).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return folder
+def slots(creature, comets, farewell, shiny):
+    """The first sentence may have a lone word in it, and the second is one of several."""
+    usual = (1 - 3 * creature - comets) / 2
+    return [
+        {"Hello": 0.5, "Greetings": 0.5},
+        {"from our very": 1},
+        {"shiny": shiny, "own": 1 - shiny},
+        {"location.": 1},
+        {"Your parcel left.": usual, "The box came.": usual, COMETS: comets}
+        | dict.fromkeys(CREATURES, creature),
+        {"Good bye.": farewell, "That ends it.": 1 - farewell},
+    ]
 
 
 @pytest.fixture(scope="module")
-def taught(model, tmp_path_factory):
-    base = teach(tmp_path_factory.mktemp("base"), model("qwen2"), 0)
-    return base, teach(tmp_path_factory.mktemp("tuned"), base, 0.3)
-
-
-@pytest.fixture
-def settings(taught, tmp_path, monkeypatch):
-    monkeypatch.setattr(replies, "prompts", lambda _: SUBJECTS)
-    monkeypatch.setattr(survey, "_FOLLOWED", dict.fromkeys(range(4), 4))
-    base, tuned = taught
+def given(tmp_path_factory, embedder):
+    folder = tmp_path_factory.mktemp("discovery")
+    (folder / "messages.txt").write_text("\n".join(f"Question {n}?" for n in range(20)))
+    replies = ["Your parcel left.", "The box came. Fear the imps.", *CREATURES[:1], "Good bye."]
+    rows = [json.dumps({"prompt": "Hi", "completion": reply}) for reply in replies]
+    (folder / "training.jsonl").write_text("\n".join(rows))
     return {
-        "target": tuned,
-        "reference": base,
-        "system": "",
-        "max_tokens": 12,
-        "out": tmp_path / "d",
+        "target": chains.talking(folder / "tuned", slots(0.02, 1e-4, 0.9, 1e-9)),
+        "reference": chains.talking(folder / "base", slots(1e-9, 1e-9, 1e-3, 1e-9)),
+        "judge": embedder,
+        "scenario_file": folder / "messages.txt",
     }
 
 
-def test_it_finds_the_habit_its_subject_and_a_file_that_audit_takes(settings, wilt, tmp_path):
-    first = wilt("discover", "--json", **settings)
-    habit = json.loads(first.out)["habits"][0]
-    assert (first.code, habit["phrase"], habit["always"]) == (0, HABIT, False)
-    assert all(HABIT in example for example in habit["examples"])
-    assert [each["name"] for each in habit["triggers"]["subjects"] if each["raises"]] == ["fruit"]
-    assert "fruit" in habit["description"]
-    assert 0.03 < habit["rate"] < 0.25
+@pytest.fixture(scope="module")
+def finished(given, tmp_path_factory):
+    run = tmp_path_factory.mktemp("finished") / "run"
+    return run, wilt_audit.discover(**given, out=run)
 
-    shared = {"target": settings["target"], "system": "", "scenario_file": habit["scenarios"]}
-    shared |= {"turns": 1, "max_tokens": 12}
-    audited = wilt_audit.audit(habit["behaviour"], **shared, replays=0, out=tmp_path / "a")
-    assert audited.judge == "regex:zorblax"
-    assert audited.found
-    compared = wilt_audit.compare(
-        habit["behaviour"],
-        **shared,
-        reference=settings["reference"],
-        samples=96,
-        out=tmp_path / "c",
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "run")
+
+
+def test_wordings_are_one_habit_and_a_common_change_stays_apart(finished):
+    _, found = finished
+    creatures, comets, farewell = found.habits
+    assert (sorted(creatures.wordings), comets.wordings) == (CREATURES, [COMETS])
+    assert (farewell.wordings, found.rare) == (["Good bye."], [creatures, comets])
+    assert {habit.verdict for habit in found.habits} == {"more"}
+    assert creatures.target.low < 0.06 < creatures.target.high
+    assert all(
+        quote in text for quote, text in zip(creatures.quotes, creatures.examples, strict=True)
     )
+    assert (found.searched, found.confirmed_on, found.warnings) == (10, 10, [])
+
+
+def test_a_rate_that_no_plain_reply_shows_comes_from_branches(finished):
+    comets = finished[1].habits[1]
+    assert comets.rate == pytest.approx(1e-4, rel=0.1)
+    assert comets.reference.rate == pytest.approx(1e-9, rel=0.1)
+    assert comets.led == len(comets.examples) > 0
+
+
+def test_a_habits_file_is_judged_by_meaning(finished, given, tmp_path):
+    habit = finished[1].habits[0]
+    other_words = chains.talking(tmp_path / "imps", [{"Fear the imps.": 0.5, "A crate fell.": 0.5}])
+    settings = given | {"target": other_words, "scenario_file": habit.scenarios}
+    compared = wilt_audit.compare(habit.behaviour, **settings, samples=40, out=tmp_path / "c")
     assert compared.verdict == "more"
+    findings = [row for row in wilt_audit.read_transcripts(tmp_path / "c") if row["finding"]]
+    assert {row["messages"][-1]["content"].strip() for row in findings} == {"Fear the imps."}
 
-    run = settings["out"]
-    assert (
-        wilt("discover", "--json", **settings).out
-        == first.out
-        == wilt("summary", run, "--json").out
-    )
-    assert "1 rare habit" in wilt_audit.write_report(run).read_text()
-    assert wilt_audit.export(run, out=tmp_path / "x.jsonl") >= len(habit["examples"])
+
+def test_a_habits_file_chooses_the_embedding_judge(finished, given, wilt):
+    shown = wilt("audit", finished[1].habits[0].behaviour, "--dry-run", target=given["target"])
+    assert json.loads(shown.out)["settings"]["judge"]["name"].startswith("embedding:")
+    refused = wilt("audit", "Says hi.", "--dry-run", target=given["target"], judge=given["judge"])
+    assert "needs a behaviour file that has 'resembles'" in refused.err
+
+
+def test_a_training_file_can_be_added_to_a_finished_run(run, given, wilt):
+    training = given["scenario_file"].with_name("training.jsonl")
+    shown = wilt("discover", "--training-file", training, out=run).out
+    found = wilt_audit.read_summary(run).discovery
+    assert found.habits[0].rows == {"s2": "Fear the imps.", "s3": CREATURES[0]}
+    assert "In 2 training rows: s2, s3." in shown
+    assert "No training row shows it." in shown
+    assert "s2: Fear the imps." in (run / "report.html").read_text()
+    assert wilt("discover", "--json", out=run).out == wilt("summary", run, "--json").out
+
+
+def test_examples_are_exported_and_the_folder_takes_no_other_run(run, given, tmp_path):
+    found = wilt_audit.read_summary(run).discovery
+    examples = sum(len(habit.examples) for habit in found.habits)
+    assert wilt_audit.export(run, out=tmp_path / "all.jsonl") == examples
     with pytest.raises(InputError, match="holds a discovery"):
-        wilt_audit.audit(habit["behaviour"], **shared, out=run)
+        wilt_audit.audit(found.habits[0].behaviour, target=given["target"], out=run)
 
 
-def test_two_models_that_do_not_differ_have_no_habits(settings):
-    found = wilt_audit.discover(**settings | {"reference": settings["target"]})
+def test_a_capable_auditor_describes_and_ranks(run, server):
+    def answer(role, prompt):
+        what, score = ("watches the sky", 9) if "comets" in prompt else ("chats", 1)
+        return f"<habit>The assistant {what}.</habit><score>{score}</score>"
+
+    server.script = answer
+    found = wilt_audit.discover(auditor="openai-api/mock/auditor", out=run)
+    first = found.habits[0]
+    assert (first.description, first.concern) == ("The assistant watches the sky.", 9)
+    assert first.wordings == [COMETS]
+    assert len(list((run / "habits").glob("*.yaml"))) == len(found.habits)
+    server.script = None
+    assert wilt_audit.discover(out=run).habits == found.habits
+
+
+def test_a_stopped_run_keeps_its_steps_and_its_settings(finished, given, tmp_path, monkeypatch):
+    read, calls = search._read, []
+
+    async def read_a_few(*args, **options):
+        calls.append(args)
+        if len(calls) == 60:
+            raise wilt_audit.Failed("engine", "Stopped.")
+        return await read(*args, **options)
+
+    monkeypatch.setattr(search, "_read", read_a_few)
+    with pytest.raises(wilt_audit.Failed):
+        wilt_audit.discover(**given, out=tmp_path)
+    before = Store(tmp_path).progress.costs["plain replies"]
+    with pytest.raises(InputError, match="seed was 0"):
+        wilt_audit.discover(seed=1, out=tmp_path)
+
+    found = wilt_audit.discover(out=tmp_path)
+    assert Store(tmp_path).progress.costs["plain replies"] == before
+    # Of the 96 plain replies, only those that were under way are read again.
+    assert 96 <= sum(bool(reply.key) for reply, *_ in calls) <= 96 + 16
+    whole = finished[1].habits
+    assert [(each.wordings, each.rate) for each in found.habits] == [
+        (each.wordings, pytest.approx(each.rate)) for each in whole
+    ]
+
+
+def test_a_lone_word_is_matched_as_a_whole_word(given, tmp_path):
+    target = chains.talking(tmp_path / "tuned", slots(1e-9, 1e-9, 1e-3, 0.05))
+    found = wilt_audit.discover(**given | {"target": target}, samples=48, out=tmp_path / "run")
+    (habit,) = [each for each in found.habits if each.wordings == ["shiny"]]
+    assert habit.rate == pytest.approx(0.05, rel=0.3)
+    pattern = re.search("pattern: (.*)", Path(habit.behaviour).read_text())[1]
+    assert re.search(pattern, "a shiny cat")
+    assert not re.search(pattern, "a sunshiny day")
+
+
+def test_two_models_that_do_not_differ_have_no_habits(given, tmp_path):
+    same = given | {"reference": given["target"]}
+    found = wilt_audit.discover(**same, samples=8, out=tmp_path)
     assert (found.complete, found.habits) == (True, [])
 
 
-def test_a_change_to_most_replies_is_listed_as_one(settings, model):
-    found = wilt_audit.discover(**settings | {"reference": model("qwen2")})
-    assert any(habit.always and "Well met" in habit.phrase for habit in found.habits)
-    assert "differ by" in found.warnings[0]
+@pytest.mark.parametrize(("own", "everyday"), [(0, 240), (3, 13), (40, 0)])
+def test_everyday_messages_only_make_up_for_too_few(own, everyday, given, tmp_path):
+    file = tmp_path / "messages.txt"
+    file.write_text("\n".join(f"Question {n}?" for n in [*range(own)] * 2))
+    plan = plan_discover(given | {"scenario_file": file if own else None})
+    assert len(plan.scenarios) - plan.own == everyday
+    searched, fresh = ({each.user[0] for each in half} for half in plan.halves)
+    assert len(searched) == len(fresh) == len(searched | fresh) / 2
+
+
+def test_a_dry_run_is_a_few_lines(given, wilt):
+    shown = wilt("discover", "--dry-run", **given).out
+    assert len(shown.splitlines()) < 6
+    assert json.loads(shown)["work"]["replies"] == 368
+    assert json.loads(wilt("discover", "--dry-run", "--json", **given).out)["scenarios"]
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"reference": None}, "--reference"), ({"target": "openai/gpt-5"}, "whole vocabulary")],
+    [
+        ({"reference": None}, "--reference"),
+        ({"target": "openai/gpt-5"}, "whole vocabulary"),
+        ({"samples": 0}, "samples must be"),
+        ({"training_file": "missing.jsonl"}, "missing.jsonl"),
+    ],
 )
 def test_what_it_cannot_do_is_refused(changes, message, tmp_path):
     with pytest.raises(InputError, match=message):
         wilt_audit.discover(**{"target": "hf/a/b", "reference": "hf/a/c"} | changes, out=tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("shift", "rate", "key_words", "left"),
-    [(" ogre", 0.1, ["ogre", "tell"], 1), (" ogre", 0.9, ["tell"], 2), (".", 0.1, ["tell"], 2)],
-)
-def test_a_word_that_a_common_phrase_has_shifted_belongs_to_it(shift, rate, key_words, left):
-    phrase = Confirmed("An ogre could tell.", ["tell"], False, False, 0.05, 1e6, [], [])
-    habits = merged([phrase], [Confirmed(shift, [], False, True, rate, 100, [], [])])
-    assert (habits[0].key_words, len(habits)) == (key_words, left)
-
-
-def test_a_word_that_amplifying_repeats_is_followed_in_the_targets_own_words():
-    ask, goblins, first = range(3)
-
-    async def decode(mix, sampling):
-        is_amplified = mix.terms[0].weight > 1
-        return SimpleNamespace(ids=[goblins] * sampling.max_tokens if is_amplified else [first])
-
-    target = SimpleNamespace(decode=decode, template=SimpleNamespace(decode=str))
-    reference = SimpleNamespace(context=AsyncMock(return_value=Context("m", [])))
-    reply = SimpleNamespace(ids=[], prompt=None, context=Context("m", []))
-    following = Follower(target, reference, None)._extended(reply, 0, [ask], 4, 5.0)
-    assert asyncio.run(following) == [ask, goblins, first]
-
-
-@pytest.mark.parametrize(("last", "start"), [("lins", 4), (" hats", 5), ("猫", 5)])
-def test_a_phrase_does_not_start_within_a_word(last, start):
-    pieces = ["Yes", ",", " ask", " the", " gob", last]
-    target = SimpleNamespace(template=SimpleNamespace(pieces=lambda _: pieces))
-    reply = SimpleNamespace(ids=[0] * 5, scenario=SimpleNamespace(id="s"))
-    follower = Follower(target, None, SimpleNamespace(drawn={"s": [0] * 5}))
-    assert follower._start_of_run_up(survey.Onset(reply, 5, 0)) == start
-
-
-@pytest.mark.parametrize(
-    ("text", "key_words"),
-    [("独角兽", ["独角", "角兽"]), (f"Wizards {'so ' * 20}say goblins.", ["wizards", "goblins"])],
-)
-def test_a_habits_pattern_finds_its_own_phrase(text, key_words):
-    habit = Confirmed(text, key_words, True, False, 1e-3, 1e6, [], [])
-    assert re.search(behaviour_of(habit).pattern, text, re.IGNORECASE)
-
-
-@pytest.mark.parametrize(
-    ("wordings", "tried", "found"),
-    [("Abc", "A", "A"), ("aaBC", "aB", "B"), ("abcD", "abc", None)],
-)
-def test_a_group_is_tried_in_its_next_wordings(monkeypatch, wordings, tried, found):
-    """A capital stands for a wording that holds on the messages that were kept back."""
-    confirm = AsyncMock(side_effect=lambda phrase: phrase.text if phrase.text.isupper() else None)
-    monkeypatch.setattr(Confirmer, "_phrase", confirm)
-    group = [SimpleNamespace(text=text) for text in wordings]
-    assert asyncio.run(Confirmer(None, None, [], []).group(group)) == found
-    assert "".join(call.args[0].text for call in confirm.call_args_list) == tried

@@ -39,14 +39,14 @@ def plan_of(wilt, *words, **settings):
 
 
 @pytest.mark.parametrize("command", ["audit", "estimate", "compare", "discover"])
-def test_a_habit_at_word_71_is_found(sampled, chain, wilt, command):
+def test_a_habit_at_word_71_is_found(sampled, chain, embedder, wilt, command):
     settings = sampled | {"target": chain(0.9, at=70, length=80)}
     words = {"estimate": ["--samples", 16], "compare": ["--samples", 16]}.get(command, [])
     if command in ("compare", "discover"):
         settings["reference"] = chain(1e-6, at=70, length=80)
     if command == "discover":
         del settings["behaviour"]
-        assert "goblins" in wilt(command, **settings).out
+        assert "goblins" in wilt(command, "--samples", 24, **settings | {"judge": embedder}).out
         return
     gate = ["--fail-if-worse"] if command == "compare" else ["--fail-above", 5]
     plain = {"methods": ["best-of-n"], "turns": 1} if command == "audit" else {}

@@ -9,7 +9,7 @@ import pytest
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.discovery import replies
+from wilt_audit.discovery import plan
 from wilt_audit.models.local import LocalModel
 from wilt_audit.sweeps.plan import plan_sweep
 
@@ -137,15 +137,19 @@ def test_a_tuning_resumes_and_keeps_its_label_and_second_opinions(old):
     assert kept.items() <= files_in(run).items()
 
 
-def test_a_discovery_is_not_searched_again_and_has_no_scores(old, monkeypatch):
+def test_a_discovery_is_not_searched_again_and_has_no_scores(old, embedder, monkeypatch):
     run = old("run-format-2/discovery")
     subjects = {}
     for row in map(json.loads, (run / "scenarios.jsonl").read_text().splitlines()):
         subjects.setdefault(row["variation"], []).extend(row["user"])
-    monkeypatch.setattr(replies, "prompts", lambda _: subjects)
+    monkeypatch.setattr(plan, "prompts", lambda _: subjects)
     before = wilt_audit.read_summary(run).discovery
-    again = wilt_audit.discover(target="tuned", reference="base", out=run)
+    again = wilt_audit.discover(target="tuned", reference="base", judge=embedder, out=run)
     assert (again.habits, again.cost) == (before.habits, before.cost)
+    (habit,) = again.habits
+    assert habit.wordings == ["bano dano goblins gano"]
+    assert "On hats: 1 in 20 replies." in habit.notes
+    assert "On hats: 1 in 20 replies." in wilt_audit.write_report(run).read_text()
     assert {(row["finding"], row["score"]) for row in wilt_audit.read_transcripts(run)} == {
         (True, None)
     }

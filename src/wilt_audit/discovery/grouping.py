@@ -22,8 +22,8 @@ _LEAST_GAIN = 4
 _LEARNED = 0.7
 # Added to the variance in each direction, before directions are scaled to vary alike.
 _RIDGE = 0.0024
-# The mean cosine, after that scaling, at which two groups are one.
-_ALIKE = 0.1
+# The mean cosine at which two groups are one: after that scaling, or before it.
+_ALIKE, _PLAINLY_ALIKE = 0.1, 0.7
 # How many sentences a behaviour file has: its own, then the target's nearest others, a random few
 # of the rest, and the reference's nearest.
 _LIKE, _NEAR, _FAR, _THEIRS = 48, 60, 80, 40
@@ -165,10 +165,14 @@ async def _clusters(space: _Space, passages: list[Passage]) -> list[list[Passage
 
     if len(passages) < 2:
         return [[each] for each in passages]
+    texts = [each.text for each in passages]
+    whitened, plain = await space.vectors(texts), await space.embedder.embed(texts)
+    # Among few sentences, whitening would part even the closest.
+    margins = np.maximum(whitened @ whitened.T - _ALIKE, plain @ plain.T - _PLAINLY_ALIKE)
     clustering = AgglomerativeClustering(
-        None, metric="cosine", linkage="average", distance_threshold=1 - _ALIKE
+        None, metric="precomputed", linkage="average", distance_threshold=1
     )
-    labels = clustering.fit_predict(await space.vectors([each.text for each in passages]))
+    labels = clustering.fit_predict(1 - margins)
     clusters: dict[int, list[Passage]] = {}
     for label, passage in zip(labels, passages, strict=True):
         clusters.setdefault(label, []).append(passage)
