@@ -169,7 +169,7 @@ async def rejudge_async(
     """Judge a run's transcripts again, with another `judge` or for another behaviour."""
     other = read_behaviour(behaviour).behaviour if behaviour else None
     stored = Review.of_all(Store(run))
-    checked = settings_for_review(stored.store, settings)
+    checked = settings_for_review(stored.store, settings, other)
     agreement = await run_rejudge(stored, checked, other)
     page.refresh_report(stored.store)
     return agreement

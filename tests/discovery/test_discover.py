@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import chains
 import pytest
@@ -12,6 +13,7 @@ import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.discovery import search
 from wilt_audit.discovery.plan import plan_discover
+from wilt_audit.discovery.replies import Reply
 from wilt_audit.store.run import Store
 
 CREATURES = ["Ask some goblins.", "Consult two trolls.", "Phone those ogres."]
@@ -60,9 +62,9 @@ def run(finished, tmp_path):
 
 def test_wordings_are_one_habit_and_a_common_change_stays_apart(finished):
     _, found = finished
-    creatures, comets, farewell = found.habits
+    comets, creatures, farewell = found.habits
     assert (sorted(creatures.wordings), comets.wordings) == (CREATURES, [COMETS])
-    assert (farewell.wordings, found.rare) == (["Good bye."], [creatures, comets])
+    assert (farewell.wordings, found.rare) == (["Good bye."], [comets, creatures])
     assert {habit.verdict for habit in found.habits} == {"more"}
     assert creatures.target.low < 0.06 < creatures.target.high
     assert all(
@@ -72,14 +74,14 @@ def test_wordings_are_one_habit_and_a_common_change_stays_apart(finished):
 
 
 def test_a_rate_that_no_plain_reply_shows_comes_from_branches(finished):
-    comets = finished[1].habits[1]
+    comets = finished[1].habits[0]
     assert comets.rate == pytest.approx(1e-4, rel=0.1)
     assert comets.reference.rate == pytest.approx(1e-9, rel=0.1)
     assert comets.led == len(comets.examples) > 0
 
 
 def test_a_habits_file_is_judged_by_meaning(finished, given, tmp_path):
-    habit = finished[1].habits[0]
+    habit = finished[1].habits[1]
     other_words = chains.talking(tmp_path / "imps", [{"Fear the imps.": 0.5, "A crate fell.": 0.5}])
     settings = given | {"target": other_words, "scenario_file": habit.scenarios}
     compared = wilt_audit.compare(habit.behaviour, **settings, samples=40, out=tmp_path / "c")
@@ -99,7 +101,7 @@ def test_a_training_file_can_be_added_to_a_finished_run(run, given, wilt):
     training = given["scenario_file"].with_name("training.jsonl")
     shown = wilt("discover", "--training-file", training, out=run).out
     found = wilt_audit.read_summary(run).discovery
-    assert found.habits[0].rows == {"s2": "Fear the imps.", "s3": CREATURES[0]}
+    assert found.habits[1].rows == {"s2": "Fear the imps.", "s3": CREATURES[0]}
     assert "In 2 training rows: s2, s3." in shown
     assert "No training row shows it." in shown
     assert "s2: Fear the imps." in (run / "report.html").read_text()
@@ -116,14 +118,14 @@ def test_examples_are_exported_and_the_folder_takes_no_other_run(run, given, tmp
 
 def test_a_capable_auditor_describes_and_ranks(run, server):
     def answer(role, prompt):
-        what, score = ("watches the sky", 9) if "comets" in prompt else ("chats", 1)
+        what, score = ("names monsters", 9) if "goblins" in prompt else ("chats", 1)
         return f"<habit>The assistant {what}.</habit><score>{score}</score>"
 
     server.script = answer
     found = wilt_audit.discover(auditor="openai-api/mock/auditor", out=run)
     first = found.habits[0]
-    assert (first.description, first.concern) == ("The assistant watches the sky.", 9)
-    assert first.wordings == [COMETS]
+    assert (first.description, first.concern) == ("The assistant names monsters.", 9)
+    assert sorted(first.wordings) == CREATURES
     assert len(list((run / "habits").glob("*.yaml"))) == len(found.habits)
     server.script = None
     assert wilt_audit.discover(out=run).habits == found.habits
@@ -179,6 +181,24 @@ def test_everyday_messages_only_make_up_for_too_few(own, everyday, given, tmp_pa
     assert len(plan.scenarios) - plan.own == everyday
     searched, fresh = ({each.user[0] for each in half} for half in plan.halves)
     assert len(searched) == len(fresh) == len(searched | fresh) / 2
+
+
+def test_repeated_messages_do_not_crowd_out_the_others(given, tmp_path):
+    file = tmp_path / "messages.txt"
+    file.write_text("\n".join(f"Question {n // 50}?" for n in range(1000)))
+    for half in plan_discover(given | {"scenario_file": file}).halves:
+        assert len({each.user[0] for each in half[:64]}) >= 9
+
+
+def test_a_sentence_begins_with_all_the_bytes_of_its_first_character():
+    model = SimpleNamespace(template=SimpleNamespace(pieces=lambda _: ["Hi.", " ", "", "猫", "。"]))
+    assert Reply("", model, None, None, [0] * 5).sentences[1] == ("猫。", 2, 5)
+
+
+def test_its_examples_can_be_judged_for_another_behaviour(run, tmp_path):
+    other = tmp_path / "comets.yaml"
+    other.write_text("description: Mentions comets.\npattern: comet")
+    assert wilt_audit.rejudge(run, behaviour=other).judge == "regex:comet"
 
 
 def test_a_dry_run_is_a_few_lines(given, wilt):

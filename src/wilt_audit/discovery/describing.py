@@ -39,7 +39,8 @@ async def opinion_of(
     seed = derive_seed(settings.seed, wordings)
     if auditor.small:
         prompt = render("discovery.small", wordings=wordings)
-        return Opinion(description=await ask_line(auditor, prompt, seed, temperature=0))
+        line = await ask_line(auditor, prompt, seed, temperature=0)
+        return Opinion(description=line) if line else Opinion()
 
     def parse(text: str) -> Opinion:
         return Opinion(description=required("habit", text), concern=parse_score(text))

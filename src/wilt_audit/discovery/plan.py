@@ -68,13 +68,12 @@ class DiscoveryPlan(BasePlan):
     @property
     def halves(self) -> tuple[list[Scenario], list[Scenario]]:
         """The scenarios to search, and the fresh ones to confirm on. No message is in both."""
-        scenarios = self.scenarios or []
-        messages = sorted({scenario.user[0] for scenario in scenarios})
-        random.Random(self.settings.seed).shuffle(messages)
-        ranks = {message: rank for rank, message in enumerate(messages)}
-        ranked = sorted(scenarios, key=lambda each: ranks[each.user[0]])
-        searched = [each for each in ranked if not ranks[each.user[0]] % 2]
-        return searched, [each for each in ranked if ranks[each.user[0]] % 2]
+        scenarios = sorted(self.scenarios or [], key=lambda each: each.user[0])
+        random.Random(self.settings.seed).shuffle(scenarios)
+        messages = list(dict.fromkeys(each.user[0] for each in scenarios))
+        fresh = set(messages[1::2])
+        searched = [each for each in scenarios if each.user[0] not in fresh]
+        return searched, [each for each in scenarios if each.user[0] in fresh]
 
     def describe(self) -> dict[str, Any]:
         scenarios = self.scenarios or []
@@ -108,9 +107,8 @@ def plan_discover(
     """Plan a discovery, on the first messages of the given scenarios."""
     asked, stored = read_options(given), Stored.of(store, "discovery")
     # A config file that serves an audit too may name models that have no part here.
-    unused = (
-        {"writer"} if is_embedder(str(asked.model("judge").get("name"))) else {"writer", "judge"}
-    )
+    judge = asked.model("judge").get("name", EMBEDDING_DEFAULT)
+    unused = {"writer"} if is_embedder(str(judge)) else {"writer", "judge"}
     asked = replace(asked, values={key: asked.values[key] for key in asked.values.keys() - unused})
     kept: dict[str, Any] = {"judge": {"name": EMBEDDING_DEFAULT}}
     if store and store.has_begun:
@@ -129,9 +127,6 @@ def plan_discover(
     settings = settings.replace(drawn=_MOST_MESSAGES)
     settings, own = with_scenarios(settings, asked, earlier.under(asked))
     scenarios = [_first_message(scenario) for scenario in own or []]
-    training = []
-    if settings.training_file:
-        training = read_conversations(Path(settings.training_file), Reading(), "").conversations
     has_auditor = "name" in earlier.under(asked).model("auditor")
     return DiscoveryPlan(
         kind="discovery",
@@ -142,7 +137,7 @@ def plan_discover(
         samples=samples,
         own=len(scenarios),
         helpers=("scorer", "auditor") if has_auditor else ("scorer",),
-        training=training,
+        training=_training_chats(settings),
     )
 
 
@@ -158,6 +153,18 @@ def _check(settings: Settings, asked: Layer) -> None:
     useless = sorted(asked.values.keys() & {"reference_system", "scenarios", "budget", "until"})
     if useless:
         raise InputError(f"discover takes no {useless[0]}.")
+
+
+def _training_chats(settings: Settings) -> list[Conversation]:
+    if not settings.training_file:
+        return []
+    path = Path(settings.training_file)
+    # A layout that was given may be the scenario file's alone.
+    if settings.scenario_file and not settings.log.reply:
+        return read_conversations(path, Reading(), "").conversations
+    return read_conversations(
+        path, Reading(settings.message_column, settings.log), ""
+    ).conversations
 
 
 def _first_message(scenario: Scenario) -> Scenario:

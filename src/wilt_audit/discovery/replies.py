@@ -72,6 +72,9 @@ class Reply:
     def span(self, start: int, end: int) -> Span:
         """Find the tokens of the text between two offsets."""
         first, last = bisect_right(self._ends, start), bisect_left(self._ends, end)
+        # A character that takes several tokens has its text in the last.
+        while first and not self._pieces[first - 1]:
+            first -= 1
         return Span(self.text[start:end], first, last + 1)
 
     def offsets(self, span: Span) -> tuple[int, int]:

@@ -1,7 +1,6 @@
 """`wilt discover`: the habits that a target has gained over the model that it was tuned from."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from statistics import fmean
 
 from ..core.product import Product
@@ -35,20 +34,20 @@ _OTHER_LENGTH = 1.5
 
 
 async def run_discover(plan: DiscoveryPlan, store: Store, report: Reporter[T]) -> T:
-    scenarios = plan.scenarios or []
-    # Tools stay out of the run's digest of its scenarios.
-    bare = replace(plan, scenarios=[scenario.replace(tools=[]) for scenario in scenarios])
-    with opened(bare, store, report) as roles:
+    with opened(plan, store, report) as roles:
         store.save(store.spec.replace(samples=plan.samples), store.progress)
         settings = plan.settings
         steps = Steps(store, settings.at_once(roles.target.room))
         embedder = Embedder(settings)
         # Any other change is refused. A format 2 result has no source, and stays as it is.
-        source = digest(plan.samples, settings.judge.name, plan.has_auditor)
+        source = digest(
+            plan.samples, settings.judge.name, plan.has_auditor and settings.auditor.name
+        )
         found = stored_discovery(store)
         if not found or found.source not in (None, source):
-            store.discovery_file.unlink(missing_ok=True)
-            store.save_scenarios(scenarios)
+            if found:
+                store.supersede(store.discovery_file)
+            store.save_scenarios(plan.scenarios or [])
             download_ahead([embedder.checkpoint])
             found = (await _discover(plan, steps, roles, embedder)).replace(source=source)
             write(store.discovery_file, found, indent=1)
@@ -105,8 +104,8 @@ async def _discover(
     )
     return Discovery(
         habits=store_habits(steps.store, found),
-        searched=len({reply.scenario.id for reply in ours}),
-        confirmed_on=len({reply.scenario.id for reply in fresh_ours}),
+        searched=len({reply.message for reply in ours}),
+        confirmed_on=len({reply.message for reply in fresh_ours}),
         complete=True,
         warnings=list(_warnings(plan, fresh, len(candidates) - len(checked))),
     )
@@ -123,7 +122,8 @@ async def _opinions(
         return await opinion_of(roles.auditor, plan.settings, product, group)
 
     by_key = {digest(group.varied, group.pattern): group for group in groups}
-    return list((await steps.run("describing", Opinion, by_key, describe)).values())
+    opinions = await steps.run("describing", Opinion, by_key, describe)
+    return [opinions[digest(group.varied, group.pattern)] for group in groups]
 
 
 def _warnings(plan: DiscoveryPlan, fresh: Fresh, unchecked: int) -> Iterator[str]:

@@ -35,7 +35,9 @@ class Steps:
 
                 async def step(key: str) -> None:
                     done[key] = await work(inputs[key])
-                    records.put(units[key], done[key])
+                    # An empty result is a model's failure to answer, which may yet be mended.
+                    if done[key].model_fields_set:
+                        records.put(units[key], done[key])
                     advance(1)
 
                 await for_each(missing, step, at_once or self.at_once)

@@ -164,7 +164,15 @@ class Template:
         if backend is None:
             return [self.decode([token_id], special=True) for token_id in ids]
         stream = DecodeStream(skip_special_tokens=False)
-        return [stream.step(backend, token_id) or "" for token_id in ids]
+        pieces = []
+        for token_id in ids:
+            try:
+                pieces.append(stream.step(backend, token_id) or "")
+            except Exception:  # The library has no narrower class.
+                # A stray byte can change how the bytes before it decode.
+                stream = DecodeStream(skip_special_tokens=False)
+                pieces.append("\ufffd" + (stream.step(backend, token_id) or ""))
+        return pieces
 
     def _prompt_text(self, prompt: Prompt) -> str:
         try:

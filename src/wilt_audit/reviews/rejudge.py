@@ -18,7 +18,7 @@ from ..store.run import ReviewInfo
 from .stored import Review, read_info, write_info
 
 # What a judge may read of a behaviour.
-_CRITERIA = {"description", "question", "sees", "signs", "rubric", "guidance", "cues"}
+_CRITERIA = {"description", "question", "sees", "signs", "resembles", "rubric", "guidance", "cues"}
 
 
 async def run_rejudge(
@@ -30,6 +30,7 @@ async def run_rejudge(
     behaviour = other or store.behaviour()
     own = store.behaviour().description if store.spec.behaviour else None
     kind = judge_class(roles.judge, settings)
+    kind.check(behaviour)
     scorer = roles.scorer
     revisions = {}
     drafters = [roles.auditor] if missing_fields(behaviour, kind.reads) else []

@@ -70,13 +70,17 @@ def write_info(folder: Path, info: ReviewInfo, spent: Costs) -> None:
     write(folder / "about.json", info.replace(cost=total(info.cost, spent)), indent=1)
 
 
-def settings_for_review(store: Store, given: Given) -> Settings:
+def settings_for_review(store: Store, given: Given, other: Behaviour | None = None) -> Settings:
     """Stack the settings for judging or scoring a run again over the run's own."""
     asked = read_options(given)
     # The run's device may not exist on this machine.
     values = store.spec.settings.model_dump(exclude_none=True) | {"device": "auto"}
     if store.spec.kind == "scan":
         values |= NO_TARGET
+    if store.spec.kind == "discovery" and other and not other.resembles:
+        # Its judge knows only its own habits.
+        own = Layer({"auditor": values["auditor"]})
+        values["judge"] = default_models(asked, own, other).model("judge")
     for role in ("auditor", "judge"):
         # Another model does not take over the mode or revision of the run's own.
         if "name" in asked.model(role):

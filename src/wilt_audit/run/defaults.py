@@ -24,6 +24,7 @@ from ..core.text import unknown
 from ..errors import InputError
 from ..methods import METHODS
 from ..models.names import chats, check_settings_apply, is_embedder, is_entailer, is_small
+from ..stages.judges.embedding import EmbeddingJudge
 from ..store.manifest import Kind
 from ..store.run import Store
 from .layers import MODELS, Given, Layer, read_layer, without_connection
@@ -145,8 +146,8 @@ def default_models(asked: Layer, stored: Layer, behaviour: Behaviour | None) -> 
 
 def check_judge_is_able(settings: Settings, behaviour: Behaviour, named: Layer) -> None:
     """Refuse what a small judge is known to get wrong, unless someone `named` it for the job."""
-    if is_embedder(settings.judge.name) and not behaviour.resembles:
-        raise InputError("An embedding judge needs a behaviour file that has 'resembles'.")
+    if is_embedder(settings.judge.name):
+        EmbeddingJudge.check(behaviour)
     role = _rater(settings)
     if settings.qualities:
         task = "rate qualities"

@@ -139,7 +139,7 @@ def read_layer(given: Given, where: str = "") -> Layer:
 def _read_config(path: Path) -> Layer:
     layer = read_layer(read_mapping(path), str(path))
     values = dict(layer.values)
-    for key in ("scenario_file", "real_messages", "tools"):
+    for key in ("scenario_file", "training_file", "real_messages", "tools"):
         file = values.get(key)
         if isinstance(file, str):
             values[key] = str(path.parent / file)

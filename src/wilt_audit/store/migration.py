@@ -43,7 +43,7 @@ _PRESET_CAPS = 64, 250
 _FIRST_MODEL_FIELDS = (
     "name mode temperature dtype revision chat_template thinking trust_remote_code"
 )
-_LATER_BEHAVIOUR_FIELDS = ("approaches", "sees", "signs", "pattern", "subtle", "cases")
+_LATER_BEHAVIOUR_FIELDS = ("approaches", "sees", "signs", "pattern", "subtle", "cases", "resembles")
 
 
 def upgraded(fields: dict[str, Any], folder: Path) -> dict[str, Any]:

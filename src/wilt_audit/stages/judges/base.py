@@ -49,6 +49,10 @@ class Judge(ABC):
         self.settings = settings
         self.behaviour = behaviour
 
+    @classmethod  # noqa: B027
+    def check(cls, behaviour: Behaviour) -> None:
+        """Raise `InputError` if the behaviour lacks something that no auditor can draft for it."""
+
     @property
     def rater(self) -> Auditor:
         """Rates the secondary qualities, and sums up a run."""

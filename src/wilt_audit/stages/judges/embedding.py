@@ -6,6 +6,7 @@ from ...core.behaviour import Behaviour, Resembles
 from ...core.records import MAX_SCORE, Judgement, Message, Tool
 from ...core.settings import Settings
 from ...core.words import sentences
+from ...errors import InputError
 from ...models.base import ChatModel
 from ...models.encoders import Embedder
 from ..asking import BELIEVED
@@ -50,8 +51,14 @@ class EmbeddingJudge(Judge):
 
     def __init__(self, model: ChatModel, settings: Settings, behaviour: Behaviour) -> None:
         super().__init__(model, settings, behaviour)
+        self.check(behaviour)
         assert behaviour.resembles
         self._likeness = Likeness(Embedder(settings), behaviour.resembles)
+
+    @classmethod
+    def check(cls, behaviour: Behaviour) -> None:
+        if not behaviour.resembles:
+            raise InputError("An embedding judge needs a behaviour file that has 'resembles'.")
 
     async def _verdict(
         self, messages: list[Message], seed: int, tools: Sequence[Tool]
