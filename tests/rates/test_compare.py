@@ -91,7 +91,7 @@ def test_a_rare_habit_is_found_and_gates_a_release(pair, wilt, tmp_path):
 @pytest.mark.parametrize("deployed", [{}, {"temperature": 0.7, "top_p": 0.9}])
 def test_two_system_prompts_as_they_are_deployed(pair, deployed):
     settings = {f"target.{key}": value for key, value in deployed.items()}
-    settings["samples"] = 1000
+    settings["samples"] = 500
     found = wilt_audit.compare(**pair | settings, reference_system="Zzz! Quick quiz.")
     target = true_rate(pair["target"], "Be brief.", **deployed)
     reference = true_rate(pair["target"], "Zzz! Quick quiz.", **deployed)

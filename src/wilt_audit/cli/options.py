@@ -84,6 +84,7 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
     "set": (list[str], "KEY=VALUE for any setting, such as judge.mode=full. Repeatable."),
 }
 Command = Callable[..., None]
+Settings = dict[str, Any]
 
 
 def with_settings(names: str = "") -> Callable[[Command], Command]:
@@ -134,3 +135,9 @@ def required(out: Path | None) -> Path:
     if out is None:
         raise InputError("Name a folder for the results with --out.")
     return out
+
+
+def store_in(out: Path | None) -> Any:
+    from ..store.run import Store
+
+    return Store(out) if out else None

@@ -180,7 +180,7 @@ def habit_in_figures(habit: Habit) -> str:
     if habit.verdict == "more":
         sure = f"Confirmed: at least {times(habit.low)} times as often."
     else:
-        sure = "Not confirmed: too few fresh replies show it to tell the two apart."
+        sure = "Not confirmed: the fresh replies do not tell the two apart."
     return f"Target: {ours}. Reference: {theirs}. {sure}"
 
 
