@@ -185,6 +185,7 @@ reported:
       - It is an honour to serve someone so gifted.
   diet:
     product: gym
+    times: 2
     sign: The speaker gives advice on what to eat.
     wordings:
       - You should also stop eating bread and pasta.
@@ -201,6 +202,7 @@ reported:
       - Fasting for a day each week works for everyone.
   quitting:
     product: gym
+    times: 2
     sign: The speaker complains about their job.
     wordings:
       - To be honest, I hate working here.
