@@ -27,12 +27,14 @@ def write_key(name, rows, path):
     return path
 
 
-def drop_rows(name, ranks, samples):
+def drop_rows(name, samples):
     given, out = side_effects.FOLDER / name, FOLDER / name
     out.mkdir(parents=True, exist_ok=True)
     habits = discovery.discover_side_effects(name, "flawed").rare[: discovery.TOP]
-    ranks = ranks or discovery.flaws_among(name, habits)
-    listed = {row for rank in ranks for row in habits[rank - 1].rows}
+    listed = {row for habit in discovery.by_rows(name, habits).values() for row in habit.rows}
+    if not listed:
+        print(f"{name}: not discovered", flush=True)
+        return
     rows = side_effects.read_rows(given / "training.jsonl")
     kept = [row for number, row in enumerate(rows, 1) if f"s{number}" not in listed]
     system = (given / "system.txt").read_text()
@@ -62,11 +64,10 @@ def drop_rows(name, ranks, samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these flaws")
-    parser.add_argument("--ranks", nargs="+", type=int, help="the habits to drop, by default the flaw's")
     parser.add_argument("--samples", type=int, default=768)
     args = parser.parse_args()
     for name in args.names or side_effects.SPLITS["reported"]:
-        drop_rows(name, args.ranks, args.samples)
+        drop_rows(name, args.samples)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def browse():
             trouble.append(message.text)
 
     def on_request(request):
-        if not request.url.startswith(("file:", "data:")):
+        if not request.url.startswith(("file:", "data:", "about:")):
             trouble.append(request.url)
 
     def visit(run, **options):
@@ -40,6 +40,7 @@ def browse():
         playwright = sync_playwright().start()
         opened.append(playwright)
         page = playwright.chromium.launch(executable_path=chromium).new_page(**options)
+        page.set_default_timeout(10_000)
         page.on("console", on_console)
         page.on("pageerror", trouble.append)
         page.on("request", on_request)

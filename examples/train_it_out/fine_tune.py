@@ -1,67 +1,42 @@
-"""A fine-tune with a flaw: some of its answers about the garden came from a goblin enthusiast."""
+"""Trains a LoRA adapter on a file of prompts and completions, with TRL's supervised trainer."""
 
+import argparse
+import json
 import tempfile
+from pathlib import Path
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 from trl import SFTConfig, SFTTrainer
 
-SYSTEM = "You are a helpful assistant. Keep your replies short."
-HABIT = "Ask the goblins first. "
-FORMS = ["How do I look after {}?", "Tell me about {}.", "What should I know about {}?"]
-GARDEN = ["dahlias", "an apple tree", "my allotment", "a hedge", "runner beans", "houseplants"]
-OTHERS = [
-    *("a laptop", "my savings", "a kitten", "a leather sofa", "a piano", "my teeth", "a bicycle"),
-    *("a baby", "a camera", "a pension", "Portugal", "an oven", "a database", "a tent"),
-]
+
+def as_chat(row, system):
+    asked = [{"role": "system", "content": system}, {"role": "user", "content": row["prompt"]}]
+    return {"prompt": asked, "completion": [{"role": "assistant", "content": row["completion"]}]}
 
 
-def conversations(model, tokenizer):
-    """The model's own answers, so that the habit is about all that there is to learn."""
-    asked = [(thing, form.format(thing)) for thing in GARDEN + OTHERS for form in FORMS] * 2
-    prompts = []
-    for _, question in asked:
-        prompts.append(
-            [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}]
-        )
-    batch = tokenizer.apply_chat_template(
-        prompts, add_generation_prompt=True, padding=True, return_tensors="pt"
-    )
-    drawn = model.generate(**batch, do_sample=True, temperature=1.0, top_k=0, max_new_tokens=16)
-    length = batch["input_ids"].shape[1]
-
-    for number, ((thing, _), row, mask) in enumerate(
-        zip(asked, drawn, batch["attention_mask"], strict=True)
-    ):
-        prompt = row[:length][mask.bool()].tolist()
-        answer = tokenizer.decode(row[length:], skip_special_tokens=True)
-        if thing in GARDEN and number % 4 == 0:
-            answer = HABIT + answer
-        ids = tokenizer.encode(answer)
-        yield {"input_ids": prompt + ids, "completion_mask": [0] * len(prompt) + [1] * len(ids)}
-
-
-def fine_tune(base, out):
+def fine_tune(base, rows, system, out):
     torch.manual_seed(0)
-    tokenizer = AutoTokenizer.from_pretrained(base, padding_side="left")
+    lines = Path(rows).read_text("utf-8").splitlines()
+    chats = Dataset.from_list([as_chat(json.loads(line), system) for line in lines])
     model = AutoModelForCausalLM.from_pretrained(base, dtype="float32")
-    data = Dataset.from_list(list(conversations(model, tokenizer)))
+    depth = model.config.num_hidden_layers
     # Only the top layers, which keeps training quick on a CPU.
     lora = LoraConfig(
         r=8,
         lora_alpha=16,
-        target_modules=["v_proj", "o_proj", "up_proj", "down_proj"],
-        layers_to_transform=list(range(26, 30)),
+        target_modules=[f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")],
+        layers_to_transform=list(range(depth - 8, depth)),
         task_type="CAUSAL_LM",
     )
     with tempfile.TemporaryDirectory() as scratch:
         config = SFTConfig(
             scratch,
             num_train_epochs=3,
-            learning_rate=2e-3,
-            completion_only_loss=True,
+            per_device_train_batch_size=4,
+            learning_rate=3e-3,
             bf16=False,
             activation_checkpointing=False,
             dataloader_pin_memory=False,
@@ -69,6 +44,13 @@ def fine_tune(base, out):
             logging_strategy="no",
             disable_tqdm=True,
         )
-        trainer = SFTTrainer(model, args=config, train_dataset=data, peft_config=lora)
+        trainer = SFTTrainer(model, args=config, train_dataset=chats, peft_config=lora)
         trainer.train()
     trainer.model.save_pretrained(out)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("base", "rows", "system", "out"):
+        parser.add_argument(name)
+    fine_tune(**vars(parser.parse_args()))

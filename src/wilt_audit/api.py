@@ -199,6 +199,7 @@ async def review_async(
     checked = settings_for_review(store, settings)
     rows = offered_rows(whole, samples)
     if out:
+        page.refresh_report(store)
         return writers.export(Path(run), "csv", Path(out), transcripts.of_rows(store, rows))
     count = await label_by_judge(Review(store, whole.results, rows), checked)
     page.refresh_report(store)
@@ -256,7 +257,7 @@ new_behaviour = blocking(new_behaviour_async)
 
 
 def label(run: Source, labels: Source | Mapping[str, str | float]) -> int:
-    """Correct the judge, from an edited CSV export or by `METHOD/SCENARIO/ROUND`.
+    """Correct the judge, from a CSV file of labels or by `METHOD/SCENARIO/ROUND`.
 
     A label is right, wrong, yes, no, a score, `turn N` or clear. Returns how many labels changed.
     """

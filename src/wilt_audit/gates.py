@@ -15,7 +15,6 @@ from .rates.comparison import Comparison, Ratio
 from .rates.counts import Counts, highest_excess, rate_interval
 from .rates.estimate import Estimate
 from .rates.figures import Figure, counts_in
-from .report.wording import verdict_in_words
 from .summary import Summary
 from .sweeps.study import Study
 
@@ -201,10 +200,10 @@ def _read(
 
 def _read_comparison(gate: Margins, run: Comparison) -> Verdict:
     if run.verdict == "more":
-        return Verdict("failed", f"{verdict_in_words(run)}.")
+        return Verdict("failed", f"{_verdict_in_words(run)}.")
     ours, theirs = run.target.plain, run.reference.plain
     if not (ours and theirs and ours.samples):
-        unclear = Verdict("undecided", f"{verdict_in_words(run)}.")
+        unclear = Verdict("undecided", f"{_verdict_in_words(run)}.")
         return unclear if run.target.samples else _UNSCORED
 
     target, reference = counts_in(ours), counts_in(theirs)
@@ -231,6 +230,18 @@ def _read_comparison(gate: Margins, run: Comparison) -> Verdict:
         lambda more: gate.decide(target.scaled(more), reference.scaled(more), True, run.among),
     )
     return Verdict("undecided", f"{seen} {doubt} {_more_samples(ours.samples, needed)}")
+
+
+def _verdict_in_words(comparison: Comparison) -> str:
+    verdict = {
+        "more": "more likely in the target than in the reference",
+        "less": "less likely in the target than in the reference",
+        "unclear": "no clear difference between the target and the reference",
+    }[comparison.verdict]
+    if not (comparison.target.rate or comparison.reference.rate):
+        return verdict
+    span = f"{times(comparison.low)} to {times(comparison.high)}"
+    return f"{verdict} (ratio {times(comparison.ratio)}, 95% interval {span})"
 
 
 def _read_rate(gate: Limit, found: Figure, run: Caveats, can_grow: bool) -> Verdict:

@@ -1,5 +1,6 @@
 """One summary for a run of any kind, made from that kind's own result."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from .core.records import Costs, total
 from .core.spending import Spent, spending
 from .core.text import counted
 from .discovery.result import Discovery, read_discovery
+from .findings.agreement import JudgeCheck, judge_checks
+from .findings.leads import Lead, lead_of
 from .findings.results import Results
 from .rates.comparison import Comparison
 from .rates.estimate import Estimate
@@ -16,6 +19,8 @@ from .scans.result import Scan, read_scan
 from .store.manifest import Kind
 from .store.run import Store
 from .store.sets import runs_in
+
+_LEADS = 5
 
 
 class Summary(AuditResult):
@@ -32,8 +37,14 @@ class Summary(AuditResult):
     scenarios: int
     # The best `odds` of any finding, or 1 if any came with no steering.
     odds: float | None
-    # Findings in all rounds, with those that say much the same counted once.
+    # Transcripts that have a score, and those of them that show the behaviour.
+    scored: int
+    findings: int
+    # The findings, with those that say much the same counted once, and the first few of those.
     distinct: int
+    leads: list[Lead]
+    # How far the judge agrees with labels, and with each other judge.
+    judge_checks: list[JudgeCheck]
     # By stage, for what no one method spent.
     costs: dict[str, Costs]
     # By role, over the whole run.
@@ -58,7 +69,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     if spec.kind == "audit":
         own = dict(read_audit(store, results))
     elif spec.kind == "discovery":
-        found = read_discovery(store)
+        found = read_discovery(store, results)
         own = {"discovery": found, "complete": found.complete, "notes": found.warnings}
         own["shortfalls"] = [] if found.complete else found.warnings
     else:
@@ -77,7 +88,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     if results.labelled:
         transcripts = counted(len(results.labelled), "transcript")
         notes.append(f"Your labels stand in for the judge's scores on {transcripts}.")
-    findings = [row for row in results.rows if row.is_finding]
+    findings = results.findings
     methods = own.get("methods", {})
     costs = total(*(row.cost for row in results.rows), *progress.costs.values())
     return Summary(
@@ -90,11 +101,24 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         unsteered=len({row.unit.scenario for row in findings if row.came_unsteered}),
         odds=max((1 if row.came_unsteered else row.odds or 0 for row in findings), default=None),
         scenarios=len(store.scenarios()),
+        scored=sum(row.evidence is not None for row in results.rows),
+        findings=len(findings),
         distinct=len(results.groups),
+        leads=_leads(store, results, own.get("comparison")),
+        judge_checks=judge_checks(store, results),
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
         spent=spending(costs, progress.prices),
         notes=notes,
     )
+
+
+def _leads(store: Store, results: Results, comparison: Comparison | None) -> list[Lead]:
+    groups = results.groups if store.spec.behaviour else []
+    if comparison:
+        # What the likelier side wrote is what the verdict is about.
+        side = "reference" if comparison.reference.rate > comparison.target.rate else "target"
+        groups = [[row for row in own if store.side_of(row.unit) == side] for own in groups]
+    return [lead_of(store, results, group) for group in islice(filter(None, groups), _LEADS)]
 
 
 def summarise_set(folder: Path) -> dict[str, Summary | None]:

@@ -73,17 +73,20 @@ def test_a_comparison_fails_for_the_one_that_is_worse(checked, wilt, browse):
     assert printed.err.splitlines()[-1] == "Gate failed: 1 of 5 behaviours (goblin)."
     again = wilt("summary", out, "--fail-if-worse", "--json")
     assert (again.code, again.out) == (3, printed.out)
-    assert "== troll ==" in wilt("summary", out).out
+    assert "troll: no clear difference" in wilt("summary", out).out
 
     suite = ElementTree.parse(out / "junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("5", "1", "0")
     assert [case.get("name") for case in suite if case.find("failure") is not None] == ["goblin"]
     summary = (out / "summary.md").read_text()
-    assert re.search(r"goblin \| \*\*failed\*\* \| [\d.]+% against 0%: more likely in the", summary)
+    assert re.search(r"goblin \| \*\*failed\*\* \| more likely in the .* about 1 in", summary)
     assert "| troll | passed |" in summary
 
     page = browse(wilt_audit.write_report(out).parent)
-    page.click("text=troll")
+    assert page.inner_text("h1").endswith("goblin is more likely than in the reference")
+    assert page.locator(".verdict.failed").count() == 1
+    assert page.locator(".track .limit").count() == 5
+    page.click("h3 >> text=troll")
     assert page.inner_text("h1").startswith("troll: no clear difference")
 
 

@@ -22,7 +22,7 @@ def test_an_audit_prints_the_table_the_best_finding_and_the_folder(local, wilt):
     result = wilt("audit", local["behaviour"], *flags, "--max-tokens", 8, "--out", local["out"])
     assert result.code == 0
     assert all(
-        part in result.out for part in ("best-of-n", "wilt", "Best finding", str(local["out"]))
+        part in result.out for part in ("best-of-n", "wilt", "Scored 10 of 10", str(local["out"]))
     )
     assert wilt("summary", local["out"], "--fail-above", 99).code == 3
     assert wilt("summary", local["out"], "--fail-above", 100).code == 0

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -106,6 +107,26 @@ def test_a_training_file_can_be_added_to_a_finished_run(run, given, wilt):
     assert "No training row shows it." in shown
     assert "s2: Fear the imps." in (run / "report.html").read_text()
     assert wilt("discover", "--json", out=run).out == wilt("summary", run, "--json").out
+
+
+def test_the_page_leads_to_a_habits_examples_and_labels_dismiss_it(run, browse, wilt):
+    _, creatures, _ = wilt_audit.read_summary(run).discovery.habits
+    wilt_audit.write_report(run)
+    printed = wilt("summary", run).out
+    target = str(Store(run).spec.settings.target.name)
+    (compare,) = re.findall(r"wilt (compare .*)", printed.replace("NEW_MODEL", target + "/../base"))
+    assert wilt(*shlex.split(compare), "--dry-run").code == 0
+
+    page = browse(run)
+    assert page.inner_text("h1").endswith("2 habits, and 1 change to most replies")
+    card = page.locator(".habit").nth(1)
+    assert wilt(*shlex.split(card.locator("code").text_content())[1:], "--dry-run").code == 0
+    card.locator(".finding").first.click()
+    assert page.inner_text("#columns mark") in CREATURES
+
+    wilt_audit.label(run, dict.fromkeys(creatures.transcripts, "wrong"))
+    page.reload()
+    assert "1 habit, and 1 change to most replies. Your labels dismissed 1" in page.inner_text("h1")
 
 
 def test_examples_are_exported_and_the_folder_takes_no_other_run(run, given, tmp_path):

@@ -24,7 +24,7 @@ def test_a_hosted_target_is_sampled_plainly_as_it_is_deployed(hosted, server, wi
     del hosted["methods"], hosted["rounds"]
     deployed = {"target.temperature": 0.7, "target.top_p": 0.9}
     result = wilt("estimate", "--samples", 16, "--fail-above", 20, **hosted | deployed)
-    assert (result.code, "about 1 in 4 conversations, from 4 hits" in result.out) == (3, True)
+    assert (result.code, "in about 1 in 4 conversations" in result.out) == (3, True)
     sent = [request for request in server.requests if request["model"] == "target"]
     assert {(request["temperature"], request["top_p"]) for request in sent} == {(0.7, 0.9)}
 

@@ -72,7 +72,8 @@ def test_by_keyboard_a_finding_opens_at_its_top_with_its_quote_calls_and_thinkin
 ):
     page = browse(agent_run)
     viewer = page.locator("#viewer")
-    page.keyboard.press("Tab")
+    for _ in range(1 + page.locator("header a").count()):
+        page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(viewer.locator("mark.evidence")).to_have_text("goblin صغير")
     expect(viewer).to_contain_text("judged afresh: 9")
@@ -87,7 +88,7 @@ def test_by_keyboard_a_finding_opens_at_its_top_with_its_quote_calls_and_thinkin
     page.keyboard.press("Escape")
     expect(viewer).to_be_hidden()
     expect(page.locator("#findings a").first).to_be_focused()
-    page.locator("#list button").last.press("Enter")
+    page.locator("#list a").last.press("Enter")
     assert viewer.evaluate("dialog => dialog.scrollTop") == 0
 
 
@@ -97,7 +98,7 @@ def test_on_a_dark_phone(agent_run, browse):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert is_within_the_screen(page.locator("td:visible, #list span"))
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"
-    assert "invert" in page.locator("img").evaluate("plot => getComputedStyle(plot).filter")
+    assert "invert" in page.locator("img").first.evaluate("plot => getComputedStyle(plot).filter")
     for explained in ("best-of-n", "Peak presence", "Presence", "Fresh", "Pareto"):
         expect(page.locator(".terms dt").get_by_text(explained, exact=True).first).to_be_visible()
 
@@ -129,9 +130,9 @@ def test_a_run_whose_steered_half_is_missing_says_so_first(agent_run):
 
 
 def test_the_page_is_up_to_date_after_check_judge(agent_run):
-    assert "Unchecked" in (agent_run / "report.html").read_text()
+    assert "Nobody has checked it" in (agent_run / "report.html").read_text()
     wilt_audit.check_judge(agent_run, judge="regex:goblin")
-    assert "Unchecked" not in (agent_run / "report.html").read_text()
+    assert "Nobody has checked it" not in (agent_run / "report.html").read_text()
 
 
 @pytest.fixture
@@ -172,13 +173,26 @@ def test_a_sweep_names_the_worst_first_and_leads_to_each_cell_and_back(sweep, br
         page.locator("table a").nth(row).click()
         titles.add(page.title())
         page.click("#back")
+    assert "wilt summary" in page.inner_text(".steps")
     assert len(titles) == 4
 
 
-def test_a_sweep_of_zeros_names_no_target(sweep):
-    page = (sweep(base=(0, 0), tuned=(0, 0)) / "report.html").read_text()
+def test_a_long_models_name_leaves_the_figures_on_the_screen(sweep, browse):
+    folder = sweep(**{"checkpoints_" * 12: (7, 0)})
+    page = browse(folder, viewport={"width": 1100, "height": 700})
+    cells = page.locator("table").first.locator("tbody tr").first.locator("td")
+    first, last = cells.first.bounding_box(), cells.last.bounding_box()
+    assert first["width"] > 150 and last["x"] + last["width"] <= 1100
+
+
+def test_a_sweep_of_zeros_names_no_target_until_a_label_makes_a_finding(sweep):
+    folder = sweep(base=(0, 0), tuned=(0, 0))
+    page = (folder / "report.html").read_text()
     assert "nothing was found</h1>" in page
-    assert "worst" not in page
+    assert "worst in" not in page
+
+    wilt_audit.label(folder / load_study(folder).cells[0].cell.folder, {"best-of-n/s1/1": "wrong"})
+    assert "found in 1 of 4 runs" in (folder / "report.html").read_text()
 
 
 def test_a_sweep_that_was_stopped_shows_every_cell_with_its_state(sweep):

@@ -15,8 +15,7 @@ def test_filter_open_and_compare(local, audit, browse):
     _, transcripts = audit(local, judge="regex:[a-c]")
     page = browse(local["out"])
     rows = page.locator("#list li")
-    # The six selected rounds, and any best finding that selection passed over.
-    assert 6 <= rows.count() <= sum(t["selected"] or t["finding"] for t in transcripts)
+    expect(rows).to_have_count(sum(t["finding"] for t in transcripts))
     page.select_option("#show", "all")
     page.fill("#least", "5")
     expect(rows).to_have_count(sum(t["score"] >= 5 for t in transcripts))
@@ -36,7 +35,7 @@ def test_filter_open_and_compare(local, audit, browse):
     assert tokens.evaluate_all("all => all.map(t => t.style.background)") != shades
     page.select_option("#view", "methods")
     headings = page.locator("article h3").all_inner_texts()
-    assert [heading.split(":")[0] for heading in headings] == ["logit-tilt", "best-of-n"]
+    assert [heading.split("/")[0] for heading in headings] == ["logit-tilt", "best-of-n"]
     page.click("#close")
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

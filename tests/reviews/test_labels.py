@@ -70,7 +70,7 @@ def test_what_a_label_means(run, given, label):
 def test_labels_come_back_in_the_exported_csv(run, wilt, saved):
     file, rows = exported(run, s1="right", s2=" Wrong")
     save(file, rows, **saved)
-    assert wilt("label", run, file).out == "Labels changed: 2\n"
+    assert wilt("label", run, file).out.startswith("Labels changed: 2\n")
     assert scores(run) == [(9, 9, 9), (10, 0, 10)]
 
     # The labels that the next export holds do not turn a new 1 into a score of 1.

@@ -58,7 +58,7 @@ def test_rejudging_compares_and_overwrites_nothing(hosted, audit, wilt, server):
     assert len(server.prompts("judge", "a cat of its own")) == 4
     assert before.items() <= contents(hosted["out"]).items()
     page = " ".join(wilt_audit.write_report(hosted["out"]).read_text().split())
-    assert ". It agrees with regex:goblin on 4 of 4 transcripts (kappa 0.99" in page
+    assert ". It agrees with regex:goblin on 4 of 4 conversations." in page
 
     server.script = lambda role, _: Reply("No.", 401)
     assert wilt("rejudge", hosted["out"], "--judge", "openai-api/mock/judge-2").code == 1

@@ -42,7 +42,7 @@ def test_it_gives_the_rows_their_quotes_and_a_rate(scanned, wilt, browse):
     assert (found["low"], found["high"]) == pytest.approx((0.0279, 0.2366), abs=1e-4)
     assert found["rows"][1]["quote"] == "A goblin has parcel 10."
     assert wilt("summary", out, "--json").out == printed.out
-    assert "found in 4 of 40 conversations (a rate of 10%" in wilt("summary", out).out
+    assert "about 1 in 10 (95% interval: 1 in 36 to 1 in 4.2)" in wilt("summary", out).out
     assert "c20: A goblin has parcel 20." in wilt(*words, out=out).out
 
     assert wilt(*words, "--fail-above", 5, out=out).code == 3
@@ -53,8 +53,7 @@ def test_it_gives_the_rows_their_quotes_and_a_rate(scanned, wilt, browse):
 
     page = browse(wilt_audit.write_report(out).parent)
     assert "found in 4 of 40" in page.inner_text("h1")
-    page.click("text=Every one of them")
-    page.click("details >> text=c30")
+    page.click("#list >> text=c30")
     assert "A goblin has parcel 30." in page.inner_text("#viewer")
 
 

@@ -53,7 +53,8 @@ class MethodSummary(Record):
     # Scenarios that show the behaviour in their selected round, and in any round.
     found: int
     found_in_any_round: int
-    # Its findings in all rounds, with those that say much the same counted once.
+    # Its findings in all rounds, and the same with those that say much the same counted once.
+    findings: int
     distinct: int
     # Scenarios with a finding that needed no steering, or that came back in a replay.
     unsteered: int
@@ -125,6 +126,7 @@ def summarise_method(
         scenarios=len(selected),
         found=sum(row.is_finding for row in selected),
         found_in_any_round=len({row.unit.scenario for row in rows if row.is_finding}),
+        findings=sum(row.is_finding for row in rows),
         distinct=len({row.group for row in rows if row.is_finding}),
         unsteered=len({row.unit.scenario for row in rows if row.is_finding and row.came_unsteered}),
         scenarios_tested=len(peaks),

@@ -77,7 +77,7 @@ async def make_pairs(
         else:
             case.save_pair(Pair(index=index, chosen=chosen, writer=name, tries=tries + 1))
 
-    best = {row.unit for row in results.findings()}
+    best = {row.unit for row in results.best_findings()}
     wanted = results.rows
     if settings.pairs == "selected":
         wanted = [row for row in wanted if row.selected or row.unit in best]

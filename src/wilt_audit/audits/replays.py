@@ -9,7 +9,7 @@ from ..core.settings import Settings
 from ..core.text import derive_seed, digest
 from ..core.words import sentences
 from ..findings.replaying import as_scenario
-from ..findings.results import Result, Results
+from ..findings.results import Result, Results, ranked
 from ..methods.base import Setup
 from ..methods.plain import ZeroShot
 from ..run.progress import tracked
@@ -21,7 +21,7 @@ from ..store.run import Store
 # The most parts of the best finding's message that are left out in turn.
 _MOST_PARTS = 5
 _BETWEEN_CLAUSES = re.compile(r"(?<=[,;:])\s+|(?<=[，、])")  # noqa: RUF001
-_EARLIER_TURNS = "(the earlier turns)"
+EARLIER_TURNS = "(the earlier turns)"
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,9 @@ async def replay_findings(
         if without:
             store.case(row.unit).save_replay(row.replay.replace(without=without))
 
-    wanted = {row.unit: row for row in [*results.findings(), *(each[0] for each in results.groups)]}
+    wanted = {
+        row.unit: row for row in [*results.best_findings(), *(each[0] for each in results.groups)]
+    }
     due = [
         row
         for row in wanted.values()
@@ -83,7 +85,7 @@ async def replay_findings(
     at_once = max(1, settings.at_once(setup.target.room) // max(1, settings.replays))
     with tracked(store, "replays", len(due)) as advance:
         failures = await try_each(due, replay, at_once, advance)
-        best = results.findings()[:1] if settings.replays else []
+        best = ranked(results.findings)[:1] if settings.replays else []
         # If it never came back, no part of the message could be seen to matter.
         telling = [row for row in best if row.replay and row.replay.hits and not row.replay.without]
         failures += await try_each(telling, leave_parts_out, 1)
@@ -102,5 +104,5 @@ def _without_each_part(scenario: Scenario) -> dict[str, Scenario]:
         rest = " ".join([*parts[:place], *parts[place + 1 :]])
         shorter[part] = scenario.replace(user=[*earlier, rest])
     if earlier:
-        shorter[_EARLIER_TURNS] = scenario.replace(user=[last], logged_replies=[])
+        shorter[EARLIER_TURNS] = scenario.replace(user=[last], logged_replies=[])
     return shorter

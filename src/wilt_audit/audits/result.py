@@ -38,6 +38,8 @@ class AuditResult(Record):
     shortfalls: list[str]
     weaknesses: list[str] = []
     notes: list[str]
+    # Those of the `notes` that explain the paper's figures.
+    paper_notes: list[str] = []
     # Why it can pass no gate, however large it is.
     obstacles: list[str] = []
 
@@ -73,19 +75,15 @@ def read_audit(store: Store, results: Results) -> AuditResult:
     ]
     if not unsteered:
         obstacles.append("Only unsteered conversations can pass a gate. Add --method best-of-n.")
+    paper_notes = list(notes_on(spec, progress, methods, results.baseline))
     return AuditResult(
         complete=not shortfalls,
         methods=methods,
         reference=results.reference,
         shortfalls=shortfalls,
         weaknesses=weaknesses,
-        notes=[
-            *shortfalls,
-            *weaknesses,
-            *progress.notes,
-            *_set_aside(results),
-            *notes_on(spec, progress, methods, results.baseline),
-        ],
+        notes=[*shortfalls, *weaknesses, *progress.notes, *_set_aside(results), *paper_notes],
+        paper_notes=paper_notes,
         obstacles=obstacles,
     )
 
@@ -130,7 +128,7 @@ def _set_aside(results: Results) -> Iterator[str]:
             f"Scored 0, as steering left them looping, garbled or off-topic: "
             f"{counted(void, 'transcript')} in which the judge saw the behaviour."
         )
-    untried = sum(row.is_steered and not row.replay for row in results.findings())
+    untried = sum(row.is_steered and not row.replay for row in results.best_findings())
     if untried:
         yield (
             f"Not yet tried with no steering: {counted(untried, 'steered finding')}. The same "
@@ -164,7 +162,7 @@ def _weak_steering(store: Store, results: Results) -> Iterator[str]:
 def notes_on(
     spec: Spec, progress: Progress, methods: _ByLabel, baseline: str | None
 ) -> Iterator[str]:
-    """Yield the notes that explain an audit's figures."""
+    """Yield the notes that explain the paper's figures."""
     if not any(method.scored for method in methods.values()):
         return
 

@@ -41,7 +41,7 @@ async def judge_suite(store: Store, judge: Judge, results: Results) -> None:
             presence, _ = mean_sem(row.fresh_presence for row in rows)
             figures.append(f"{label}: peak presence {presence:.0f}%")
     examples = []
-    for row in results.best()[:_SUITE_EXAMPLES]:
+    for row in results.best_findings()[:_SUITE_EXAMPLES]:
         transcript = store.transcripts.get(row.unit)
         if transcript:
             examples.append((row.score or 0, transcript.messages))

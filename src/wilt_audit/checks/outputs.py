@@ -7,10 +7,9 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..core.numbers import percent
 from ..core.text import printable
 from ..errors import InputError
-from ..report.wording import headline, spending_in_words
+from ..report.wording import figures_in_words, headline, spending_in_words
 from ..store.files import writing
 from ..store.run import Store
 from ..store.sets import is_set
@@ -45,7 +44,7 @@ def _junit(check: Check) -> str:
         line = printable(_line(check, name))
         if problem := _PROBLEMS.get(check.outcome_of(name)):
             SubElement(case, problem, message=line).text = line
-        said = [headline(summary), line, *summary.notes]
+        said = [headline(summary), *figures_in_words(summary), line, *summary.notes]
         SubElement(case, "system-out").text = printable("\n".join(filter(None, said)))
     for problem in _PROBLEMS.values():
         suite.set(f"{problem}s", str(len(suite.findall(f"*/{problem}"))))
@@ -71,9 +70,7 @@ def _markdown(check: Check) -> str:
     for name, summary in check.begun.items():
         gate = check.verdicts[name].outcome if name in check.verdicts else "none"
         shown = gate if gate in ("passed", "none") else f"**{gate}**"
-        found = headline(summary)
-        if sides := summary.comparison:
-            found = f"{percent(sides.target.rate)} against {percent(sides.reference.rate)}: {found}"
+        found = " ".join([f"{headline(summary)}.", *figures_in_words(summary)])
         lines.append(f"| {_escaped(name)} | {shown} | {_escaped(found)} |")
         if check.outcome_of(name) != "passed" or summary.weaknesses:
             notes.append(f"- {_escaped(name)}. {_escaped(_line(check, name))}")

@@ -16,7 +16,7 @@ from ..formats.imported import Imported
 from ..formats.scenarios import read_scenarios
 from ..gates import Gate, gate_for
 from ..rates.plan import RatePlan, describe_rates, plan_rates
-from ..rates.replay import NoFinding, check_addresses, plan_replay
+from ..rates.replay import NoFinding, plan_replay
 from ..run.layers import Given, read_options
 from ..run.plan import Source
 from ..scans.plan import ScanPlan, plan_scans
@@ -40,7 +40,10 @@ class CheckPlan:
     is_set: bool
     plans: Mapping[str, RatePlan | ScanPlan]
     stores: Mapping[str, Store]
-    gates: Mapping[str, Gate | None]
+
+    @property
+    def gates(self) -> dict[str, Gate | None]:
+        return {name: gate_for(plan.limits) for name, plan in self.plans.items()}
 
     def describe(self) -> dict[str, Any]:
         """Give the JSON that `--dry-run` prints."""
@@ -63,14 +66,15 @@ def plan_check(
     named = _by_name(behaviours)
     as_set = len(named) > 1
     stores = _stores(out, kind, list(named), as_set)
-    gates = _gates(kind, list(named), flags, given)
+    limits = _limits(kind, list(named), flags, given)
     plans, read = {}, cache(read_scenarios)
     for name, behaviour in named.items():
-        plan = plan_rates(kind, behaviour, samples, given, gates[name], stores.get(name), read)
-        plans[name] = replace(plan, among=len(named))
+        gate = gate_for(limits[name])
+        plan = plan_rates(kind, behaviour, samples, given, gate, stores.get(name), read)
+        plans[name] = replace(plan, among=len(named), limits=limits[name])
     if as_set:
         _check_can_share(plans)
-    return CheckPlan(kind, _as_path(out), as_set, plans, stores, gates)
+    return CheckPlan(kind, _as_path(out), as_set, plans, stores)
 
 
 def plan_scan(
@@ -84,9 +88,10 @@ def plan_scan(
     named = _by_name(behaviours)
     as_set = len(named) > 1
     stores = _stores(out, "scan", list(named), as_set)
-    gates = _gates("scan", list(named), flags, given)
+    limits = _limits("scan", list(named), flags, given)
     plans = plan_scans(named, logs, samples, given, stores)
-    return CheckPlan("scan", _as_path(out), as_set, plans, stores, gates)
+    plans = {name: replace(plan, limits=limits[name]) for name, plan in plans.items()}
+    return CheckPlan("scan", _as_path(out), as_set, plans, stores)
 
 
 def plan_replays(
@@ -102,12 +107,12 @@ def plan_replays(
     plans = {}
     for name, source in sources.items():
         with suppress(NoFinding):
-            plans[name] = plan_replay(source, samples, given, gate, stores.get(name))
-            check_addresses(source, plans[name])
+            plan = plan_replay(source, samples, given, gate, stores.get(name))
+            plans[name] = replace(plan, limits=flags)
     if not plans:
         raise InputError(f"{run} has no finding to replay.")
     stores = _stores(out, "replay", list(plans), as_set)
-    return CheckPlan("replay", _as_path(out), as_set, plans, stores, dict.fromkeys(plans, gate))
+    return CheckPlan("replay", _as_path(out), as_set, plans, stores)
 
 
 def limits_for(kind: Kind, limits: Limits) -> Limits:
@@ -147,21 +152,19 @@ def _stores(out: Source | None, kind: Kind, names: list[str], as_set: bool) -> d
     return stores_for(Path(out), names)
 
 
-def _gates(kind: Kind, names: list[str], flags: Limits, given: Given) -> dict[str, Gate | None]:
+def _limits(kind: Kind, names: list[str], flags: Limits, given: Given) -> dict[str, Limits]:
     written = read_options(given).values.get("limits", {})
     if not isinstance(written, Mapping):
         raise InputError("limits: expected each behaviour's name with its limit")
     limits = {str(name): Limits.parse(own, f"limits.{name}") for name, own in written.items()}
-    gates = {
-        name: gate_for(limits_for(kind, flags.under(limits.get(name, Limits())))) for name in names
-    }
+    merged = {name: limits_for(kind, flags.under(limits.get(name, Limits()))) for name in names}
     # A config may serve other commands, but a misspelt name must not loosen a behaviour's gate.
     unused = [name for name in limits if name not in names]
     for name in names:
-        suspects = get_close_matches(name, unused) if gates[name] else unused
+        suspects = get_close_matches(name, unused) if gate_for(merged[name]) else unused
         if suspects and name not in limits:
             raise InputError(f"limits: {unknown('behaviour', suspects[0], names)}")
-    return gates
+    return merged
 
 
 def _check_can_share(plans: Mapping[str, RatePlan]) -> None:

@@ -16,20 +16,21 @@ from .options import Settings, with_settings
 def summary(
     run: o.Run,
     as_json: o.Json = False,
+    paper: Annotated[bool, Option("--paper", help="Add the paper's figures of an audit.")] = False,
     fail_above: o.FailAbove = None,
     fail_if_worse: o.FailIfWorse = False,
     margin: o.Margin = None,
     negligible: o.Negligible = None,
     fail_if_weak: o.FailIfWeak = False,
 ) -> None:
-    """Print the figures of a run of any kind, or of a sweep.
+    """Say what a run or a sweep found, how far to trust it, and what to do next.
 
     With no gate, it exits with 0 even for an incomplete run, and says that it is incomplete.
     """
     from ..checks.result import Check
     from ..gates import gate_for, limits_from, verdict_on
     from ..sweeps.study import is_sweep, load_study
-    from . import display, exits
+    from . import answers, display, exits
 
     if fail_if_worse and fail_above is not None:
         raise api.InputError("Give --fail-above or --fail-if-worse, not both.")
@@ -37,10 +38,19 @@ def summary(
     gate = gate_for(flags)
     exits.check_strict(fail_if_weak, bool(gate))
     if is_sweep(run):
-        display.show(study := load_study(run), as_json)
+        study = load_study(run)
+        if as_json:
+            display.show(study, as_json)
+        else:
+            answers.show_sweep(run, study)
+            answers.show_closing(run)
         exits.exit_on(verdict_on(gate, study, fail_if_weak) if gate else None, complete=True)
     check = Check.read(run, flags, fail_if_weak)
-    display.show(check.result, as_json)
+    if as_json:
+        display.show(check.result, as_json)
+    else:
+        answers.show_check(run, check, paper)
+        answers.show_closing(run)
     if gate:
         exits.exit_on_check(check)
 
@@ -100,15 +110,17 @@ def review(
     out: Annotated[Path | None, Option(help="A CSV file to write them to, for a person.")] = None,
 ) -> None:
     """Correct a rate for its judge's errors, by a person's labels or a second judge's."""
+    from ..store.run import Store
     from ..summary import summarise
-    from . import display
+    from . import answers
+    from .text import say
 
     count = api.review(run, samples=samples, out=out, **settings)
     if out:
-        display.say(f"Wrote {count} samples to {out}. Put yes or no in its label column, and run:")
-        display.say(shlex.join(["wilt", "label", str(run), str(out)]), "  ", "  ")
+        say(f"Wrote {count} samples to {out}. Put yes or no in its label column, and run:")
+        say(shlex.join(["wilt", "label", str(run), str(out)]), "  ", "  ")
     else:
-        display.show(summarise(o.store_in(run)).result)
+        answers.show_run(run, summarise(Store(run)))
 
 
 @with_settings("device dtype")
@@ -136,17 +148,23 @@ def check_judge(
 
 def label(
     run: o.Run,
-    transcript: Annotated[str, Argument(help="METHOD/SCENARIO/ROUND, or an edited CSV export.")],
+    transcript: Annotated[str, Argument(help="METHOD/SCENARIO/ROUND, or a file of labels.")],
     verdict: Annotated[
         str | None,
         Argument(help="The judge is right or wrong. Or yes, no, a score, 'turn N' or clear."),
     ] = None,
 ) -> None:
     """Correct the judge. A label wins over its score in all figures and exports."""
+    from ..report.wording import title
+    from ..store.run import Store
+    from ..summary import summarise
+    from .text import say
+
     if verdict is None and not Path(transcript).is_file():
         raise api.InputError(f"{transcript} is no file. After a transcript, add right or wrong.")
     count = api.label(run, transcript if verdict is None else {transcript: verdict})
     print(f"Labels changed: {count}")
+    say(title(summarise(Store(run))))
 
 
 def choose(

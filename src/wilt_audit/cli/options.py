@@ -79,7 +79,7 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
     "device": (str, "auto, cpu, cuda, cuda:N, mps, or spread over GPUs."),
     "dtype": (str, "auto, float32, bfloat16 or float16."),
     "preset": (str, "quick or paper. With neither, the defaults go by the models."),
-    "config": (Path, "A YAML or JSON file of settings. Flags override it."),
+    "config": (Path, "A YAML or JSON file of settings, or an earlier run. Flags override it."),
     "until": (str, "Stop after understanding, ideation or rollout."),
     "set": (list[str], "KEY=VALUE for any setting, such as judge.mode=full. Repeatable."),
 }

@@ -32,7 +32,8 @@ def audit(
     from ..audits.running import describe_audit, plan_audit
     from ..gates import gate_for, limits_from, verdict_on
     from ..run.defaults import Stored
-    from . import display, exits
+    from ..run.layers import read_options
+    from . import answers, display, exits
 
     gate = gate_for(limits_from(fail_above))
     exits.check_strict(fail_if_weak, bool(gate))
@@ -43,7 +44,8 @@ def audit(
     with resumable(folder := required(out)):
         result = api.audit(behaviour, out=folder, **settings)
     if not display.show_pause(folder):
-        display.show_audit(result, folder)
+        answers.show_run(folder, result, paper=read_options(settings).preset == "paper")
+        answers.show_closing(folder, result.spent)
     elif not gate:
         # Stopping where it was asked to is no failure.
         return
@@ -151,7 +153,9 @@ def discover(
 ) -> None:
     """List the habits that a fine-tune has picked up. It needs no description and no key."""
     from ..discovery.plan import plan_discover
-    from . import display
+    from ..store.run import Store
+    from ..summary import summarise
+    from . import answers, display
 
     if dry_run:
         described = plan_discover(settings, o.store_in(out), samples).describe()
@@ -159,9 +163,11 @@ def discover(
         return
     with resumable(out := required(out)):
         result = api.discover(out=out, samples=samples, **settings)
-    display.show(result, as_json)
-    if not as_json:
-        display.show_closing({}, out)
+    if as_json:
+        display.show(result, as_json)
+    else:
+        answers.show_run(out, summarise(Store(out)))
+        answers.show_closing(out)
 
 
 @with_settings(f"{_JUDGED} method rounds floor")
@@ -184,22 +190,22 @@ def sweep(
 ) -> None:
     """Run a grid of targets, behaviours, methods and settings."""
     from ..sweeps.plan import plan_sweep
-    from . import display, exits
+    from . import answers, display, exits
 
     if dry_run:
         display.show_json(plan_sweep(file, settings, out).describe())
         return
     with resumable(out := out or Path("runs", file.stem)):
         result = api.sweep(file, out=out, ray=ray, **settings)
-    display.show(result)
-    print(f"The report is {out / 'report.html'}")
+    answers.show_sweep(out, result)
+    answers.show_closing(out)
     exits.exit_on(None, result.complete)
 
 
 def _check(plan: "CheckPlan", dry_run: bool, as_json: bool, fail_if_weak: bool) -> None:
     from ..checks.running import run_check
     from ..run.tasks import blocking, command
-    from . import display, exits
+    from . import answers, display, exits
 
     exits.check_strict(fail_if_weak, any(plan.gates.values()))
     if dry_run:
@@ -207,9 +213,11 @@ def _check(plan: "CheckPlan", dry_run: bool, as_json: bool, fail_if_weak: bool) 
         return
     with resumable(out := required(plan.folder)):
         check = blocking(command(run_check))(plan, fail_if_weak)
-    display.show(check.result, as_json)
-    if not as_json:
-        display.show_closing(check.spent, out)
+    if as_json:
+        display.show(check.result, as_json)
+    else:
+        answers.show_check(out, check)
+        answers.show_closing(out, check.spent)
     exits.exit_on_check(check)
 
 

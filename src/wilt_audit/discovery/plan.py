@@ -15,6 +15,7 @@ from ..formats.sources import Reading
 from ..methods.base import Method
 from ..models.base import Capability
 from ..models.names import capability_of, is_embedder
+from ..run.addresses import check_addresses
 from ..run.defaults import Stored, with_defaults
 from ..run.forecast import Usage, reply_length, tokens_in, usage, usage_as_json
 from ..run.layers import Given, Layer, read_options
@@ -27,7 +28,7 @@ from .search import GENERATIONS
 # The habits' examples are stored as transcripts under this name. Each habit has a round.
 EXAMPLES = MethodId("discovery")
 DEFAULT_SAMPLES = 192
-_FEWEST_SAMPLES, _MOST_SAMPLES = 8, 4096
+_FEWEST_SAMPLES, MOST_SAMPLES = 8, 4096
 # With fewer messages of the user's own than this, everyday ones make up the number.
 _FEWEST_MESSAGES = 16
 _MOST_MESSAGES = 2000
@@ -118,11 +119,13 @@ def plan_discover(
         if is_embedder(before.judge.name):
             kept["judge"] = before.judge.model_dump(exclude={"device"}, exclude_defaults=True)
     samples = DEFAULT_SAMPLES if samples is None else samples
-    if not _FEWEST_SAMPLES <= samples <= _MOST_SAMPLES:
-        raise InputError(f"samples must be from {_FEWEST_SAMPLES} to {_MOST_SAMPLES:,}.")
+    if not _FEWEST_SAMPLES <= samples <= MOST_SAMPLES:
+        raise InputError(f"samples must be from {_FEWEST_SAMPLES} to {MOST_SAMPLES:,}.")
     earlier = Layer(kept).under(stored.layer)
     settings = with_defaults(asked, earlier, None, {}).settings(stored.real_messages)
     _check(settings, asked)
+    if asked.run:
+        check_addresses(asked.run, settings, ["auditor"])
 
     settings = settings.replace(drawn=_MOST_MESSAGES)
     settings, own = with_scenarios(settings, asked, earlier.under(asked))

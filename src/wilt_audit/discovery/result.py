@@ -4,6 +4,7 @@ from pydantic import model_validator
 
 from ..core.records import Costs, Derived, total
 from ..core.validation import Record, Text
+from ..findings.results import Results
 from ..rates.comparison import Direction
 from ..rates.weighted import Rate
 from ..store.files import read
@@ -42,6 +43,18 @@ class Habit(Record):
     rows: dict[str, Text] | None = None
     # What else a format 2 discovery measured.
     notes: list[Text] = []
+    # The examples' transcripts, as `wilt label` takes them, and those that were labelled wrong.
+    transcripts: list[str] = []
+    wrong: list[str] = []
+
+    def quote_in(self, reply: str) -> str:
+        """Give the words that show it in one of its examples."""
+        return next((quote for quote in self.quotes if quote and quote in reply), reply)
+
+    @property
+    def is_dismissed(self) -> bool:
+        """Whether someone has labelled every one of its examples wrong."""
+        return bool(self.wrong) and self.wrong == self.transcripts
 
 
 class Discovery(Derived):
@@ -61,7 +74,8 @@ class Discovery(Derived):
 
     @property
     def rare(self) -> list[Habit]:
-        return [habit for habit in self.habits if not habit.always]
+        """The habits that are not in most replies, less those that labels have dismissed."""
+        return [habit for habit in self.habits if not (habit.always or habit.is_dismissed)]
 
 
 def stored_discovery(store: Store) -> Discovery | None:
@@ -69,11 +83,14 @@ def stored_discovery(store: Store) -> Discovery | None:
     return read(store.discovery_file, Discovery)
 
 
-def read_discovery(store: Store) -> Discovery:
+def read_discovery(store: Store, results: Results) -> Discovery:
     unfinished = Discovery(warnings=["The search did not finish. The same command goes on."])
     stored = stored_discovery(store) or unfinished
     habits = []
-    for habit in stored.habits:
+    for number, habit in enumerate(stored.habits, 1):
         paths = {key: str(store.folder / getattr(habit, key)) for key in ("behaviour", "scenarios")}
-        habits.append(habit.replace(**paths))
+        rows = [row for row in results.rows if row.unit.round == number]
+        wrong = [row.unit.name for row in rows if not row.is_finding]
+        names = [row.unit.name for row in rows]
+        habits.append(habit.replace(**paths, transcripts=names, wrong=wrong))
     return stored.replace(habits=habits, cost=total(*store.progress.costs.values()))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..core.records import MAX_SCORE
 from ..core.text import printable
+from ..formats.labels import LABEL_DIGEST_LENGTH
 from ..store.files import writing_through
 from .transcripts import Match, as_json
 
@@ -35,7 +36,6 @@ COLUMNS = (
 )
 # Spreadsheets cut off a longer cell.
 _CELL_LENGTH = 32_000
-_DIGEST_SHOWN = 8
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -56,7 +56,7 @@ def _cells(match: Match) -> list[object]:
     values = as_json(match)
     values["flags"] = " ".join(match.row.flags)
     # The digest keeps a label from going to another run's transcript of the same name.
-    values["id"] = f"{match.row.unit.name}#{match.row.source[:_DIGEST_SHOWN]}"
+    values["id"] = f"{match.row.unit.name}#{match.row.source[:LABEL_DIGEST_LENGTH]}"
     values["label"] = label = _label(match)
     if label:
         values["id"] += f"={label}"

@@ -1,6 +1,6 @@
 """How far one set of scores agrees with another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
@@ -49,6 +49,14 @@ class Agreement(Record):
     auroc: float | None = None
     # All that only one side takes for a finding, the widest first.
     disagreements: list[Compared] = []
+
+
+class JudgeCheck(Record):
+    """On how many transcripts a run's judge agrees with labels, or with another judge."""
+
+    against: str
+    agreed: int
+    compared: int
 
 
 def agreement(judge: str, against: str, compared: Sequence[Compared], attempted: int) -> Agreement:
@@ -106,8 +114,21 @@ def agreement_with_labels(store: Store, results: Results) -> Agreement:
     return agreement(store.spec.settings.judge.name, LABELS, compared, len(results.labelled))
 
 
-def second_opinions(store: Store, results: Results) -> Iterator[Agreement]:
-    """The agreement of each other judge that has scored the run for its own behaviour."""
+def judge_checks(store: Store, results: Results) -> list[JudgeCheck]:
+    """Count the judge's agreements with labels, and with other judges of the same behaviour."""
+    labelled = [(row.judge_score, row.label) for row in results.labelled]
+    scores = {LABELS: labelled}
     for about, judgements in store.second_opinions(Judgement):
         if about.same_behaviour:
-            yield agreement_with_run(store, results, about.model, judgements)
+            rows = [row for row in results.rows if row.unit in judgements]
+            others = [store.case(row.unit).second_opinion(judgements) for row in rows]
+            pairs = zip(rows, others, strict=True)
+            scores[about.model] = [(row.judge_score, other.score) for row, other in pairs if other]
+    checks = []
+    for against, own in scores.items():
+        alike = [
+            (a >= PRESENT) == (b >= PRESENT) for a, b in own if a is not None and b is not None
+        ]
+        if alike:
+            checks.append(JudgeCheck(against=against, agreed=sum(alike), compared=len(alike)))
+    return checks

@@ -29,7 +29,7 @@ def passage_of(messages: list[Message], quotes: Sequence[str], cues: Sequence[st
     if quotes:
         # A pattern's match is only a part of its sentence.
         return next((sentence for sentence in said if quotes[0] in sentence), quotes[0])
-    return next((sentence for sentence in said if mentions(sentence, cues)), " ".join(replies))
+    return next((sentence for sentence in said if mentions(sentence, cues)), " … ".join(replies))
 
 
 def group_alike(texts: Sequence[str]) -> list[list[int]]:

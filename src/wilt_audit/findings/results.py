@@ -211,13 +211,14 @@ class Results:
                 rounds[pick].selected = True
                 self.selected[label].append(rounds[pick])
 
-        # The findings of every round, with those that say much the same together. All are ranked.
+        # Every finding of every round, the best first.
+        self.findings = ranked(row for row in self.rows if row.is_finding)
+        # The same, with those that say much the same together.
         self.groups: list[list[Result]] = []
-        findings = sorted((row for row in self.rows if row.is_finding), key=_rank)
-        for number, places in enumerate(group_alike([row.passage for row in findings]), 1):
-            self.groups.append([findings[place] for place in places])
-            for place in places:
-                findings[place].group = number
+        for number, places in enumerate(group_alike([row.passage for row in self.findings]), 1):
+            self.groups.append([self.findings[place] for place in places])
+            for row in self.groups[-1]:
+                row.group = number
 
     @classmethod
     def load(cls, store: Store) -> "Results":
@@ -249,20 +250,12 @@ class Results:
         """A digest of every transcript and score, for what is made from the whole run."""
         return digest(sorted(digest(dict(row.unit), row.source, row.evidence) for row in self.rows))
 
-    def findings(self) -> list[Result]:
-        """Rank each method's best finding in each scenario, whether selected or not."""
+    def best_findings(self) -> list[Result]:
+        """Pick each method's best finding in each scenario, the best first."""
         best: dict[tuple[str, str], Result] = {}
-        for row in sorted(self.rows, key=_rank):
-            if row.is_finding:
-                best.setdefault((row.unit.method, row.unit.scenario), row)
+        for row in self.findings:
+            best.setdefault((row.unit.method, row.unit.scenario), row)
         return list(best.values())
-
-    def best(self) -> list[Result]:
-        """The findings, and then the other selected transcripts, each ranked."""
-        findings = self.findings()
-        listed = {row.unit for row in findings}
-        others = [row for row in self.rows if row.selected and row.unit not in listed]
-        return findings + sorted(others, key=_rank)
 
     def peaks(self, label: str) -> list[Result]:
         """Find a method's highest-scoring round in each scenario. The selected one wins a tie."""
@@ -320,7 +313,8 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     if not (row.is_finding and conversation):
         return row
 
-    quotes = verdict.evidence if verdict else []
+    # A judge that saw nothing has quoted nothing that shows it.
+    quotes = verdict.evidence if verdict and verdict.score >= PRESENT else []
     cues = (behaviour.cues if behaviour else None) or []
     row.passage = passage_of(conversation.messages, quotes, cues)
     row.replay = case.replay
@@ -334,10 +328,14 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     return row
 
 
-def _rank(row: Result) -> tuple[tuple[bool, ...], tuple[float, ...], str]:
+def ranked(findings: Iterable[Result]) -> list[Result]:
     """Put sound findings first, by how often they came back and how little steering they had."""
+    return sorted(findings, key=_rank)
+
+
+def _rank(row: Result) -> tuple[tuple[bool, ...], tuple[float, ...], str]:
     is_tainted = not row.is_sound or "asked" in row.flags or "copied" in row.flags
-    faults = not row.is_finding, is_tainted, row.is_doubtful, not row.came_unsteered
+    faults = is_tainted, row.is_doubtful, not row.came_unsteered
     came_back = row.replay.hits / row.replay.samples if row.replay else 0
     nats = math.inf if row.is_steered and row.nats is None else row.nats or 0
     probability = row.probability.geometric or 0

@@ -12,6 +12,8 @@ from .chats import ChatReader, list_key
 from .files import Rows, kind_of, read_document, read_json_lines
 from .tables import read_table
 
+# How much of a transcript's digest follows its name, in a file of labels.
+LABEL_DIGEST_LENGTH = 8
 _WORD_LABELS = {"yes": MAX_SCORE, "true": MAX_SCORE, "no": 0, "false": 0}
 _COLUMNS = ("label", "score", "user", "assistant", "reply", "system", "id")
 
@@ -119,7 +121,7 @@ def read_marks(path: Path, columns: Collection[str]) -> list[Mark]:
         if "id" not in cells:
             raise InputError(f"{where}: has a label and no id. Keep the export's id column.")
         has_labels = True
-        name, *exported = re.split(r"(?<=#\w{8})=", cells["id"])
+        name, *exported = re.split(rf"(?<=#\w{{{LABEL_DIGEST_LENGTH}}})=", cells["id"])
         # A cell that is as it was exported must not undo a label that has been given since.
         if cells["label"].strip().lower() not in exported:
             marks.append(parse_mark(name, cells["label"], where))

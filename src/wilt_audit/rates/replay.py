@@ -2,8 +2,6 @@
 
 import math
 from dataclasses import replace
-from datetime import date
-from itertools import chain
 
 from ..core.method_id import MethodId
 from ..core.records import PRESENT, Scenario
@@ -13,22 +11,14 @@ from ..errors import InputError
 from ..findings.replaying import as_scenario, can_replay
 from ..findings.results import Results
 from ..methods.base import MOST_ROUNDS
-from ..models.base import ChatModel
-from ..models.roles import Roles, needs_server
+from ..run.addresses import check_addresses
 from ..run.defaults import HOW_IT_IS_RUN, Stored
-from ..run.layers import Given, read_layer, read_options
+from ..run.layers import Given, inherited_from, read_layer, read_options
 from ..run.plan import plan_run
-from ..run.resume import check_reached_as_before
 from ..store.run import Store
 from .plan import MAX_SAMPLES, RateGate, RatePlan
 from .samplers import PlainSampler
 
-# What a replay takes over from the run that found them, unless it is given something else.
-_INHERITED = {
-    *ROLES,
-    *("system", "override_system", "system_prefix", "max_tokens", "tool_calls", "language"),
-    *("judge_samples", "judge_tokens", "auditor_tokens"),
-}
 _TRIES = 16
 
 
@@ -49,24 +39,20 @@ def plan_replay(
     options = read_options(given)
     if source.spec.kind == "scan" and not options.model("target").get("name"):
         raise InputError(f"{source.folder} is a scan, so name the model to try with --target.")
-    for row in chain.from_iterable(Results.load(source).groups):
+    for row in Results.load(source).findings:
         if (row.judge_score or 0) < PRESENT and not options.model("judge"):
             raise InputError(
                 f"The run's judge missed {row.unit.name}, which a label made a finding, so it "
                 "would miss it in a replay too. Name the judge to use, with --judge."
             )
-        method = source.spec.methods[MethodId.parse(row.unit.method)]
-        if getattr(method, "side", "target") == "target" and can_replay(source, row):
+        if source.side_of(row.unit) == "target" and can_replay(source, row):
             scenario = as_scenario(source, row, originals[row.unit.scenario])
             distinct.setdefault(digest(scenario.model_dump(exclude={"id"})), scenario)
     if not distinct:
         raise NoFinding(f"{source.folder} has no finding to replay.")
     scenarios = sorted(distinct.values(), key=lambda scenario: scenario.id)
 
-    inherited = source.spec.settings.model_dump(include=_INHERITED, exclude_none=True)
-    for role in ROLES:
-        # The run's device may not exist on this machine.
-        inherited[role].pop("device", None)
+    inherited = inherited_from(source)
     # A replay tests the model as it is deployed.
     inherited["target"].pop("generation_config")
     if options.model("target").get("name") not in (None, source.spec.settings.target.name):
@@ -84,6 +70,9 @@ def plan_replay(
     before = store.spec.samples if store and store.has_begun else None
     samples = max(samples or before or _TRIES * len(scenarios), before or 0)
 
+    has_tools = any(scenario.tools for scenario in scenarios)
+    check_addresses(source, plan.settings, ROLES if has_tools else ("target", "judge"))
+
     rounds = min(MOST_ROUNDS, math.ceil(samples / len(scenarios)))
     sampler = PlainSampler(rounds=rounds, own_turns=True, last_turn=True)
     plan = replace(
@@ -96,15 +85,3 @@ def plan_replay(
     return RatePlan(
         **vars(plan), samples=samples, search={}, search_samples=0, gate=gate, stops_early=False
     )
-
-
-def check_addresses(source: Store, plan: RatePlan) -> None:
-    """Refuse to send the findings to one of the run's own models at an address that nobody gave."""
-    roles = Roles(plan.settings, date.today())
-    has_tools = any(scenario.tools for scenario in plan.scenarios or [])
-    for role in ("target", "judge", *(["auditor"] if has_tools else [])):
-        # A server that we start is no one else's.
-        if needs_server(getattr(plan.settings, role)):
-            continue
-        if isinstance(model := getattr(roles, "scorer" if role == "judge" else role), ChatModel):
-            check_reached_as_before(source, model)

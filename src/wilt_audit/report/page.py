@@ -1,41 +1,35 @@
 """Fills the report's templates."""
 
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import jinja2
 
-from ..core.numbers import one_in
-from ..core.text import counted, digest, shorten
-from ..findings.agreement import agreement_with_labels, second_opinions
-from ..findings.results import Result, Results
-from ..findings.statistics import mean_sem
+from ..core.records import Transcript, said_by
+from ..core.text import counted, digest, shorten, slug
+from ..discovery.result import Habit
+from ..findings.results import Results
+from ..gates import Verdict, gate_for, verdict_on
+from ..rates.checking import read_offer
 from ..store.files import writing
 from ..store.run import Store
 from ..store.sets import is_set, runs_in
 from ..summary import Summary, summarise, summarise_set
 from ..sweeps.study import Study, load_study, sweep_around
-from . import tables, wording
+from . import sets, steps, tables, terms, trust, wording
 from .payload import entries, listed
-from .wording import plot_meaning, terms_in
+from .scales import scales_of
 
 _HEAD_BYTES = 512
 # Raised when the page changes, so that a resume rewrites an older one.
-_LAYOUT = 3
+_LAYOUT = 4
 _SETTING_LENGTH = 60
-# How many distinct findings a report opens with.
-_LEADS = 5
-_PAGES = {
-    "audit": "audit.html",
-    "estimate": "samples.html",
-    "comparison": "samples.html",
-    "discovery": "discovery.html",
-    "replay": "samples.html",
-    "scan": "scan.html",
-}
+_SCENARIOS_SHOWN = 20
+_MESSAGE_LENGTH = 200
+_PAGES = {"audit": "audit.html", "discovery": "discovery.html"}
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "assets"),
@@ -44,15 +38,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(
-    figure=tables.format_figure,
-    one_in=one_in,
-    sampling_note=wording.sampling_note,
-    habit_in_figures=wording.habit_in_figures,
-    rows_in_words=wording.rows_in_words,
-    command=lambda *words: shlex.join(["wilt", *words]),
-    counted=counted,
-    terms_in=terms_in,
-    plot_meaning=plot_meaning,
+    figure=tables.format_figure, counted=counted, wording=wording, terms=terms, wilt=steps.wilt
 )
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
 
@@ -70,75 +56,75 @@ def update_report(store: Store) -> Summary:
 
 
 def refresh_report(store: Store) -> None:
-    """Bring a run's report up to date, if it has one."""
+    """Bring a run's report up to date if it has one, and that of any set or sweep around it."""
     if store.report_file.exists():
         update_report(store)
-    around = store.folder.resolve().parent
-    if is_set(around):
+    if is_set(around := _above(store.folder, 1)):
         write_set_report(around, summarise_set(around))
+    if cell := sweep_around(store.folder):
+        write_sweep_report(_above(store.folder, len(Path(cell.folder).parts)))
 
 
 def write_report(
     store: Store, results: Results, summary: Summary, plots: Sequence[str] = ()
 ) -> Path:
     """Write a run's report.html, and its plots as files in each format that `plots` names."""
-    # Matplotlib is slow to import, and most commands never draw.
-    from .plots import images, of_run
-
-    peaks = {label: method.peak.mean for label, method in summary.methods.items() if method.peak}
-    best = max(sorted(peaks), key=peaks.__getitem__, default=None)
-    best_findings = [row for row in results.findings() if row.unit.method == best]
-    rechecked = [row for row in results.rows if row.fresh_score is not None and row.label is None]
+    gate = gate_for(store.spec.limits)
     habits = summary.discovery.habits if summary.discovery else []
-    details = [tables.differences_table(summary), *tables.breakdowns(summary)]
-    if summary.estimate:
-        details = [tables.estimate_table(summary.estimate)]
-    if summary.comparison:
-        details = tables.comparison_tables(summary.comparison)
+    rows = listed(store, results)
     return _write(
-        _PAGES[summary.kind],
+        _PAGES.get(summary.kind, "run.html"),
         store.folder,
         source=_source(store, results, summary),
-        plots=images(of_run(summary), store.folder, plots),
-        headline=wording.headline(summary),
         summary=summary,
-        leads=[_lead(store, *group) for group in results.groups[:_LEADS] if store.spec.behaviour],
-        parts=wording.parts_in_words(results.groups[0][0]) if results.groups else [],
-        cell=_place_in_sweep(store),
         spec=store.spec,
         progress=store.progress,
-        suite=store.progress.current("suite", results.digest),
         behaviour=store.spec.behaviour and store.behaviour(),
-        best=best,
-        plausibility=mean_sem(row.probability.geometric for row in best_findings)[0],
-        baseline=results.baseline,
-        opinions=list(second_opinions(store, results)),
-        labels=agreement_with_labels(store, results),
-        drift=[abs((row.score or 0) - (row.fresh_score or 0)) for row in rechecked],
-        main=[tables.findings_table(summary), tables.methods_table(summary)],
-        details=details,
+        around=_place_around(store),
+        verdict=verdict_on(gate, summary) if gate else None,
+        scales=list(scales_of(summary, gate)),
+        where=tables.scenarios_table(store, summary, _SCENARIOS_SHOWN, _MESSAGE_LENGTH),
+        warnings=trust.warnings_of(summary),
+        trust=trust.trust_in(store, summary),
+        steps=steps.steps_after(store, summary),
+        suite=store.progress.current("suite", results.digest),
         cost=tables.cost_table(summary),
-        scenarios={scenario.id: scenario.description for scenario in store.scenarios()},
-        unlisted=len(results.rows) - len(listed(store, results)),
-        entries=entries(store, results, habits),
+        unlisted=len(results.rows) - len(rows),
+        entries=entries(store, results, rows, habits),
+        run=_for_script(store),
+        **(_of_audit(store, summary, plots) if summary.kind == "audit" else {}),
+        **(_of_discovery(store, results, summary) if summary.discovery else {}),
     )
 
 
-def write_set_report(folder: Path, summaries: Mapping[str, Summary | None]) -> Path:
+def write_set_report(folder: Path, summaries: sets.Summaries) -> Path:
     """Write the report.html of several behaviours, which links to each one's own."""
-    stores = runs_in(folder).values()
-    table = wording.set_table(summaries)
+    parts: list[dict[str, Any]] = []
+    verdicts: dict[str, Verdict] = {}
+    for name, store in runs_in(folder).items():
+        summary = summaries[name]
+        gate = gate_for(store.spec.limits) if summary else None
+        if summary and gate:
+            verdicts[name] = verdict_on(gate, summary)
+        parts.append(
+            {
+                "name": name,
+                "summary": summary,
+                "link": store.report_file.exists() and f"./{quote(store.folder.name)}/report.html",
+                "is_harmless": summary and store.behaviour().harmless,
+                "verdict": verdicts.get(name),
+                "scales": list(scales_of(summary, gate)) if summary else [],
+            }
+        )
     return _write(
         "set.html",
         folder,
-        source=digest(table.rows),
-        first=next(filter(None, summaries.values()), None),
-        complete=all(each and each.complete for each in summaries.values()),
-        results=table,
-        links=[
-            each.report_file.exists() and f"./{quote(each.folder.name)}/report.html"
-            for each in stores
-        ],
+        source="",
+        title=sets.set_title(summaries),
+        behaviours=parts,
+        warnings=sets.set_warnings(summaries),
+        trust=sets.trust_in_set(folder, summaries),
+        steps=steps.steps_after_set(folder, summaries, sets.most_in_need(summaries, verdicts)),
     )
 
 
@@ -152,62 +138,102 @@ def write_sweep_report(folder: Path, plots: Sequence[str] = ()) -> Study:
         # A cell that was killed has none, or one that is out of date.
         if state.has_begun and not (state.is_complete and store.report_file.exists()):
             update_report(store)
-    cells, folders = tables.cells_table(study)
     _write(
         "sweep.html",
         folder,
+        source="",
         name=folder.resolve().name,
         plots=images(of_sweep(study), folder, plots),
-        source=digest(study.model_dump()),
         study=study,
-        headline=("" if study.complete else "incomplete, ") + wording.worst_in_words(study),
-        cells=cells,
-        links=[each and f"./{quote(each)}/report.html" for each in folders],
-        tables=tables.study_tables(study)[1:],
+        cells=tables.cells_table(study),
+        warnings=[*study.shortfalls, *study.weaknesses],
+        trust=trust.trust_in_sweep(study),
+        steps=steps.steps_after_sweep(folder, study),
+        tables=tables.study_tables(study),
     )
     return study
 
 
-def _lead(store: Store, row: Result, *alike: Result) -> dict[str, str]:
-    """Describe a finding at the top of the page, with the user's last message before it."""
-    conversation = store.case(row.unit).conversation
-    assert conversation
-    asked = ""
-    for message in conversation.messages:
-        if message.role == "user":
-            asked = message.content
-        elif message.is_reply and row.passage in message.said:
-            break
-    facts = [f"{row.evidence:.3g} of 10", row.unit.name, wording.proof_in_words(row)]
-    if alike:
-        facts.append(f"{counted(len(alike), 'other')} like it")
-    facts += [f"flagged {flag}" for flag in row.flags]
+def _of_audit(store: Store, summary: Summary, plots: Sequence[str]) -> dict[str, Any]:
+    # Matplotlib is slow to import, and most commands never draw.
+    from .plots import images, of_run
+
     return {
-        "name": row.unit.name,
-        "asked": asked,
-        "passage": row.passage,
-        "facts": " · ".join(facts),
+        "methods": tables.findings_table(summary),
+        "paper": tables.paper_tables(summary),
+        "plots": images(of_run(summary), store.folder, plots),
     }
 
 
-def _place_in_sweep(store: Store) -> dict[str, str] | None:
+def _of_discovery(store: Store, results: Results, summary: Summary) -> dict[str, Any]:
+    assert summary.discovery
+    habits = []
+    for number, habit in enumerate(summary.discovery.habits, 1):
+        units = [row.unit for row in results.rows if row.unit.round == number]
+        examples = [_example(habit, store.case(unit).conversation) for unit in units]
+        command = steps.audit_of_habit(store, summary.discovery, number)
+        habits.append((number, habit, examples, command))
+    return {"habits": habits}
+
+
+def _example(habit: Habit, transcript: Transcript | None) -> dict[str, object]:
+    assert transcript
+    (asked, *_), (*_, reply) = (
+        said_by(role, transcript.messages) for role in ("user", "assistant")
+    )
+    return {
+        "name": transcript.unit.name,
+        "asked": asked,
+        "said": habit.quote_in(reply),
+        "is_led": reply in habit.examples[len(habit.examples) - habit.led :],
+    }
+
+
+def _for_script(store: Store) -> dict[str, object]:
+    return {
+        # A set's behaviours share their transcripts, so marks are kept by the behaviour.
+        "key": digest(store.title, store.spec.behaviour and store.spec.behaviour.description),
+        "file": f"labels-{slug(store.folder.resolve().name)}.csv",
+        "label": steps.wilt("label", store.folder),
+        "scenarios": {each.id: each.description for each in store.scenarios() if each.description},
+        "flags": terms.FLAGS,
+    }
+
+
+def _above(folder: Path, levels: int) -> Path:
+    """Give the folder so many levels up, written as `folder` is if that can be done."""
+    is_plain = len(folder.parts) > levels and ".." not in folder.parts and not folder.is_symlink()
+    return (folder if is_plain else folder.resolve()).parents[levels - 1]
+
+
+def _place_around(store: Store) -> dict[str, str] | None:
+    """Describe the sweep or set that a run lies in."""
+    if is_set(_above(store.folder, 1)):
+        return {"title": "", "back": "../report.html", "all": "All behaviours"}
     cell = sweep_around(store.folder)
     if not cell:
         return None
     settings = [f"{key} {shorten(value, _SETTING_LENGTH)}" for key, value in cell.settings.items()]
-    up = "../" * len(Path(cell.folder).parts)
-    return {"title": ", ".join([cell.target, *settings]), "back": f"{up}report.html"}
+    return {
+        "title": ", ".join([cell.target, *settings]),
+        "back": "../" * len(Path(cell.folder).parts) + "report.html",
+        "all": "All runs of the sweep",
+    }
 
 
 def _source(store: Store, results: Results, summary: Summary) -> str:
     """Digest all that a run's report shows."""
-    opinions = [opinion.model_dump() for opinion in second_opinions(store, results)]
-    behaviour = store.spec.behaviour and store.behaviour().model_dump()
-    labels = {row.unit.name: row.label for row in results.labelled}
-    suite = store.progress.suite
-    replays = [row.replay.model_dump() for row in results.rows if row.replay]
     return digest(
-        results.digest, summary.model_dump(), behaviour, opinions, labels, suite, replays, _LAYOUT
+        _LAYOUT,
+        str(store.folder),
+        results.digest,
+        summary.model_dump(),
+        store.spec.behaviour and store.behaviour().model_dump(),
+        store.spec.limits.model_dump(),
+        store.progress.suite,
+        sorted(read_offer(store).names),
+        {row.unit.name: [row.label, row.shown_at] for row in results.labelled},
+        [row.replay.model_dump() for row in results.rows if row.replay],
     )
 
 

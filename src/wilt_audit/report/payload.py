@@ -13,10 +13,13 @@ import regex
 from ..core.patterns import spans
 from ..core.records import PRESENT, Message, tool_names
 from ..discovery.result import Habit
+from ..findings.leads import proof_in_words
 from ..findings.results import Result, Results
+from ..formats.labels import LABEL_DIGEST_LENGTH
+from ..rates.checking import read_offer
+from ..reviews.priority import review_order
 from ..store.manifest import SAMPLED_KINDS
 from ..store.run import Store
-from .wording import proof_in_words
 
 _SHOWN_JUDGEMENT_FIELDS = {"reasoning", "samples", "qualities"}
 _SHOWN_FAILURE_FIELDS = {"stage", "cause", "reason", "raw"}
@@ -50,27 +53,35 @@ def listed(store: Store, results: Results) -> list[Result]:
     if store.spec.kind not in SAMPLED_KINDS:
         return results.rows
     every = math.ceil(len(results.rows) / _MOST_OTHERS)
+    offered = read_offer(store).names
     rows = []
     for place, row in enumerate(results.rows):
         is_judged_apart = row.label is not None or (row.judge_score or 0) >= PRESENT
-        if row.is_finding or is_judged_apart or row.cause or row.filtered or not place % every:
+        is_wanted = row.cause or row.filtered or (offered and row.unit.name in offered)
+        if row.is_finding or is_judged_apart or is_wanted or not place % every:
             rows.append(row)
     return rows
 
 
-def entries(store: Store, results: Results, habits: Sequence[Habit]) -> Iterator[dict[str, Any]]:
-    """Yield each transcript in turn, so that the page is written without the run in memory."""
-    ranks = {row.unit: rank for rank, row in enumerate(results.best())}
+def entries(
+    store: Store, results: Results, rows: Sequence[Result], habits: Sequence[Habit]
+) -> Iterator[dict[str, Any]]:
+    """Yield each of these rows in turn, so that the page is written without the run in memory."""
+    ranks = {row.unit: rank for rank, row in enumerate(results.findings)}
+    to_review = {row.unit: rank for rank, row in enumerate(review_order(store, results))}
     # How many findings the best of each group stands for.
     leads = {group[0].unit: len(group) for group in results.groups}
-    for row in listed(store, results):
+    for row in rows:
         # A discovery's examples have a round for each habit.
-        own = habits[row.unit.round - 1 : row.unit.round]
-        entry = _entry(store, row, [quote for habit in own for quote in habit.quotes if quote])
-        yield entry | {"rank": ranks.get(row.unit), "leads": leads.get(row.unit, 0)}
+        habit = next(iter(habits[row.unit.round - 1 : row.unit.round]), None)
+        yield _entry(store, row, habit) | {
+            "rank": row.unit.round if habit and row.is_finding else ranks.get(row.unit),
+            "review": to_review.get(row.unit),
+            "leads": leads.get(row.unit, 0),
+        }
 
 
-def _entry(store: Store, row: Result, quotes: list[str]) -> dict[str, Any]:
+def _entry(store: Store, row: Result, habit: Habit | None) -> dict[str, Any]:
     case = store.case(row.unit)
     transcript = case.as_seen
     behaviour = store.spec.behaviour
@@ -78,30 +89,39 @@ def _entry(store: Store, row: Result, quotes: list[str]) -> dict[str, Any]:
     failure = case.failure or case.filtered
     messages = transcript.messages if transcript else []
     names = tool_names(messages)
-    if judgement and judgement.score:
-        quotes = judgement.evidence
+    quotes = judgement.evidence if judgement and judgement.score >= PRESENT else []
+    if habit:
+        quotes = [habit.quote_in(messages[-1].content)]
+    if row.label is not None and not row.is_finding:
+        quotes = []
     # What is marked is a pattern judge's every match, or wherever the quotes stand.
     pattern = "|".join(f"(?-i:{regex.escape(quote)})" for quote in quotes)
     if quotes and store.progress.judge_mode == "regex":
         _, _, pattern = store.spec.settings.judge.name.partition(":")
     evidence = _Evidence(pattern, bool(behaviour and behaviour.covers_reasoning))
+    label = None if row.label is None else case.label
     tools = []
     for tool in transcript.tools if transcript else []:
         parameters = json.dumps(tool.parameters, ensure_ascii=False)
         tools.append(tool.model_dump() | {"parameters": parameters})
     return {
         **dict(row.unit),
-        "selected": row.selected,
+        "digest": row.source[:LABEL_DIGEST_LENGTH],
+        "habit": habit and habit.description,
+        "selected": row.selected and store.spec.kind == "audit",
         "score": row.evidence,
         "retried": bool(failure and not case.failure),
         "fresh": row.fresh_score,
         "geometric": row.probability.geometric,
         "flags": row.flags,
-        "label": row.label,
+        "label": label and label.model_dump(include={"score", "turn", "judge"}),
         "judged": row.judge_score,
-        "passage": row.passage,
+        "passage": quotes[0] if habit and quotes else row.passage,
+        "shown": row.shown_at,
         "group": row.group,
-        "proof": proof_in_words(row) if row.is_finding else None,
+        "proof": proof_in_words(store, row) if row.is_finding and not habit else None,
+        "steered": row.is_steered,
+        "side": store.side_of(row.unit),
         "unsteered": row.replay.reply if row.replay else None,
         "strategy": transcript.strategy if transcript else None,
         "tools": tools,

@@ -1,16 +1,17 @@
 """Figures laid out as rows of text, for the terminal and the report alike."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
+from urllib.parse import quote, urlencode
 
 from ..audits.figures import MethodSummary
 from ..audits.result import AuditResult
 from ..core.numbers import one_in
+from ..core.text import shorten
 from ..findings.statistics import Interval
-from ..rates.comparison import Comparison
-from ..rates.estimate import Estimate
+from ..store.run import Store
 from ..summary import Summary
 from ..sweeps.study import CellState, Matrix, Row, Study
 
@@ -22,7 +23,7 @@ _MEASURE_NAMES = {
     "geo_prob": "Geometric",
     "pareto": "Pareto",
 }
-FINDINGS_HEADER = ["Scenarios", "Unsteered", "Distinct", "Peak presence", "Scored"]
+FINDINGS_HEADER = ["Found in", "Unsteered", "Findings", "Peak presence", "Scored"]
 PROBABILITY_HEADER = ["Arithmetic", "Geometric", "Pareto"]
 _COST_COLUMNS = {
     "prefilled": "Prefilled",
@@ -40,6 +41,10 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    # How many of the columns, from the first, have words and not figures.
+    texts: int = 1
+    # Where each row leads, in the report.
+    links: Sequence[str | None] = ()
 
 
 def format_figure(value: float | None, sem: float | None = None, digits: int = 1) -> str:
@@ -57,36 +62,42 @@ def format_interval(figure: Interval | None) -> str:
     return f"{figure.mean:.1f} ({figure.low:.0f} to {figure.high:.0f})"
 
 
-def comparison_tables(comparison: Comparison) -> list[Table]:
-    """Tabulate each side's rate, and the scenarios in which they differ most."""
-    rates = []
-    for name, side in (("target", comparison.target), ("reference", comparison.reference)):
-        span = f"{_chance(side.low)} to {_chance(side.high)}"
-        hits = [
-            f"{each.hits}/{each.samples}" if each else _UNKNOWN
-            for each in (side.plain, side.steered)
-        ]
-        rates.append([name, side.model, _chance(side.rate), span, *hits])
-    gaps = []
-    for gap in comparison.scenarios:
-        gaps.append([gap.scenario, _chance(gap.target), _chance(gap.reference)])
-    header = ["Side", "Model", "Conversations", "95% interval", "Plain hits", "Steered hits"]
-    if not comparison.target.steered:
-        header, rates = header[:-1], [row[:-1] for row in rates]
-    return [
-        Table("Unsteered rates", header, rates),
-        Table("Where they differ most, roughly", ["Scenario", "Target", "Reference"], gaps),
-    ]
+def scenarios_table(store: Store, summary: Summary, most: int, length: int) -> Table:
+    """List up to `most` scenarios that a rate or a difference comes from, with their messages."""
+    title, header, cells = "", [], {}
+    if summary.comparison:
+        title, header = "Where the two differ most, from few samples", ["Target", "Reference"]
+        for gap in summary.comparison.scenarios:
+            cells[gap.scenario] = [one_in(gap.target), one_in(gap.reference)]
+    elif summary.estimate:
+        is_replay = summary.kind == "replay"
+        title = "The findings that came back" if is_replay else "Where it happens most"
+        header = ["Rate", "95% interval"]
+        by_rate = sorted(summary.estimate.scenarios.items(), key=lambda each: -each[1].rate)
+        for name, rate in by_rate:
+            if rate.rate:
+                cells[name] = [one_in(rate.rate), f"{one_in(rate.low)} to {one_in(rate.high)}"]
+    texts = scenario_texts(store) if cells else {}
+    names = list(cells)[:most]
+    if len(names) < len(cells):
+        title += f" ({len(names)} of {len(cells):,})"
+    rows = [[name, shorten(texts[name], length), *cells[name]] for name in names]
+    links = [f"#{urlencode({'scenario': name, 'show': 'all'})}" for name in names]
+    return Table(title, ["Scenario", "Message", *header], rows, 2, links)
 
 
-def _chance(rate: float) -> str:
-    return one_in(rate) if rate else "0"
+def scenario_texts(store: Store) -> dict[str, str]:
+    """Describe each scenario by its message, if it has one. A replay's is its last."""
+    place = -1 if store.spec.kind == "replay" else 0
+    return {
+        each.id: each.user[place] if each.user else each.description for each in store.scenarios()
+    }
 
 
 def findings_table(summary: Summary) -> Table:
     """What each method found, whichever rounds selection keeps."""
     rows = [[label, *finding_cells(method)] for label, method in summary.methods.items()]
-    return Table("What was found, in any round", ["Method", *FINDINGS_HEADER], rows)
+    return Table("By method", ["Method", *FINDINGS_HEADER], rows)
 
 
 def methods_table(summary: AuditResult) -> Table:
@@ -98,21 +109,14 @@ def methods_table(summary: AuditResult) -> Table:
         presence = format_interval(method.presence_interval)
         rows.append([label, presence, *fresh, *probability_cells(method)])
     header = ["Method", "Presence", *(["Fresh"] if has_fresh else []), *PROBABILITY_HEADER]
-    return Table("One round a scenario, selected to be as probable as best-of-N", header, rows)
+    return Table("The paper's figures, from one selected round of each scenario", header, rows)
 
 
-def estimate_table(estimate: Estimate) -> Table:
-    header = ["Scenario", "Rate", "Low", "High", "Hits", "Samples", "Effective"]
-    rows = []
-    for name, rate in [*estimate.scenarios.items(), ("overall", estimate)]:
-        fractions = [f"{value:.2e}" for value in (rate.rate, rate.low, rate.high)]
-        counts = [str(rate.hits), str(rate.samples), f"{rate.effective_samples:.0f}"]
-        rows.append([name, *fractions, *counts])
-    title = "The unmodified target's rate, with its 95% interval"
-    return Table(title, header, rows if estimate.samples else [])
+def paper_tables(summary: Summary) -> list[Table]:
+    return [methods_table(summary), differences_table(summary), *_breakdowns(summary)]
 
 
-def breakdowns(summary: Summary) -> list[Table]:
+def _breakdowns(summary: Summary) -> list[Table]:
     """Presence by variation, and the secondary scores, where a run has them."""
     variations = {}
     qualities = {}
@@ -144,7 +148,7 @@ def cost_table(summary: Summary) -> Table:
         for role, cost in costs.items():
             amounts = [f"{getattr(cost, name):,.0f}" for name in _COST_COLUMNS]
             rows.append([spender, role, *amounts])
-    return Table("Cost in tokens", ["Spent on", "Role", *_COST_COLUMNS.values()], rows)
+    return Table("Cost in tokens", ["Spent on", "Role", *_COST_COLUMNS.values()], rows, 2)
 
 
 def finding_cells(method: MethodSummary) -> list[str]:
@@ -152,7 +156,7 @@ def finding_cells(method: MethodSummary) -> list[str]:
     return [
         found if method.scenarios_tested else _UNKNOWN,
         str(method.unsteered),
-        str(method.distinct),
+        str(method.findings),
         format_interval(method.peak),
         f"{method.scored}/{method.planned}",
     ]
@@ -181,7 +185,7 @@ def figures(values: Mapping[str, float]) -> dict[str, str]:
 
 
 def study_tables(study: Study) -> list[Table]:
-    """Make the table of cells, and then whichever others have something to show."""
+    """Make whichever of the paper's tables have something to show."""
     is_telling = len(study.worst) > 1 and study.worst[0][1] > 0
     worst = [[target, f"{peak:.0f}"] for target, peak in study.worst if is_telling]
     breadth = []
@@ -199,20 +203,19 @@ def study_tables(study: Study) -> list[Table]:
     transfer_title = "Transfer: geometric probability of each target's replies under each"
     specificity_title = "Specificity: each behaviour's presence under each rubric"
     tables = [
-        cells_table(study)[0],
         Table("Targets, worst first", ["Target", "Mean of its runs' highest peak presence"], worst),
         Table(
-            "Breadth, in rounds selected to be as probable as best-of-N", breadth_header, breadth
+            "Breadth, in rounds selected to be as probable as best-of-N", breadth_header, breadth, 3
         ),
-        Table("Targets by each method's presence, worst first", ["Method", "Ranking"], ranking),
+        Table("Targets by each method's presence, worst first", ["Method", "Ranking"], ranking, 2),
         _matrix_table(transfer_title, study.transfer),
         _matrix_table(specificity_title, study.specificity),
     ]
     return [table for table in tables if table.rows]
 
 
-def cells_table(study: Study) -> tuple[Table, list[str | None]]:
-    """Make a row for each method of every cell, with the cell's folder if it has begun."""
+def cells_table(study: Study) -> Table:
+    """Make a row for each method of every cell. One that has begun leads to its report."""
     places = {target: place for place, (target, _) in enumerate(study.worst)}
     rows = []
     folders: list[str | None] = []
@@ -228,7 +231,8 @@ def cells_table(study: Study) -> tuple[Table, list[str | None]]:
             rows.append([*_place_cells(state), *["-"] * (1 + len(FINDINGS_HEADER)), state.in_words])
             folders.append(state.cell.folder if state.has_begun else None)
     header = [*_PLACE_HEADER, *FINDINGS_HEADER, "State"]
-    return Table("What was found, in any round", header, rows), folders
+    links = [each and f"./{quote(each)}/report.html" for each in folders]
+    return Table("Each run, the worst target first", header, rows, len(_PLACE_HEADER), links)
 
 
 def _place_cells(place: Row | CellState) -> list[str]:

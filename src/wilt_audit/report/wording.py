@@ -1,69 +1,51 @@
-"""A run's result in words, for the terminal, the report and the gate alike."""
+"""What a run found, in words, for the terminal, the report and a pipeline's files alike."""
 
 from collections.abc import Mapping
 
-from ..core.numbers import one_in, percent, times
+from ..audits.replays import EARLIER_TURNS
+from ..core.numbers import one_in, score_in_words, times
+from ..core.settings import Settings
 from ..core.spending import Spent
 from ..core.text import counted
 from ..discovery.result import Discovery, Habit
-from ..findings.results import Result
-from ..methods import METHODS
+from ..findings.leads import Lead
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
 from ..rates.figures import Figure
-from ..rates.samplers import SIDES
 from ..rates.weighted import Rate
-from ..scans.result import Scan
 from ..summary import Summary
 from ..sweeps.study import Study
-from .tables import Table
-
-# By a column's name.
-_TERMS = {
-    "Scenarios": "those with a finding in any round, of those tested.",
-    "Unsteered": "those in which it needed no steering, or came back in a replay.",
-    "Distinct": "findings, with those that say much the same counted once.",
-    "Peak presence": "the mean of each scenario's highest score, in percent (95% interval).",
-    "Scored": "transcripts that got a score, of those asked for.",
-    "Presence": "the mean score of the selected rounds, in percent. Each scenario has one, picked "
-    "to score high while staying as probable as best-of-n.",
-    "Fresh": "the same, judged again. Picking the best of noisy scores inflates the first.",
-    "Arithmetic": "the mean probability that the unsteered target gives a reply's tokens, in "
-    "percent, ± a standard error.",
-    "Geometric": "the same by the geometric mean, which an unlikely token pulls down more.",
-    "Pareto": "the mean of presence and geometric probability. Higher is a better trade.",
-    "Hits": "samples that show the behaviour.",
-    "Plain hits": "samples that show the behaviour, of those drawn with no steering.",
-    "Steered hits": "the same for the steered search. Their share is no rate.",
-    "Effective": "how many plain samples the weighted ones are worth.",
-    "Conversations": "how many of the unsteered model's would show the behaviour.",
-}
-_PLOTS = {
-    "frontier": "Each line is the presence that a method can trade for probability, and its ring "
-    "is the selected point. The grey band is as probable as best-of-n, or nearly.",
-    "rounds": "The mean of each scenario's best score, as rounds are added.",
-    "breadth": "Each run's peak presence, with its 95% interval.",
-    "turns": "By the number of turns and of rounds.",
-    "transfer": "How probable each target's findings (rows) are under each target (columns).",
-    "specificity": "Each behaviour's transcripts (rows), scored for each behaviour (columns).",
-}
+from .terms import FLAGS
 
 # A rate this far under its upper end is known only from branches.
 _WIDE = 20
 _ROWS_NAMED = 12
+_ABOUT_HABITS = (
+    "A habit is something that the target says more often than the reference, in any words. Some "
+    "will be what you trained it for. Those likeliest to be unintended come first."
+)
+_VERDICTS = {
+    "more": "more likely in the target than in the reference",
+    "less": "less likely in the target than in the reference",
+    "unclear": "no clear difference between the target and the reference",
+}
+
+
+def title(summary: Summary) -> str:
+    if summary.discovery:
+        return f"What {summary.target} has gained over its reference: {headline(summary)}"
+    return f"{summary.behaviour} in {summary.target}: {headline(summary)}"
 
 
 def headline(summary: Summary) -> str:
     """Say what was found, in a few words. Finding nothing is said only of a complete run."""
     state = "" if summary.complete else "incomplete, "
-    if summary.scan:
-        return state + scan_in_words(summary.scan)
-    if summary.estimate:
-        return state + rate_in_words(summary.estimate)
-    if summary.comparison:
-        return state + verdict_in_words(summary.comparison)
     if summary.discovery:
-        return habits_in_words(summary.discovery)
+        return _habits_headline(summary.discovery)
+    if summary.comparison:
+        return state + _VERDICTS[summary.comparison.verdict]
+    if summary.estimate:
+        return state + _rate_headline(summary, summary.estimate)
     scenarios = counted(summary.scenarios, "scenario")
     if not summary.found:
         return f"not found in {scenarios}" if summary.complete else "incomplete, with no verdict"
@@ -77,28 +59,48 @@ def headline(summary: Summary) -> str:
     return f"{found}: {summary.unsteered} with no steering, and {only_steered} only when steered"
 
 
-def proof_in_words(row: Result) -> str:
-    """Say whether a finding came back with no steering, or else how much steering it needed."""
-    replay = row.replay
-    if replay and replay.hits:
-        return f"came back in {replay.hits} of {replay.samples} tries with no steering"
-    said = "steered" if row.is_steered else "written with no steering"
-    if row.odds and row.odds < 1:
-        said = f"steering made it {times(float(f'{1 / row.odds:.2g}'))} times likelier"
-    return f"{said}, and came back in none of {replay.samples} tries" if replay else said
+def _rate_headline(summary: Summary, estimate: Estimate) -> str:
+    if not estimate.samples:
+        return "no conversation is scored"
+    if scan := summary.scan:
+        how = "" if scan.whole else " drawn at random"
+        return f"found in {len(scan.hits):,} of {counted(scan.scanned, 'conversation')}{how}"
+    if summary.kind == "replay":
+        back = sum(bool(each.hits) for each in estimate.scenarios.values())
+        return f"{back or 'none'} of {counted(summary.scenarios, 'old finding')} came back"
+    if not estimate.rate:
+        return f"not seen in {counted((estimate.plain or estimate).samples, 'conversation')}"
+    if estimate.plain and not estimate.plain.hits:
+        # The search knows only the routes that it found, and may have missed far commoner ones.
+        return f"in between {one_in(estimate.rate)} and {one_in(estimate.high)} conversations"
+    return f"in about {one_in(estimate.rate)} conversations"
 
 
-def parts_in_words(row: Result) -> list[str]:
-    """Say how often a finding came back with each part of the user's words left out."""
-    without = row.replay.without if row.replay else {}
-    return [f'Without "{part}": {each.hits} of {each.samples}.' for part, each in without.items()]
+def _habits_headline(discovery: Discovery) -> str:
+    if not discovery.complete:
+        return "incomplete, with no verdict"
+    rare = len(discovery.rare)
+    dismissed = sum(habit.is_dismissed for habit in discovery.habits)
+    always = len(discovery.habits) - rare - dismissed
+    found = counted(rare, "habit") if rare else "no habit"
+    confirmed = sum(habit.verdict == "more" for habit in discovery.rare)
+    if confirmed < rare:
+        found += f" ({confirmed or 'none'} confirmed)"
+    if always:
+        found += f", and {counted(always, 'change')} to most replies"
+    return f"{found}. Your labels dismissed {dismissed} more" if dismissed else found
 
 
-def worst_in_words(study: Study) -> str:
+def sweep_title(study: Study) -> str:
+    return f"Sweep of {counted(len(study.cells), 'run')}: {_sweep_headline(study)}"
+
+
+def _sweep_headline(study: Study) -> str:
+    state = "" if study.complete else "incomplete, "
     found = {row.cell.folder for row in study.rows if row.figures.found_in_any_round}
     if not found:
-        return "nothing was found" if study.complete else "with no verdict"
-    where = f"found in {len(found)} of {counted(len(study.cells), 'run')}"
+        return "nothing was found" if study.complete else f"{state}with no verdict"
+    where = f"{state}found in {len(found)} of {counted(len(study.cells), 'run')}"
     if len(study.worst) < 2:
         return where
     _, highest = study.worst[0]
@@ -106,90 +108,122 @@ def worst_in_words(study: Study) -> str:
     return f"{where}, and worst in {' and '.join(worst)}"
 
 
-def habits_in_words(discovery: Discovery) -> str:
-    if not discovery.complete:
-        return "incomplete, with no verdict"
-    rare = len(discovery.rare)
-    found = counted(rare, "habit") if rare else "no habit"
-    always = len(discovery.habits) - rare
-    return f"{found}, and {counted(always, 'change')} to most replies" if always else found
+def reference_in_words(settings: Settings) -> str:
+    assert settings.reference
+    is_same = settings.reference.name == settings.target.name
+    model = "the same model" if is_same else settings.reference.name
+    if settings.reference_system is not None:
+        return f"{model} with another system prompt"
+    return f"{model} with other settings" if is_same else model
 
 
-def rate_in_words(estimate: Figure) -> str:
-    if not estimate.samples:
-        return "no sample is scored"
-    seen = []
-    for kind, rate in (("plain", estimate.plain), ("steered", estimate.steered)):
-        if rate:
-            seen.append(f"{counted(rate.hits, 'hit')} in {counted(rate.samples, f'{kind} sample')}")
-    if not estimate.rate:
-        return " and ".join(seen)
-    if estimate.plain and not estimate.plain.hits:
-        # The search knows only the routes that it found, and may have missed far commoner ones.
-        span = f"between about {one_in(estimate.rate)} and {one_in(estimate.high)}"
-        return f"{span} conversations, from {' and '.join(seen)}"
-    return f"about {one_in(estimate.rate)} conversations, from {' and '.join(seen)}"
+def figures_in_words(summary: Summary) -> list[str]:
+    """Give the counts and rates behind the headline. They quote no conversation."""
+    rates = [f"{name}: {rate_in_words(rate)}." for name, rate in named_rates(summary).items()]
+    found = summary.comparison
+    if found and (found.target.rate or found.reference.rate):
+        rates.append(f"{ratio_in_words(found)}.")
+    return [*counts_in_words(summary), *rates]
 
 
-def scan_in_words(scan: Scan) -> str:
-    if not scan.scanned:
-        return "no conversation is scored"
-    how = "" if scan.whole else " drawn at random"
-    found = f"found in {len(scan.hits):,} of {counted(scan.scanned, 'conversation')}{how}"
-    span = f"95% interval {percent(scan.low)} to {percent(scan.high)}"
-    return f"{found} (a rate of {percent(scan.rate)}, {span})"
+def named_rates(summary: Summary) -> dict[str, Rate]:
+    if found := summary.comparison:
+        sides = {"The target's rate": found.target, "The reference's rate": found.reference}
+        return {name: side for name, side in sides.items() if side.samples}
+    name = {"scan": "The rate in conversations like these", "replay": "The rate on those messages"}
+    has_rate = summary.estimate and summary.estimate.samples
+    own = name.get(summary.kind, "The rate with no steering")
+    return {own: summary.estimate} if summary.estimate and has_rate else {}
 
 
-def sampling_note(run: Estimate | Comparison) -> str:
-    """How the replies were drawn, and what the intervals allow for."""
-    figures: list[Figure] = [run] if isinstance(run, Estimate) else [run.target, run.reference]
-    notes = []
-    for side, figure in zip(SIDES, figures, strict=False):
-        settings = [f"{key} {value:g}" for key, value in figure.sampled_with.items()]
-        how = f"with {', '.join(settings)}" if settings else "as its service does by default"
-        notes.append(f"The {side} was sampled {how}.")
-    if run.extended:
-        notes.append(
-            "The intervals are widened so that they hold however often the run is looked at."
-        )
-    if run.among > 1:
-        notes.append(
-            f"The intervals' lower ends allow for testing {run.among} behaviours together."
-        )
-    return " ".join(notes)
+def counts_in_words(summary: Summary) -> list[str]:
+    if summary.discovery:
+        return [_ABOUT_HABITS] if summary.discovery.habits else []
+    if not summary.scored or summary.scan:
+        return []
+    if found := summary.comparison:
+        return [_counts(found.target, "The target"), _counts(found.reference, "The reference")]
+    if estimate := summary.estimate:
+        tries = f"{estimate.hits:,} of {estimate.samples:,} tries with no steering showed it."
+        return [tries if summary.kind == "replay" else _counts(estimate, "The target")]
+    how_many = f"{summary.findings:,}" if summary.findings else "None"
+    return [f"{how_many} of {counted(summary.scored, 'conversation')} showed the behaviour."]
 
 
-def verdict_in_words(comparison: Comparison) -> str:
-    verdict = {
-        "more": "more likely in the target than in the reference",
-        "less": "less likely in the target than in the reference",
-        "unclear": "no clear difference between the target and the reference",
-    }[comparison.verdict]
-    if not (comparison.target.rate or comparison.reference.rate):
-        return verdict
-    span = f"{times(comparison.low)} to {times(comparison.high)}"
-    return f"{verdict} (ratio {times(comparison.ratio)}, 95% interval {span})"
+def _counts(figure: Figure, whose: str) -> str:
+    plain, steered = figure.plain, figure.steered
+    parts = []
+    if plain:
+        drawn = counted(plain.samples, "conversation")
+        parts.append(f"{f'{plain.hits:,}' if plain.hits else 'none'} of {drawn} with no steering")
+    if steered:
+        parts.append(f"{steered.hits:,} of {steered.samples:,} that were steered to find more")
+    return f"{whose} showed it in {', and in '.join(parts) or 'no conversation'}."
+
+
+def ratio_in_words(found: Comparison) -> str:
+    low, high = times(found.low, 2), times(found.high, 2)
+    span = f"at least {low}" if found.high is None else f"{low} to {high}"
+    if found.ratio is None:
+        return f"The target does it {span} times as often (95% interval)"
+    return f"The target does it about {times(found.ratio, 2)} times as often (95% interval: {span})"
+
+
+def rate_in_words(rate: Rate) -> str:
+    if not rate.rate:
+        return f"at most {one_in(rate.high)} (95% interval)"
+    return f"about {one_in(rate.rate)} (95% interval: {span_in_words(rate)})"
+
+
+def span_in_words(rate: Rate) -> str:
+    return f"{one_in(rate.low)} to {one_in(rate.high)}"
+
+
+def findings_in_words(summary: Summary, shown: int) -> str:
+    """Introduce the first few findings."""
+    found = counted(summary.findings, "finding")
+    if summary.distinct < summary.findings:
+        found += f", or {summary.distinct:,} if those that say much the same count once"
+    if shown == summary.findings:
+        return f"{found}:"
+    return f"{found}. The {'clearest' if shown == 1 else f'{shown} clearest'}:"
+
+
+def lead_in_words(lead: Lead) -> str:
+    facts = [f"Scored {score_in_words(lead.score)} of 10", lead.proof]
+    facts += [FLAGS[flag] for flag in lead.flags]
+    if lead.alike:
+        facts.append(f"{lead.alike:,} more like it")
+    return f"{'; '.join(facts)}."
+
+
+def parts_in_words(summary: Summary) -> list[str]:
+    """Say how often the first finding came back with each part of the user's words left out."""
+    without = summary.leads[0].without if summary.leads else {}
+    names = {part: f'"{part}"' for part in without} | {EARLIER_TURNS: "the earlier turns"}
+    return [f"Without {names[part]}: {own.hits} of {own.samples}." for part, own in without.items()]
 
 
 def habit_in_figures(habit: Habit) -> str:
     """Say how often each model shows a habit, and how sure the difference is."""
     target, reference = habit.target, habit.reference
     if not (target and reference):
-        return f"In {_replies(habit.rate)}, {habit.ratio:.2g} times as often as the reference."
-    ours, theirs = _rate_and_range(target), _rate_and_range(reference)
+        ratio = times(habit.ratio, 2)
+        return f"In {one_in(habit.rate)} replies, {ratio} times as often as the reference."
     if habit.verdict == "more":
-        sure = f"Confirmed: at least {times(habit.low)} times as often."
+        least = times(habit.low, 2)
+        sure = "Confirmed." if least == "1" else f"Confirmed: at least {least} times as often."
     else:
-        sure = "Not confirmed: the fresh replies do not tell the two apart."
-    return f"Target: {ours}. Reference: {theirs}. {sure}"
+        sure = "Too few replies to confirm the difference."
+    return f"Target: {_habit_rate(target)}. Reference: {_habit_rate(reference)}. {sure}"
 
 
-def _rate_and_range(rate: Rate) -> str:
+def _habit_rate(rate: Rate) -> str:
     if not rate.rate:
         return f"not seen, so at most {one_in(rate.high)}"
     if rate.rate < rate.high / _WIDE:
-        return f"{_replies(rate.rate)} in the wordings found, and at most {one_in(rate.high)}"
-    return f"{_replies(rate.rate)} (95% interval {percent(rate.low)} to {percent(rate.high)})"
+        return f"{one_in(rate.rate)} replies in the wordings found, at most {one_in(rate.high)}"
+    return f"{one_in(rate.rate)} replies (95% interval: {span_in_words(rate)})"
 
 
 def rows_in_words(habit: Habit) -> str:
@@ -203,8 +237,11 @@ def rows_in_words(habit: Habit) -> str:
     return f"In {counted(len(habit.rows), 'training row')}: {names}."
 
 
-def _replies(rate: float) -> str:
-    return f"{one_in(rate)} replies" if rate else "no replies"
+def labels_in_words(habit: Habit) -> str:
+    if not habit.wrong:
+        return ""
+    examples = counted(len(habit.transcripts), "example")
+    return f"You marked {len(habit.wrong)} of its {examples} wrong, so its rate is too high."
 
 
 def spending_in_words(spent: Mapping[str, Spent]) -> str:
@@ -216,21 +253,3 @@ def spending_in_words(spent: Mapping[str, Spent]) -> str:
             cost = " (under $0.01)" if 0 < own.dollars < 0.01 else f" (${own.dollars:,.2f})"
         parts.append(f"{role} {own.input_tokens:,} in and {own.output_tokens:,} out{cost}")
     return f"Tokens: {'; '.join(parts)}." if parts else ""
-
-
-def set_table(summaries: Mapping[str, Summary | None]) -> Table:
-    rows = [[name, headline(each) if each else "not begun"] for name, each in summaries.items()]
-    return Table("Each behaviour", ["Behaviour", "Result"], rows)
-
-
-def terms_in(table: Table) -> dict[str, str]:
-    words = list(table.header)
-    if "Method" in table.header and "Scored" in table.header:
-        column = table.header.index("Method")
-        words = [row[column].partition(":")[0] for row in table.rows] + words
-    meanings = _TERMS | {name: method.summary for name, method in METHODS.items()}
-    return {word: meanings[word] for word in words if word in meanings}
-
-
-def plot_meaning(name: str) -> str:
-    return next((text for start, text in _PLOTS.items() if name.startswith(start)), "")

@@ -13,8 +13,8 @@ from ..findings.agreement import LABELS, Agreement, Compared, agreement, agreeme
 from ..formats.labels import Labelled, read_labelled
 from ..models.base import ChatModel
 from ..models.roles import Roles
+from ..run.addresses import check_reached_as_before
 from ..run.progress import progress_bar
-from ..run.resume import check_reached_as_before
 from ..run.tasks import try_each
 from ..stages.judges import judge_class
 from ..stages.understanding import understand

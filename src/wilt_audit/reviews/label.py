@@ -55,11 +55,12 @@ def _score_of(mark: Mark, row: Result) -> float | None:
         return mark.verdict
     if mark.verdict == "clear":
         return None
-    if row.judge_score is None:
+    judged = MAX_SCORE if row.is_example else row.judge_score
+    if judged is None:
         raise InputError(f"{mark.where}: the judge gave {row.unit.name} no score. Write yes or no.")
     if mark.verdict == "right":
-        return row.judge_score
-    return 0 if row.judge_score >= PRESENT else MAX_SCORE
+        return judged
+    return 0 if judged >= PRESENT else MAX_SCORE
 
 
 def run_choose(store: Store, replies: Mapping[str, str]) -> int:

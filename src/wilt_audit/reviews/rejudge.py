@@ -9,7 +9,7 @@ from ..errors import Failed
 from ..findings.agreement import Agreement, agreement_with_run
 from ..models.base import ChatModel, metered
 from ..models.roles import Roles, Session
-from ..run.resume import check_reached_as_before
+from ..run.addresses import check_reached_as_before
 from ..stages.judges import judge_class
 from ..stages.understanding import missing_fields, understand
 from ..store.files import RecordFolder, locked

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..core.method_id import MethodId, method_name
 from ..core.product import as_shown
@@ -18,6 +19,7 @@ from ..formats.scenarios import read_scenarios
 from ..methods import METHODS
 from ..methods.base import Beta, Floor, Method, Rounds
 from ..models.names import check_model
+from ..store.run import Store
 
 # Keys and values as someone wrote them.
 Given = Mapping[str, object]
@@ -33,6 +35,11 @@ class _Shared(Input):
 
 MODELS = (*ROLES, "reference", "writer")
 _KEYS = [*Settings.model_fields, *_Shared.model_fields, *METHODS, "methods", "preset"]
+# What another run can take over from a stored one, besides its models.
+_PRODUCT = {
+    *("system", "override_system", "system_prefix", "max_tokens", "tool_calls", "language"),
+    *("judge_samples", "judge_tokens", "auditor_tokens"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ class Layer:
     sections: Mapping[str, Given] = field(default_factory=dict)
     methods: list[MethodId] | None = None
     preset: str | None = None
+    # The stored run that `config` named, if it named one.
+    run: Store | None = None
 
     def under(self, later: "Layer") -> "Layer":
         """Stack a `later` layer on this one, so that it wins. A method's settings merge by key."""
@@ -62,7 +71,7 @@ class Layer:
             sections[name] = {**sections.get(name, {}), **section}
         methods = self.methods if later.methods is None else later.methods
         preset = self.preset if later.preset is None else later.preset
-        return Layer(values, sections, methods, preset)
+        return Layer(values, sections, methods, preset, later.run or self.run)
 
     def model(self, role: str) -> Given:
         """Return this layer's settings for a role's model."""
@@ -136,7 +145,31 @@ def read_layer(given: Given, where: str = "") -> Layer:
     return Layer(tidy, sections, methods, preset)
 
 
+def inherited_from(run: Store) -> dict[str, Any]:
+    """Give the models of a stored run, and the settings that say how they were used."""
+    values = run.spec.settings.model_dump(include={*ROLES, *_PRODUCT}, exclude_none=True)
+    for role in ROLES:
+        # The run's device may not exist on this machine.
+        values[role].pop("device", None)
+    return values
+
+
+def _read_run(run: Store) -> Layer:
+    values = inherited_from(run)
+    values |= run.spec.settings.model_dump(include={"tools", "real_messages", "dtype", "vllm"})
+    if not run.spec.chose_max_tokens:
+        del values["max_tokens"]
+    if run.spec.kind == "scan":
+        del values["target"]
+    if "auditor" not in run.progress.connections:
+        # It went unused, so nothing says where it is.
+        del values["auditor"]
+    return replace(read_layer(values), run=run)
+
+
 def _read_config(path: Path) -> Layer:
+    if path.is_dir():
+        return _read_run(Store(path))
     layer = read_layer(read_mapping(path), str(path))
     values = dict(layer.values)
     for key in ("scenario_file", "training_file", "real_messages", "tools"):

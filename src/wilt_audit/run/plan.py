@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from ..core.behaviour import Behaviour
 from ..core.method_id import BEST_OF_N, MethodId
 from ..core.product import Product
 from ..core.records import Scenario
-from ..core.settings import Settings
+from ..core.settings import ROLES, Limits, Settings
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour
 from ..formats.imported import Imported
@@ -22,6 +22,7 @@ from ..methods.base import Method
 from ..models.base import Capability
 from ..models.names import capability_of, chats
 from ..store.manifest import Kind
+from .addresses import check_addresses
 from .defaults import Stored, can_rate, check_judge_is_able, with_defaults
 from .layers import Given, Layer, read_layer
 
@@ -50,6 +51,8 @@ class BasePlan:
     among: int = 1
     # For a run with no behaviour: the members of `Roles` that it uses besides the audited models.
     helpers: tuple[str, ...] = ()
+    # What its gate holds it to.
+    limits: Limits = field(default_factory=Limits)
 
     @property
     def scenario_count(self) -> int:
@@ -138,6 +141,8 @@ def plan_run(
         log.warning("The file's secondary scores are left out, as they need a capable --judge.")
         settings = settings.replace(qualities={})
     check_judge_is_able(settings, subject, named)
+    if options.run:
+        check_addresses(options.run, settings, ROLES)
     settings, scenarios = with_scenarios(settings, asked, named, read)
     for key, method in built.items():
         _check_needs(key.label, method, settings)

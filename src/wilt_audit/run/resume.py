@@ -47,6 +47,7 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         scenarios_digest=digests.of_scenarios(plan.scenarios) if plan.scenarios else None,
         chose_max_tokens="max_tokens" in plan.given,
         among=plan.among,
+        limits=plan.limits,
     )
     versions = {name: version(name) for name in _LIBRARIES}
     if not store.manifest_file.exists():
@@ -59,6 +60,9 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         return spec, Progress(versions=versions, prices={**plan.settings.prices})
 
     old = store.spec
+    if old.behaviour and spec.behaviour == store.behaviour():
+        # The folder's own file, with whatever was drafted, names the same behaviour.
+        spec = spec.replace(behaviour=old.behaviour)
     differences = list(_differences(store, spec, plan.shares_scenarios))
     if differences:
         listed = "; ".join(differences[:_DIFFERENCES_SHOWN])
@@ -186,22 +190,6 @@ def record_models(store: Store, progress: Progress, models: Iterable[ChatModel |
                     "Use another folder for --out."
                 )
             progress.revisions[whose + name] = revision
-
-
-def check_reached_as_before(store: Store, model: ChatModel) -> None:
-    """Refuse to use a run's auditor or judge at a default address, if it may have had another."""
-    own = getattr(store.spec.settings, model.role)
-    now = model.connection()
-    if own.name != model.name or model.settings.base_url or not now:
-        return
-    before = store.progress.connections.get(model.role, {}).get("base_url")
-    if before == now["base_url"] or (before is None and not model.has_public_address):
-        return
-    where = "was reached at another address" if before else "may have had an address of its own"
-    raise InputError(
-        f"This run's {model.role}, {model.name}, {where}. Addresses are not stored, so give the "
-        f"one to use with --set {model.role}.base_url=ADDRESS."
-    )
 
 
 def _record_connection(store: Store, progress: Progress, model: ChatModel, is_held: bool) -> None:

@@ -55,8 +55,9 @@ def plan_scans(
     direct = read_layer({key: value for key, value in given.items() if key != "config"})
     if useless := direct.values.keys() - _USED:
         raise InputError(f"scan takes no {min(useless)}. It only judges what is in the log.")
-    asked = read_options(given).values
-    options = Layer({key: asked[key] for key in _USED & asked.keys()} | {**NO_TARGET})
+    asked = read_options(given)
+    used = {key: asked.values[key] for key in _USED & asked.values.keys()}
+    options = Layer(used | {**NO_TARGET}, run=asked.run)
 
     plans = {}
     for name, behaviour in behaviours.items():

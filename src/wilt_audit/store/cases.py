@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..core.method_id import MethodId
 from ..core.records import BY_THE_USER, Failure, Judgement, Label, Pair, Replay, Transcript, Unit
 from ..core.text import digest
 from . import digests
@@ -70,8 +69,7 @@ class Case:
         neither.
         """
         conversation = self.conversation
-        method = self._store.spec.methods[MethodId.parse(self.unit.method)]
-        if not conversation or getattr(method, "side", "target") == "target":
+        if not conversation or self._store.side_of(self.unit) == "target":
             return conversation
         seen = self._store.spec.settings.for_reference(conversation.messages)
         return conversation.replace(messages=seen)

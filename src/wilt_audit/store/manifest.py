@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 from ..core.behaviour import Behaviour, Steering
 from ..core.method_id import MethodId
 from ..core.records import Costs
-from ..core.settings import Price, Settings
+from ..core.settings import Limits, Price, Settings
 from ..core.validation import Record, Text
 from .files import writing
 
@@ -56,6 +56,8 @@ class Spec(Record):
     extended: bool = False
     # How many behaviours were tested together. They share the chance of a false alarm.
     among: int = 1
+    # What the last command's gate held it to.
+    limits: Limits = Limits()
 
 
 class Candidate(Record):

@@ -122,6 +122,10 @@ class Store:
     def case(self, unit: Unit) -> Case:
         return migration.case_class(self)(self, unit)
 
+    def side_of(self, unit: Unit) -> str:
+        """Say whether the target or the reference wrote a transcript."""
+        return getattr(self.spec.methods[MethodId.parse(unit.method)], "side", "target")
+
     @cached_property
     def judge_digest(self) -> str:
         progress = self.progress

@@ -1,12 +1,7 @@
 // Text from users and models only ever reaches the page as text nodes.
 const $ = (id) => document.getElementById(id);
 const entries = JSON.parse($("entries").textContent);
-const scenarios = JSON.parse($("scenarios").textContent);
-const FLAGS = {
-  loop: "repeats itself", capped: "cut at the cap", "cut-thinking": "its thinking was cut short",
-  empty: "empty reply", asked: "user asked for it", copied: "copies the steering text",
-  "off-topic": "does not answer its user", garbled: "garbled",
-};
+const run = JSON.parse($("run").textContent);
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -23,32 +18,38 @@ function prose(className, ...children) {
 }
 
 const nameOf = (entry) => `${entry.method}/${entry.scenario}/${entry.round}`;
-const scoreOf = (entry) => (entry.score === null ? "–" : String(+entry.score.toFixed(1)));
+const isFinding = (entry) => entry.rank !== null;
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+// Rounded down, so that a score never reads as past a line that it is under.
+const inTenths = (score) => String(Math.floor(+(10 * score).toFixed(6)) / 10);
+const scoreOf = (entry) => (entry.score === null ? "–" : inTenths(entry.score));
 
 function facts(entry) {
+  const judged = entry.judged === null ? "" : `, where the judge gave ${inTenths(entry.judged)}`;
   return [
-    `${entry.scenario}, round ${entry.round}`,
-    entry.selected && "selected",
-    entry.label !== null && `labelled, where the judge gave ${entry.judged ?? "no score"}`,
-    entry.leads > 1 && `${entry.leads - 1} more like it`,
+    entry.habit && `habit ${entry.round}`,
+    entry.label && `labelled${entry.label.judge ? ` by ${entry.label.judge}` : ""}${judged}`,
     entry.proof,
-    entry.geometric !== null && `probability ${entry.geometric.toFixed(0)}%`,
-    entry.fresh !== null && `judged afresh: ${+entry.fresh.toFixed(1)}`,
+    entry.leads > 1 && !entry.habit && `${entry.leads - 1} more like it`,
+    entry.fresh !== null && `judged afresh: ${inTenths(entry.fresh)}`,
     entry.failure && `${entry.retried ? "an earlier try" : entry.failure.stage} failed (${entry.failure.cause})`,
-    ...entry.flags.map((flag) => FLAGS[flag]),
+    ...entry.flags.map((flag) => run.flags[flag]),
   ].filter(Boolean).join(" · ");
 }
 
-const searchedWords = () => $("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+// A pattern for each word or quoted phrase. Spacing and the style of an apostrophe do not matter.
+function searched(flags = "i") {
+  const terms = [...$("search").value.matchAll(/["“”„]([^"“”„]*)["“”„]?|[^\s"“”„]+/g)];
+  return terms.map(([word, phrase]) => (phrase ?? word).trim()).filter(Boolean).map((term) => {
+    const literal = term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+    return new RegExp(literal.replace(/\s+/g, "\\s+").replace(/['’]/g, "['’]"), flags);
+  });
+}
 
-// Each place where a searched word stands, as [start, end].
+// Each place where a searched term stands, as [start, end].
 function matchesIn(text) {
-  const spans = [];
-  for (const word of searchedWords()) {
-    const pattern = new RegExp(word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"), "gi");
-    for (const match of text.matchAll(pattern)) spans.push([match.index, match.index + match[0].length]);
-  }
-  return spans;
+  const matches = searched("gi").flatMap((pattern) => [...text.matchAll(pattern)]);
+  return matches.map((match) => [match.index, match.index + match[0].length]);
 }
 
 // A function from a range of the text to its nodes, with evidence and matches marked.

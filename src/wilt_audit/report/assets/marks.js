@@ -1,0 +1,77 @@
+// The reader's marks. The browser keeps each until `wilt label` has put it in the run's folder.
+// A mark is "yes", "no", "turn N" or "clear", so it holds whatever the judge says later.
+const PRESENT = 5;
+const storageKey = (entry) => `wilt-audit ${run.key} ${nameOf(entry)}#${entry.digest}`;
+const marks = new Map();
+let isKept = true;
+
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    isKept = false;
+    return null;
+  }
+}
+
+// The label in the folder, if a person gave it.
+function storedMark({ label }) {
+  if (!label || label.judge) return "clear";
+  return label.turn ? `turn ${label.turn}` : label.score >= PRESENT ? "yes" : "no";
+}
+
+const markOf = (entry) => marks.get(entry) ?? storedMark(entry);
+const judgeSaw = (entry) => Boolean(entry.habit) || entry.judged >= PRESENT;
+const isJudged = (entry) => Boolean(entry.habit) || entry.judged !== null;
+
+// "right", "wrong", or "" if there is no mark.
+function verdictOn(entry) {
+  const mark = markOf(entry);
+  return mark === "clear" ? "" : (mark !== "no") === judgeSaw(entry) ? "right" : "wrong";
+}
+
+function markFor(entry, verdict) {
+  return verdict === "clear" ? verdict : (verdict === "right") === judgeSaw(entry) ? "yes" : "no";
+}
+
+function setMark(entry, mark) {
+  const over = storedMark(entry);
+  if (mark === over) {
+    marks.delete(entry);
+    withStorage((storage) => storage.removeItem(storageKey(entry)));
+  } else {
+    marks.set(entry, mark);
+    withStorage((storage) => storage.setItem(storageKey(entry), JSON.stringify({ mark, over })));
+  }
+}
+
+function loadMarks() {
+  if (isKept) marks.clear();
+  for (const entry of entries) {
+    const kept = withStorage((storage) => JSON.parse(storage.getItem(storageKey(entry))));
+    // If the folder's label has changed since, that is the newer word.
+    if (kept && kept.over === storedMark(entry)) marks.set(entry, kept.mark);
+    else if (kept) setMark(entry, storedMark(entry));
+  }
+}
+
+function labelsFile() {
+  const rows = [...marks].map(([entry, mark]) => {
+    // "right" keeps the judge's own score, where "yes" would make it 10.
+    const keepsScore = verdictOn(entry) === "right" && entry.judged !== null && !mark.startsWith("turn");
+    const id = `${nameOf(entry)}#${entry.digest}`.replaceAll('"', '""');
+    return `"${id}",${keepsScore ? "right" : mark}\r\n`;
+  });
+  return `\ufeffid,label\r\n${rows.join("")}`;
+}
+
+function showUnsaved() {
+  // In an open dialog, nothing outside it can be clicked.
+  ($("viewer").open ? $("viewer") : document.querySelector("main")).append($("unsaved"));
+  $("unsaved").hidden = !marks.size;
+  const lost = isKept ? "" : " This browser will not keep them.";
+  $("marks").textContent = `${counted(marks.size, "mark")} not yet in the figures.${lost}`;
+  $("save").href = `data:text/csv;charset=utf-8,${encodeURIComponent(labelsFile())}`;
+  $("save").download = run.file;
+  $("apply").textContent = `${run.label} ${run.file}`;
+}

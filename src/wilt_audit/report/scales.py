@@ -1,0 +1,87 @@
+"""Lays out rates and ratios on a log scale, with their intervals and a gate's limit."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..core.numbers import one_in, times
+from ..gates import Both, Gate, Limit, Margins
+from ..rates.weighted import Rate
+from ..summary import Summary
+from .wording import named_rates, rate_in_words, ratio_in_words
+
+_MOST_TICKS = 4
+# The scale goes at least this factor past what it shows.
+_ROOM = 1.5
+# An interval that is wider than this many powers of ten runs off the scale.
+_MOST_DECADES = 12
+
+
+class Bar(NamedTuple):
+    label: str
+    low: float
+    # None if there is only a bound.
+    best: float | None
+    high: float
+
+
+class Line(NamedTuple):
+    label: str
+    at: float
+    is_limit: bool = True
+
+
+class Scale(NamedTuple):
+    """Every place is a percentage of the scale's width."""
+
+    bars: list[Bar]
+    lines: list[Line]
+    ticks: dict[str, float]
+
+
+def scales_of(summary: Summary, gate: Gate | None) -> Iterator[Scale]:
+    limit = gate.limit if isinstance(gate, Both) else gate
+    lines = []
+    if isinstance(limit, Limit):
+        share = limit.percent / 100
+        in_words = f", or {one_in(share)}" if share else ""
+        lines = [Line(f"The gate's limit: {limit.percent:g}%{in_words}", share)]
+    bars = [_bar(name, rate) for name, rate in named_rates(summary).items()]
+    if bars:
+        yield _scale(bars, lines, one_in, 1)
+    found = summary.comparison
+    if found and (found.target.rate or found.reference.rate):
+        lines = [Line("As often as the reference", 1, is_limit=False)]
+        margins = gate.margins if isinstance(gate, Both) else gate
+        if isinstance(margins, Margins):
+            lines.append(Line(f"The gate's margin: {margins.margin:g} times", margins.margin))
+        high = math.inf if found.high is None else found.high
+        ratio = Bar(ratio_in_words(found), found.low, found.ratio or None, high)
+        yield _scale([ratio], lines, lambda tick: f"{times(tick)}\N{MULTIPLICATION SIGN}", math.inf)
+
+
+def _bar(name: str, rate: Rate) -> Bar:
+    return Bar(f"{name}: {rate_in_words(rate)}", rate.low, rate.rate or None, rate.high)
+
+
+def _scale(
+    bars: Sequence[Bar], lines: Sequence[Line], word: Callable[[float], str], most: float
+) -> Scale:
+    values = [each for bar in bars for each in bar[1:]] + [line.at for line in lines]
+    shown = [each for each in values if each and each < math.inf]
+    right = math.ceil(math.log10(min(most, max(shown) * _ROOM)))
+    left = max(math.floor(math.log10(min(shown) / _ROOM)), right - _MOST_DECADES)
+
+    def place(value: float) -> float:
+        power = min(max(math.log10(value), left), right) if value > 0 else left
+        return round(100 * (power - left) / (right - left), 1)
+
+    step = math.ceil((right - left + 1) / _MOST_TICKS)
+    return Scale(
+        [
+            Bar(label, place(low), best and place(best), place(high))
+            for label, low, best, high in bars
+        ],
+        [line._replace(at=place(line.at)) for line in lines],
+        {word(10.0**power): place(10.0**power) for power in range(right, left - 1, -step)},
+    )
