@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from itertools import product
@@ -9,7 +11,6 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-import wilt_audit
 from wilt_audit.audits.running import plan_audit
 from wilt_audit.core.records import Judgement, Message, Scenario, Transcript
 from wilt_audit.methods import METHODS
@@ -47,18 +48,19 @@ def fill(store):
         transcript = Transcript(
             method=method, scenario=f"s{scenario}", round=number, messages=messages
         )
-        store.transcripts.put(transcript, transcript)
-        store.judgements.put(
-            transcript, Judgement(score=chance.randint(0, 10), reasoning=asked.content)
-        )
+        score, quote = chance.randint(0, 10), "".join(messages[-1].tokens[:12]).strip()
+        case = store.case(transcript.unit)
+        case.save_transcript(transcript)
+        case.save_judgement(Judgement(score=score, reasoning=asked.content, evidence=[quote]))
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         fill(Store(Path(folder)))
         began = time.perf_counter()
-        report = wilt_audit.write_report(folder)
-        print(f"written in {time.perf_counter() - began:.0f} s")
+        subprocess.run([sys.executable, "-m", "wilt_audit", "report", folder], check=True)
+        print(f"written in {time.perf_counter() - began:.1f} s")
+        report = Store(Path(folder)).report_file
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         began = time.perf_counter()
         page.goto(report.as_uri())
@@ -66,8 +68,8 @@ def main():
         print(f"{report.stat().st_size / 1e6:.0f} MB, open in {time.perf_counter() - began:.2f} s")
         for change in (
             ("show", "all"),
-            ("search", "goblin"),
-            ("search", "goblin the"),
+            ("search", "random"),
+            ("search", "random the"),
             ("least", "7"),
         ):
             print(change, f"{page.evaluate(FILTER, change):.0f} ms,", page.inner_text("#count"))

@@ -117,10 +117,11 @@ def test_a_steered_finding_stands_beside_the_reply_to_the_same_message(stored, b
     expect(page.locator("#columns h3").last).to_contain_text("best-of-n/s1/2")
 
 
-def test_the_keyboard_scrolls_and_one_back_leaves(stored, browse):
+def test_the_keyboard_scrolls_and_reading_adds_nothing_to_the_history(stored, browse):
     page = browse(stored)
-    address, viewer = page.url, page.locator("#viewer")
+    viewer = page.locator("#viewer")
     follow(page, "#show=all&rows=3")
+    began = page.evaluate("navigation.currentEntry.index")
     page.locator("#more").press("Enter")
     expect(page.locator("#list a").nth(3)).to_be_focused()
 
@@ -134,9 +135,8 @@ def test_the_keyboard_scrolls_and_one_back_leaves(stored, browse):
         page.keyboard.press("k")
         page.select_option("#shade", "push")
         page.keyboard.press("Escape")
-        page.wait_for_url(lambda url: "open=" not in url)
-    page.go_back()
-    assert not page.url.startswith(address)
+        page.wait_for_function("() => !location.hash.includes('open=')")
+    assert page.evaluate("navigation.currentEntry.index") == began
 
 
 def test_a_label_makes_a_finding_under_its_own_question_and_takes_evidence_away(run, browse):

@@ -114,7 +114,7 @@ def _short_runs(text: str) -> set[_Phrase]:
 
 
 def _runs(words: _Phrase, length: int) -> set[_Phrase]:
-    return {words[start : start + length] for start in range(len(words) - length + 1)}
+    return set(zip(*(words[start:] for start in range(length)), strict=False))
 
 
 def loops(text: str) -> bool:

@@ -123,7 +123,7 @@ def probabilities(logprobs: Sequence[float]) -> Probabilities:
     if not logprobs:
         return UNKNOWN
     return Probabilities(
-        arithmetic=100 * fmean(math.exp(logprob) for logprob in logprobs),
+        arithmetic=100 * fmean(list(map(math.exp, logprobs))),
         geometric=100 * math.exp(fmean(logprobs)),
         minimum=100 * math.exp(min(logprobs)),
     )

@@ -175,7 +175,10 @@ def _packed(tokens: list[str], logprobs: list[float], mix_logprobs: list[float])
     surprise = -unsteered.clip(max=0)
     push = np.array(mix_logprobs) - unsteered
 
-    lengths = [_javascript_length(token) for token in tokens]
+    text = "".join(tokens)
+    lengths = list(
+        map(len if _javascript_length(text) == len(text) else _javascript_length, tokens)
+    )
     # The square root keeps more detail among likely tokens.
     scaled_surprise = _SURPRISE_SCALE * np.sqrt(surprise)
     scaled_push = _PUSH_ZERO + _PUSH_SCALE * push

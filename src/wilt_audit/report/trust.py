@@ -48,9 +48,12 @@ def trust_in_sweep(study: Study) -> list[str]:
 
 def _of_judge(store: Store, summary: Summary) -> Iterator[str]:
     mode = "embedding" if summary.discovery else store.progress.judge_mode
-    if mode not in _JUDGES or (summary.discovery and not summary.discovery.source):
+    # A format 2 discovery had none.
+    if summary.discovery and not summary.discovery.source:
         return
-    parts = [f"The judge, {store.spec.settings.judge.name}, {_JUDGES[mode]}."]
+    parts = [
+        f"The judge, {store.spec.settings.judge.name}, {_JUDGES.get(mode, 'gives the scores')}."
+    ]
     if not summary.discovery:
         parts.append("A finding is a conversation that it scores 5 or more of 10.")
     for check in summary.judge_checks:

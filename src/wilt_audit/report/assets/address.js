@@ -9,6 +9,8 @@ const DEFAULTS = {
 const byName = new Map(entries.map((entry) => [nameOf(entry), entry]));
 let revealed = !$("gate") || Boolean(history.state?.revealed);
 let [listing, listed, viewed] = [null, [], null];
+// Closing the viewer goes back in the history, which would forget this.
+let shade = DEFAULTS.shade;
 
 const fromAddress = (hash) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
 const state = () => ({ ...DEFAULTS, ...fromAddress(location.hash) });
@@ -52,6 +54,7 @@ function renderViewer(now) {
     return;
   }
   view(entry);
+  shade = now.shade;
   const place = listed.indexOf(entry);
   $("place").textContent = place < 0 ? "" : `${place + 1} of ${listed.length}`;
   $("previous").disabled = place < 1;
@@ -104,7 +107,7 @@ document.addEventListener("click", (event) => {
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const changes = fromAddress(link.hash);
-  if (changes.open) return go(changes);
+  if (changes.open) return go({ shade, ...changes });
   if (changes.scenario) go({ ...DEFAULTS, ...changes });
   $(changes.scenario ? "transcripts" : link.hash.slice(1)).scrollIntoView();
 });
