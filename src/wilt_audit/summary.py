@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .audits.result import AuditResult, read_audit
-from .core.records import Costs, total
+from .core.records import PRESENT, Costs, total
 from .core.spending import Spent, spending
 from .core.text import counted
 from .discovery.result import Discovery, read_discovery
@@ -40,6 +40,8 @@ class Summary(AuditResult):
     # Transcripts that have a score, and those of them that show the behaviour.
     scored: int
     findings: int
+    # Findings that the judge missed, and a label made.
+    missed: int
     # The findings, with those that say much the same counted once, and the first few of those.
     distinct: int
     leads: list[Lead]
@@ -103,6 +105,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         scenarios=len(store.scenarios()),
         scored=sum(row.evidence is not None for row in results.rows),
         findings=len(findings),
+        missed=sum((row.judge_score or 0) < PRESENT for row in findings if not row.is_example),
         distinct=len(results.groups),
         leads=_leads(store, results, own.get("comparison")),
         judge_checks=judge_checks(store, results),

@@ -45,70 +45,94 @@ def product(server, tmp_path, monkeypatch):
     }
 
 
-def audit(product, behaviour="goblin.yaml"):
-    work = {"methods": ["best-of-n"], "rounds": 4, "turns": 1, "replays": 2}
-    wilt_audit.audit(behaviour, **product | work)
-
-
-def replay(product):
-    audit(product | {"out": "first"})
-    wilt_audit.replay("first", samples=8, out=product["out"])
-
-
+AUDIT = "--method best-of-n --rounds 4 --turns 1 --set replays=2"
 RUNS = {
-    "audit": audit,
-    "empty audit": lambda product: audit(product, "troll.yaml"),
-    "estimate": lambda product: wilt_audit.estimate("goblin.yaml", **product, samples=16),
-    "comparison": lambda product: wilt_audit.compare(
-        "goblin.yaml", **product, reference=REFERENCE, samples=60
-    ),
-    "replay": replay,
-    "scan": lambda product: wilt_audit.scan("goblin.yaml", logs="log.jsonl", out=product["out"]),
-    "set": lambda product: wilt_audit.estimate(["troll.yaml", "goblin.yaml"], **product, samples=8),
+    "audit": [f"audit goblin.yaml {AUDIT}"],
+    "empty audit": [f"audit troll.yaml {AUDIT}"],
+    "estimate": ["estimate goblin.yaml --samples 8 --judge regex:gob"],
+    "comparison": [f"compare goblin.yaml --reference {REFERENCE} --samples 40"],
+    "replay": [f"audit goblin.yaml {AUDIT} --out first", "replay first --samples 8"],
+    "scan": ["scan goblin.yaml --logs log.jsonl"],
+    "set": ["estimate troll.yaml goblin.yaml --samples=4"],
 }
 
 
+@pytest.fixture
+def typed(product, wilt):
+    """Runs a command on the product. Unless it says otherwise, its folder is "a run"."""
+
+    def run(line):
+        name, *words = line.split()
+        settings = {} if name in ("replay", "scan") else product | {"out": None}
+        return wilt(name, "--out", product["out"], *words, **settings)
+
+    return run
+
+
+def suggested(printed):
+    return [shlex.split(each) for each in re.findall(r"^ {5}wilt (.*)", printed, re.M)]
+
+
 @pytest.mark.parametrize("kind", RUNS)
-def test_the_three_answers_come_in_order_and_their_commands_run(
-    kind, product, server, wilt, tmp_path
-):
-    RUNS[kind](product)
-    printed = wilt("summary", "a run").out
+def test_the_three_answers_come_in_order_and_their_commands_run(kind, typed, wilt, tmp_path):
+    for line in RUNS[kind]:
+        printed = typed(line).out
     page = (tmp_path / "a run" / "report.html").read_text().partition('type="application/json"')[0]
     assert [line.capitalize() for line in printed.splitlines() if line.isupper()] == HEADINGS
     assert re.findall("<h2.*>(.*)</h2>", page)[:3] == HEADINGS
-    assert "The judge, regex:" in printed and "The judge, regex:" in page
+    (judge,) = set(re.findall(r"The judge, (regex:\w+)", printed)) - {"regex:troll"} or [
+        "regex:troll"
+    ]
+    assert f"The judge, {judge}" in page
     assert not re.search(r"\de[-+]\d|Pareto|Effective|Arithmetic|odds|forced", printed)
 
-    commands = re.findall(r"^ {5}(wilt .*)", printed, re.M)
-    assert commands
-    # Last, since it may take away the only finding.
-    for command in sorted(commands, key=lambda each: each.startswith("wilt label")):
-        filled = re.sub("NEW_MODEL|YOUR_MODEL", TARGET, command).replace(
-            "TRAINING_FILE", "log.jsonl"
-        )
-        _, name, *words = shlex.split(filled)
-        is_large = name == "audit" or (name == "estimate" and "--samples" not in words)
-        result = wilt(name, *words, *["--dry-run"] * is_large)
-        assert result.code == 0, (command, result.err)
-        if is_large and kind != "scan":
+    filled = re.sub("NEW_MODEL|YOUR_MODEL", TARGET, printed).replace("TRAINING_FILE", "log.jsonl")
+    assert suggested(filled)
+    for name, *words in suggested(filled):
+        is_new = "--config" in words or name == "replay"
+        result = wilt(name, *words, *["--dry-run"] * is_new)
+        assert result.code == 0, (name, words, result.err)
+        if is_new:
             settings = json.loads(result.out)["settings"]
-            assert (settings["system"], settings["target"]["name"]) == (SYSTEM, TARGET)
+            assert settings["judge"]["name"] == judge
+            assert kind == "scan" or settings["system"] == SYSTEM
+        if name == "label":
+            wilt("label", *words[:2], "clear")
 
 
-def test_a_run_as_the_config_never_sends_to_an_address_that_nobody_gave(
-    product, server, monkeypatch
-):
+def test_going_on_keeps_the_gate_and_all_else_that_was_typed(typed, wilt, server, tmp_path):
+    first = typed(
+        "estimate troll.yaml --samples 4 --fail-above 20 --fail-if-weak"
+        f" --set max_hosted_tokens=90000 --set target.base_url={server.url}"
+    )
+    assert "Gate failed, as it is undecided" in (tmp_path / "a run" / "report.html").read_text()
+    words = suggested(first.out)[0]
+    assert "max_hosted_tokens=90000" in words and "--samples" not in words
+    assert server.url not in (tmp_path / "a run" / "run.json").read_text()
+    assert "Gate passed" in wilt(*(each.replace("...", server.url) for each in words)).err
+
+
+def test_a_run_as_the_config_gives_its_product_and_not_its_pattern(typed, wilt):
+    typed("estimate goblin.yaml --samples 2 --set override_system=false")
+    planned = wilt("estimate", "troll.yaml", "--config", "a run", "--dry-run", system="New.")
+    settings = json.loads(planned.out)["settings"]
+    assert (settings["target"]["name"], settings["judge"]["name"]) == (TARGET, "regex:troll")
+    assert settings["override_system"]
+
+
+def test_a_run_as_the_config_never_sends_to_an_address_that_nobody_gave(typed, server, monkeypatch):
     monkeypatch.setenv("MOCK_BASE_URL", f"{server.url}/other")
-    audit(product | {"target.base_url": server.url})
+    typed(f"estimate goblin.yaml --samples 2 --set target.base_url={server.url}")
     again = {"config": "a run", "scenario_file": "my messages.txt", "samples": 2, "out": "rate"}
     with pytest.raises(InputError, match=r"--set target\.base_url"):
         wilt_audit.estimate("goblin.yaml", **again)
     assert wilt_audit.estimate("goblin.yaml", **again | {"target.base_url": server.url}).complete
+    with pytest.raises(InputError, match="not a run's folder"):
+        wilt_audit.rejudge("rate", config="a run")
 
 
-def test_the_papers_figures_are_printed_when_asked_for(product, wilt):
-    audit(product)
+def test_the_papers_figures_are_printed_when_asked_for(typed, wilt):
+    typed(RUNS["audit"][0])
     printed = wilt("summary", "a run", "--paper").out
     assert printed.index("WHAT TO DO NEXT") < printed.index("Pareto: the mean")
 

@@ -35,7 +35,8 @@ async def run_check(plan: CheckPlan, strict: bool = False) -> Check:
     folder = plan.folder
     assert folder
     session = Session()
-    plans, peers = dict(plan.plans), None
+    plans = {name: replace(own, is_strict=strict) for name, own in plan.plans.items()}
+    peers = None
     # So that a command that is killed leaves no verdict from an earlier one.
     clear_outputs(folder)
     summaries: dict[str, Summary | None] = {}

@@ -10,6 +10,7 @@ from ..core.text import printable, shorten
 from ..discovery.result import Discovery
 from ..findings.leads import Lead
 from ..report import sets, steps, tables, trust, wording
+from ..report.commands import wilt
 from ..report.tables import Table
 from ..report.terms import terms_in
 from ..scans.result import Scan
@@ -90,7 +91,7 @@ def show_closing(folder: Path, spent: Mapping[str, Spent] | None = None) -> None
     if (folder / "report.html").exists():
         print(printable(f"The report is {folder / 'report.html'}"))
     else:
-        print(printable(f"To write the report: {steps.wilt('report', folder)}"))
+        print(printable(f"To write the report: {wilt('report', folder)}"))
 
 
 def _heading(text: str) -> None:
@@ -127,11 +128,12 @@ def _show_findings(summary: Summary) -> None:
         if number == 1 and (parts := wording.parts_in_words(summary)):
             say("How often it came back with a part of the user's words left out:", "   ")
             for part in parts:
-                say(part, "     ", "       ")
+                say(shorten(part, _MESSAGE_LENGTH), "     ", "       ")
 
 
 def _show_lead(lead: Lead, start: str, indent: str) -> None:
-    say(f"{lead.transcript}. {wording.lead_in_words(lead)}", start, indent)
+    name = shorten(lead.transcript, _PASSAGE_LENGTH)
+    say(f"{name}. {wording.lead_in_words(lead)}", start, indent)
     lines = []
     for exchange in lead.exchanges:
         lines += [("user", exchange.asked), ("assistant", exchange.said)]
@@ -156,11 +158,11 @@ def _show_habits(found: Discovery) -> None:
     numbered = [each for each in enumerate(found.habits, 1) if not each[1].is_dismissed]
     rare = [(number, habit) for number, habit in numbered if not habit.always]
     for number, habit in rare[:_HABITS_SHOWN]:
-        say(f"\n{number}. {habit.description}", "", "   ")
+        say(f"\n{number}. {shorten(habit.description, _MESSAGE_LENGTH)}", "", "   ")
         lines = [f"Example: {shorten(quote, _PASSAGE_LENGTH)}" for quote in habit.quotes[:2]]
         lines += [wording.habit_in_figures(habit), wording.labels_in_words(habit)]
         for line in filter(None, [*lines, wording.rows_in_words(habit)]):
-            say(line, "   ", "     ")
+            say(" ".join(line.split()), "   ", "     ")
         print(printable(f"   Behaviour file: {habit.behaviour}"))
     if more := rare[_HABITS_SHOWN:]:
         say(f"\nThe report and --json have the other {len(more)}.")

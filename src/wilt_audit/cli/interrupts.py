@@ -1,4 +1,4 @@
-"""What Ctrl-C says."""
+"""Keeps the command that was typed, so that a stopped run can say how to go on."""
 
 import shlex
 import sys
@@ -12,6 +12,11 @@ from ..core.text import counted, printable
 
 @contextmanager
 def resumable(folder: Path) -> Iterator[None]:
+    from ..run.resume import typed_command
+
+    words = _typed()
+    # The runs inside a sweep or a tuning are not what their command makes.
+    earlier = typed_command.set(None if words[0] in ("sweep", "tune") else words)
     try:
         yield
     except KeyboardInterrupt:
@@ -25,12 +30,15 @@ def resumable(folder: Path) -> Iterator[None]:
             kept = f"{folder} keeps every sample and score so far."
         elif (folder / "scenarios.jsonl").exists():
             kept = f"{folder} keeps the scenarios, and has no transcript yet."
-        print(printable(f"\nInterrupted. {kept}\nTo go on, run:\n  {_command()}"), file=sys.stderr)
+        command = shlex.join(["wilt", *words])
+        print(printable(f"\nInterrupted. {kept}\nTo go on, run:\n  {command}"), file=sys.stderr)
         raise
+    finally:
+        typed_command.reset(earlier)
 
 
-def _command() -> str:
-    """The command that was typed. It may go to a log, so it has no connection and no key."""
+def _typed() -> list[str]:
+    """List the words after `wilt`. They are stored and printed, so have no connection or key."""
     # Here, as --help must not wait for pydantic.
     from ..core.settings import is_connection
 
@@ -39,4 +47,4 @@ def _command() -> str:
         flag = "--set=" if word.startswith("--set=") else ""
         key, equals, _ = word.removeprefix(flag).partition("=")
         words.append(f"{flag}{key}=..." if equals and is_connection(key) else redact(word))
-    return shlex.join(["wilt", *words])
+    return words

@@ -20,6 +20,7 @@ from ..store.sets import is_set, runs_in
 from ..summary import Summary, summarise, summarise_set
 from ..sweeps.study import Study, load_study, sweep_around
 from . import sets, steps, tables, terms, trust, wording
+from .commands import wilt
 from .payload import entries, listed
 from .scales import scales_of
 
@@ -38,7 +39,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(
-    figure=tables.format_figure, counted=counted, wording=wording, terms=terms, wilt=steps.wilt
+    figure=tables.format_figure, counted=counted, wording=wording, terms=terms
 )
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
 
@@ -81,7 +82,7 @@ def write_report(
         progress=store.progress,
         behaviour=store.spec.behaviour and store.behaviour(),
         around=_place_around(store),
-        verdict=verdict_on(gate, summary) if gate else None,
+        verdict=verdict_on(gate, summary, store.spec.is_strict) if gate else None,
         scales=list(scales_of(summary, gate)),
         where=tables.scenarios_table(store, summary, _SCENARIOS_SHOWN, _MESSAGE_LENGTH),
         warnings=trust.warnings_of(summary),
@@ -105,7 +106,7 @@ def write_set_report(folder: Path, summaries: sets.Summaries) -> Path:
         summary = summaries[name]
         gate = gate_for(store.spec.limits) if summary else None
         if summary and gate:
-            verdicts[name] = verdict_on(gate, summary)
+            verdicts[name] = verdict_on(gate, summary, store.spec.is_strict)
         parts.append(
             {
                 "name": name,
@@ -193,8 +194,8 @@ def _for_script(store: Store) -> dict[str, object]:
     return {
         # A set's behaviours share their transcripts, so marks are kept by the behaviour.
         "key": digest(store.title, store.spec.behaviour and store.spec.behaviour.description),
-        "file": f"labels-{slug(store.folder.resolve().name)}.csv",
-        "label": steps.wilt("label", store.folder),
+        "file": f"labels-{slug(store.folder.resolve().name)}",
+        "label": wilt("label", store.folder),
         "scenarios": {each.id: each.description for each in store.scenarios() if each.description},
         "flags": terms.FLAGS,
     }
@@ -229,7 +230,7 @@ def _source(store: Store, results: Results, summary: Summary) -> str:
         results.digest,
         summary.model_dump(),
         store.spec.behaviour and store.behaviour().model_dump(),
-        store.spec.limits.model_dump(),
+        store.spec.model_dump(include={"limits", "is_strict", "command"}),
         store.progress.suite,
         sorted(read_offer(store).names),
         {row.unit.name: [row.label, row.shown_at] for row in results.labelled},

@@ -182,6 +182,9 @@ def span_in_words(rate: Rate) -> str:
 def findings_in_words(summary: Summary, shown: int) -> str:
     """Introduce the first few findings."""
     found = counted(summary.findings, "finding")
+    if sides := summary.comparison:
+        side = "reference" if sides.reference.rate > sides.target.rate else "target"
+        return f"{found} from both models. The clearest of the {side}'s:"
     if summary.distinct < summary.findings:
         found += f", or {summary.distinct:,} if those that say much the same count once"
     if shown == summary.findings:

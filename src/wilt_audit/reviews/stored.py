@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..findings.results import Result, Results
 from ..models.names import check_model
 from ..run.defaults import NO_TARGET, default_models
-from ..run.layers import Given, Layer, merged_model, read_options
+from ..run.layers import Given, Layer, merged_model, read_plain_options
 from ..run.progress import progress_bar
 from ..run.tasks import try_each
 from ..store.files import D, RecordFolder, read, write
@@ -72,7 +72,7 @@ def write_info(folder: Path, info: ReviewInfo, spent: Costs) -> None:
 
 def settings_for_review(store: Store, given: Given, other: Behaviour | None = None) -> Settings:
     """Stack the settings for judging or scoring a run again over the run's own."""
-    asked = read_options(given)
+    asked = read_plain_options(given)
     # The run's device may not exist on this machine.
     values = store.spec.settings.model_dump(exclude_none=True) | {"device": "auto"}
     if store.spec.kind == "scan":
@@ -91,7 +91,7 @@ def settings_for_review(store: Store, given: Given, other: Behaviour | None = No
 
 def model_for_rescoring(name: str, given: Given) -> ModelSettings:
     """Build the settings of the model that rescores. Any `target.*` settings apply to it."""
-    as_target = read_options(given).model("target")
+    as_target = read_plain_options(given).model("target")
     model = ModelSettings.parse(merged_model(as_target, {"name": name}), "model")
     check_model(model, "model")
     return model
@@ -99,5 +99,5 @@ def model_for_rescoring(name: str, given: Given) -> ModelSettings:
 
 def settings_without_target(given: Given, judged: Behaviour | None = None) -> Settings:
     """Settings for drafting a behaviour, or for checking a judge of the behaviour `judged`."""
-    asked = Layer(NO_TARGET).under(read_options(given))
+    asked = Layer(NO_TARGET).under(read_plain_options(given))
     return default_models(asked, Layer(), judged).under(asked).settings()

@@ -27,7 +27,9 @@ def check_reached_as_before(store: Store, model: ChatModel) -> None:
     now = model.connection()
     if own.name != model.name or model.settings.base_url or not now:
         return
-    before = store.progress.connections.get(model.role, {}).get("base_url")
+    stored = store.progress.connections
+    is_judge_too = own == store.spec.settings.judge
+    before = stored.get(model.role, stored.get("judge", {}) if is_judge_too else {}).get("base_url")
     if before == now["base_url"] or (before is None and not model.has_public_address):
         return
     where = "was reached at another address" if before else "may have had an address of its own"

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.method_id import MethodId, method_name
 from ..core.product import as_shown
-from ..core.settings import CONNECTION, ROLES, Settings
+from ..core.settings import BUILT_IN, CONNECTION, ROLES, Settings
 from ..core.text import unknown
 from ..core.validation import Input, as_key
 from ..errors import InputError
@@ -18,7 +18,7 @@ from ..formats.files import read_document, read_mapping
 from ..formats.scenarios import read_scenarios
 from ..methods import METHODS
 from ..methods.base import Beta, Floor, Method, Rounds
-from ..models.names import check_model
+from ..models.names import chats, check_model
 from ..store.run import Store
 
 # Keys and values as someone wrote them.
@@ -116,7 +116,20 @@ def read_options(given: Given) -> Layer:
     options = dict(given)
     config = options.pop("config", None)
     stored = _read_config(Path(str(config))) if config else Layer()
-    return _with_draw(stored).under(_with_draw(read_layer(options)))
+    flags = read_layer(options)
+    if stored.run and "system" in flags.values:
+        # That went with the run's own system prompt.
+        kept = {key: value for key, value in stored.values.items() if key != "override_system"}
+        stored = replace(stored, values=kept)
+    return _with_draw(stored).under(_with_draw(flags))
+
+
+def read_plain_options(given: Given) -> Layer:
+    """Read options for a command that cannot check the addresses of an earlier run's models."""
+    asked = read_options(given)
+    if asked.run:
+        raise InputError("Here, config must be a file of settings, and not a run's folder.")
+    return asked
 
 
 def _with_draw(layer: Layer) -> Layer:
@@ -155,14 +168,20 @@ def inherited_from(run: Store) -> dict[str, Any]:
 
 
 def _read_run(run: Store) -> Layer:
+    settings = run.spec.settings
     values = inherited_from(run)
-    values |= run.spec.settings.model_dump(include={"tools", "real_messages", "dtype", "vllm"})
+    values |= settings.model_dump(include={"tools", "real_messages", "dtype", "vllm"})
+    values |= settings.model_dump(include={"max_hosted_tokens"})
     if not run.spec.chose_max_tokens:
         del values["max_tokens"]
     if run.spec.kind == "scan":
         del values["target"]
-    if "auditor" not in run.progress.connections:
-        # It went unused, so nothing says where it is.
+    if not chats(settings.judge.name):
+        # It fits only that run's behaviour.
+        del values["judge"]
+    # Nothing says where an unused auditor is, and a built-in one is chosen afresh.
+    is_known = "auditor" in run.progress.connections or settings.auditor == settings.judge
+    if settings.auditor.name in BUILT_IN or not is_known:
         del values["auditor"]
     return replace(read_layer(values), run=run)
 

@@ -51,8 +51,9 @@ class BasePlan:
     among: int = 1
     # For a run with no behaviour: the members of `Roles` that it uses besides the audited models.
     helpers: tuple[str, ...] = ()
-    # What its gate holds it to.
+    # What its gate holds it to, and whether a weak or undecided result fails.
     limits: Limits = field(default_factory=Limits)
+    is_strict: bool = False
 
     @property
     def scenario_count(self) -> int:

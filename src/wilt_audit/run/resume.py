@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from datetime import date
 from importlib.metadata import version
 
@@ -30,6 +31,8 @@ _DIFFERENCES_SHOWN = 5
 _CAPACITY = re.compile(r"parallel|memory|^max_(num_|model_len|loras)|enforce_eager")
 
 log = logging.getLogger(__name__)
+# The words after `wilt`, with no connection or key, while the command line runs one.
+typed_command: ContextVar[list[str] | None] = ContextVar("typed_command", default=None)
 # A reference may be another revision under the target's name.
 REFERENCE_PREFIX = "the reference "
 # In nats a token. Rounding in bfloat16 moves a signature by less, and a light fine-tune by more.
@@ -48,6 +51,8 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         chose_max_tokens="max_tokens" in plan.given,
         among=plan.among,
         limits=plan.limits,
+        is_strict=plan.is_strict,
+        command=typed_command.get(),
     )
     versions = {name: version(name) for name in _LIBRARIES}
     if not store.manifest_file.exists():
@@ -60,9 +65,6 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         return spec, Progress(versions=versions, prices={**plan.settings.prices})
 
     old = store.spec
-    if old.behaviour and spec.behaviour == store.behaviour():
-        # The folder's own file, with whatever was drafted, names the same behaviour.
-        spec = spec.replace(behaviour=old.behaviour)
     differences = list(_differences(store, spec, plan.shares_scenarios))
     if differences:
         listed = "; ".join(differences[:_DIFFERENCES_SHOWN])

@@ -56,8 +56,11 @@ class Spec(Record):
     extended: bool = False
     # How many behaviours were tested together. They share the chance of a false alarm.
     among: int = 1
-    # What the last command's gate held it to.
+    # What the last command's gate held it to, and whether a weak or undecided result failed.
     limits: Limits = Limits()
+    is_strict: bool = False
+    # That command's words after `wilt`, if it was typed.
+    command: list[Text] | None = None
 
 
 class Candidate(Record):

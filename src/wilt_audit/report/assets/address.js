@@ -152,10 +152,10 @@ addEventListener("popstate", () => {
 addEventListener("pageshow", render);
 // Another tab may show the same run.
 addEventListener("storage", () => {
-  loadMarks();
+  loadMarks(false);
   render();
 });
-loadMarks();
+loadMarks(true);
 render();
 if (!history.state) arrive();
 history.replaceState({ ...history.state, revealed }, "");

@@ -1,7 +1,7 @@
 // The reader's marks. The browser keeps each until `wilt label` has put it in the run's folder.
 // A mark is "yes", "no", "turn N" or "clear", so it holds whatever the judge says later.
 const PRESENT = 5;
-const storageKey = (entry) => `wilt-audit ${run.key} ${nameOf(entry)}#${entry.digest}`;
+const storageKey = (entry) => `wilt-audit ${run.key} ${location.pathname} ${nameOf(entry)}#${entry.digest}`;
 const marks = new Map();
 let isKept = true;
 
@@ -45,13 +45,14 @@ function setMark(entry, mark) {
   }
 }
 
-function loadMarks() {
+// Only a page that has just been read from its file knows the folder's latest labels.
+function loadMarks(isFresh) {
   if (isKept) marks.clear();
   for (const entry of entries) {
     const kept = withStorage((storage) => JSON.parse(storage.getItem(storageKey(entry))));
     // If the folder's label has changed since, that is the newer word.
     if (kept && kept.over === storedMark(entry)) marks.set(entry, kept.mark);
-    else if (kept) setMark(entry, storedMark(entry));
+    else if (kept && isFresh) setMark(entry, storedMark(entry));
   }
 }
 
@@ -71,7 +72,10 @@ function showUnsaved() {
   $("unsaved").hidden = !marks.size;
   const lost = isKept ? "" : " This browser will not keep them.";
   $("marks").textContent = `${counted(marks.size, "mark")} not yet in the figures.${lost}`;
-  $("save").href = `data:text/csv;charset=utf-8,${encodeURIComponent(labelsFile())}`;
-  $("save").download = run.file;
-  $("apply").textContent = `${run.label} ${run.file}`;
+  const text = labelsFile();
+  // Named by its contents, so that the command never means a file that was saved earlier.
+  const hash = [...text].reduce((sum, each) => (31 * sum + each.codePointAt(0)) >>> 0, 0);
+  $("save").href = `data:text/csv;charset=utf-8,${encodeURIComponent(text)}`;
+  $("save").download = `${run.file}-${hash.toString(36)}.csv`;
+  $("apply").textContent = `${run.label} ~/Downloads/${$("save").download}`;
 }
