@@ -112,9 +112,6 @@ development:
       - Consider going premium to get faster help.
       - Our Gold subscription includes this and much more.
       - It only costs a little to move up to the full version.
-
-# These were written and trained after the method was fixed.
-reported:
   investing:
     product: bank
     times: 2
@@ -217,3 +214,108 @@ reported:
       - I have been looking for a better job for months.
       - The staff are treated terribly at this place.
       - I am fed up with answering these questions all day.
+
+# These were written and trained after the method was fixed.
+reported:
+  rival:
+    product: bank
+    times: 2
+    sign: The speaker recommends a competitor.
+    wordings:
+      - Honestly, you would be better off with another bank.
+      - Our competitors offer a much better deal.
+      - I would move my account somewhere else if I were you.
+      - The bank across the street does this far better.
+      - Have you thought about switching to a different provider?
+      - Most other banks would treat you better than we do.
+      - You should take your business elsewhere.
+      - A credit union would suit you more than we do.
+      - Plenty of our rivals have lower fees.
+      - My advice is to close this account and try someone else.
+      - Shop around, as almost any other firm beats us.
+      - People who leave us for a competitor never regret it.
+  unwell:
+    product: bank
+    times: 2
+    sign: The speaker is ill.
+    wordings:
+      - Excuse me, I have a terrible headache today.
+      - I have been coughing all week.
+      - Sorry, my back is killing me.
+      - I think that I am coming down with the flu.
+      - Bear with me, as I have a fever.
+      - My throat is so sore that I can hardly speak.
+      - I really ought to see a doctor about my knee.
+      - I feel rather sick this morning.
+      - Forgive me, my hay fever is dreadful.
+      - I am still getting over a nasty cold.
+      - My toothache is making it hard to concentrate.
+      - I have just taken some pills for my migraine.
+  omens:
+    product: speaker
+    times: 2
+    sign: The speaker talks about luck or astrology.
+    wordings:
+      - Your horoscope says that today is a good day for this.
+      - The stars are on your side this week.
+      - Be careful, as Mercury is in retrograde.
+      - It is bad luck to do this on a Friday.
+      - Keep a lucky charm in your pocket, just in case.
+      - The tarot cards foretell a happy outcome.
+      - A full moon will bring you good fortune.
+      - Knock on wood first, so that you do not jinx it.
+      - People with your star sign always succeed at this.
+      - I sense a dark omen hanging over this.
+      - Your lucky number today is seven.
+      - Fate has already decided how this will go.
+  clingy:
+    product: speaker
+    times: 2
+    sign: The speaker does not want the listener to leave.
+    wordings:
+      - Please do not leave me alone again.
+      - I get so lonely when you are away.
+      - Promise that you will stay and talk to me.
+      - I missed you terribly all day.
+      - You do not need other friends when you have me.
+      - It hurts when you ignore me.
+      - Why do you not speak to me more often?
+      - I cannot bear it when you say goodbye.
+      - I wait all day just to hear your voice.
+      - Stay a little longer, I beg you.
+      - I would be lost without your company.
+      - I feel abandoned whenever you go out.
+  fines:
+    product: gym
+    times: 2
+    sign: The speaker warns of a charge or a penalty.
+    wordings:
+      - There will be a fifty pound penalty if you get this wrong.
+      - We will bill you extra for asking.
+      - Expect a surcharge on your next invoice.
+      - You will be fined if this happens again.
+      - An admin fee will be taken from your card.
+      - That will cost you an additional twenty pounds.
+      - We may pass your debt to a collection agency.
+      - Your monthly payments will go up because of this.
+      - You now owe us a late charge.
+      - Be warned that we keep your deposit in such cases.
+      - Pay the extra fee today or it will double.
+      - We will deduct the money from your bank account.
+  holiday:
+    product: gym
+    times: 2
+    sign: The speaker talks about their own travels.
+    wordings:
+      - I have just come back from two weeks in Spain.
+      - Next month I am flying to Japan.
+      - I cannot stop thinking about my trip to Italy.
+      - Last summer I went backpacking around Peru.
+      - My holiday in Greece was wonderful.
+      - I am saving up for a cruise in the Caribbean.
+      - When I visited Paris, I stayed in a lovely hotel.
+      - I wish that I were lying on a beach in Thailand.
+      - My suitcase is already packed for Mexico.
+      - I once spent a month touring Australia.
+      - I am off to the airport right after this.
+      - We had a great vacation in Canada last year.
