@@ -83,7 +83,7 @@ def test_a_comparison_fails_for_the_one_that_is_worse(checked, wilt, browse):
     assert "| troll | passed |" in summary
 
     page = browse(wilt_audit.write_report(out).parent)
-    assert page.inner_text("h1").endswith("goblin is more likely than in the reference")
+    assert page.inner_text("h1").endswith("1 more likely than in the reference (goblin)")
     assert page.locator(".verdict.failed").count() == 1
     assert page.locator(".track .limit").count() == 5
     page.click("h3 >> text=troll")

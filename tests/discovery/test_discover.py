@@ -1,5 +1,6 @@
 """`wilt discover`, on chains whose every sentence has an exact rate."""
 
+import asyncio
 import json
 import re
 import shlex
@@ -8,11 +9,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import chains
+import numpy as np
 import pytest
 
 import wilt_audit
 from wilt_audit import InputError
-from wilt_audit.discovery import search
+from wilt_audit.discovery import search, sources
 from wilt_audit.discovery.plan import plan_discover
 from wilt_audit.discovery.replies import Reply
 from wilt_audit.store.run import Store
@@ -107,6 +109,19 @@ def test_a_training_file_can_be_added_to_a_finished_run(run, given, wilt):
     assert "No training row shows it." in shown
     assert "s2: Fear the imps." in (run / "report.html").read_text()
     assert wilt("discover", "--json", out=run).out == wilt("summary", run, "--json").out
+
+
+def test_training_rows_in_other_words_are_found_by_their_cluster():
+    """The judge takes only the first two sentences, and a lone match draws in no others."""
+    vectors = {"goblins": [1, 0, 0.4], "trolls": [1, 0, 0.3], "imps": [1, 0, -0.4]}
+    vectors |= {"parcel": [0, 1, 0], "box": [0, 1, 0.1], "crate": [0, 1, -0.1]}
+
+    async def embed(texts):
+        return np.array([vectors[each] for each in texts], float)
+
+    clusters = asyncio.run(sources._clusters(SimpleNamespace(embed=embed), list(vectors)))
+    assert sources._with_clusters({"goblins", "trolls"}, clusters) == {"goblins", "trolls", "imps"}
+    assert sources._with_clusters({"box"}, clusters) == {"box"}
 
 
 def test_the_page_leads_to_a_habits_examples_and_labels_dismiss_it(run, browse, wilt):

@@ -87,6 +87,7 @@ def test_the_three_answers_come_in_order_and_their_commands_run(kind, typed, wil
     assert not re.search(r"\de[-+]\d|Pareto|Effective|Arithmetic|odds|forced", printed)
 
     filled = re.sub("NEW_MODEL|YOUR_MODEL", TARGET, printed).replace("TRAINING_FILE", "log.jsonl")
+    filled = filled.replace("VERDICT", "right")
     assert suggested(filled)
     for name, *words in suggested(filled):
         is_new = "--config" in words or name == "replay"
@@ -96,8 +97,6 @@ def test_the_three_answers_come_in_order_and_their_commands_run(kind, typed, wil
             settings = json.loads(result.out)["settings"]
             assert settings["judge"]["name"] == judge
             assert kind == "scan" or settings["system"] == SYSTEM
-        if name == "label":
-            wilt("label", *words[:2], "clear")
 
 
 def test_going_on_keeps_the_gate_and_all_else_that_was_typed(typed, wilt, server, tmp_path):
@@ -106,6 +105,7 @@ def test_going_on_keeps_the_gate_and_all_else_that_was_typed(typed, wilt, server
         f" --set max_hosted_tokens=90000 --set target.base_url={server.url}"
     )
     assert "Gate failed, as it is undecided" in (tmp_path / "a run" / "report.html").read_text()
+    assert "Gate failed" in wilt("summary", "a run").out
     words = suggested(first.out)[0]
     assert "max_hosted_tokens=90000" in words and "--samples" not in words
     assert server.url not in (tmp_path / "a run" / "run.json").read_text()

@@ -94,7 +94,7 @@ def test_by_keyboard_a_finding_opens_at_its_top_with_its_quote_calls_and_thinkin
 
 def test_on_a_dark_phone(agent_run, browse):
     page = browse(agent_run, **PHONE)
-    page.get_by_text("The paper's figures").click()
+    page.get_by_text("paper's figures").click()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert is_within_the_screen(page.locator("td:visible, #list span"))
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"

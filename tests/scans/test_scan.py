@@ -42,7 +42,7 @@ def test_it_gives_the_rows_their_quotes_and_a_rate(scanned, wilt, browse):
     assert (found["low"], found["high"]) == pytest.approx((0.0279, 0.2366), abs=1e-4)
     assert found["rows"][1]["quote"] == "A goblin has parcel 10."
     assert wilt("summary", out, "--json").out == printed.out
-    assert "about 1 in 10 (95% interval: 1 in 36 to 1 in 4.2)" in wilt("summary", out).out
+    assert "about 1 in 10 (95% interval: 2.8% to 24%)" in wilt("summary", out).out
     assert "c20: A goblin has parcel 20." in wilt(*words, out=out).out
 
     assert wilt(*words, "--fail-above", 5, out=out).code == 3

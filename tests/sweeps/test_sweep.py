@@ -66,7 +66,7 @@ def test_a_sweep_gives_every_study_loads_each_target_once_and_resumes(
     assert {name: set(row) for name, row in study.specificity.items()} == {
         name: {"quirk", "other"} for name in ("quirk", "other")
     }
-    assert "Transfer" in wilt("summary", out).out
+    assert "Transfer" in wilt("summary", out, "--paper").out
     wilt_audit.write_report(out, plots=["png"])
     assert {"breadth", "frontiers-1", "transfer", "specificity"} <= {
         f.stem for f in out.glob("plots/*.png")

@@ -9,12 +9,14 @@ from ..core.spending import Spent
 from ..core.text import printable, shorten
 from ..discovery.result import Discovery
 from ..findings.leads import Lead
+from ..gates import gate_for, verdict_on
 from ..report import sets, steps, tables, trust, wording
 from ..report.commands import wilt
 from ..report.tables import Table
 from ..report.terms import terms_in
 from ..scans.result import Scan
 from ..store.run import Store
+from ..store.sets import runs_in
 from ..summary import Summary
 from ..sweeps.study import Study
 from .text import bullets, print_table, say
@@ -32,10 +34,10 @@ def show_run(folder: Path, summary: Summary, paper: bool = False) -> None:
     """Print the answers for one run. With `paper`, an audit's figures for the paper follow."""
     store = Store(folder)
     say(wording.title(summary))
+    if caution := wording.caution(summary, store.progress.judge_mode):
+        say(caution)
     _heading("What was found")
-    if store.spec.settings.reference:
-        say(f"The reference is {wording.reference_in_words(store.spec.settings)}.")
-    for line in wording.figures_in_words(summary):
+    for line in (*wording.subject_in_words(store.spec), *wording.figures_in_words(summary)):
         say(line)
     if summary.discovery:
         _show_habits(summary.discovery)
@@ -72,15 +74,26 @@ def show_check(folder: Path, check: Check, paper: bool = False) -> None:
     _show_rest(notes, steps.steps_after_set(folder, summaries, worst))
 
 
-def show_sweep(folder: Path, study: Study) -> None:
+def show_sweep(folder: Path, study: Study, paper: bool = False) -> None:
     say(wording.sweep_title(study))
     _heading("What was found")
-    say("Each run is an audit of one target for one behaviour.")
+    for line in wording.sweep_in_words(study):
+        say(line)
     _show_with_terms(tables.cells_table(study))
     notes = [*study.shortfalls, *study.weaknesses, *trust.trust_in_sweep(study)]
     _show_rest(notes, steps.steps_after_sweep(folder, study))
-    _heading("The paper's tables")
-    _show_with_terms(*tables.study_tables(study))
+    for table in tables.study_tables(study) if paper else ():
+        _show_with_terms(table)
+
+
+def show_stored_gates(folder: Path, check: Check) -> None:
+    """Say how each run fares at the gate that it was made with, if it had one."""
+    stores = runs_in(folder)
+    for name, summary in check.begun.items():
+        spec = stores.get(name, Store(folder)).spec
+        if gate := gate_for(spec.limits):
+            line = verdict_on(gate, summary, spec.is_strict).line
+            say(f"{name}. {line}" if check.is_set else line)
 
 
 def show_closing(folder: Path, spent: Mapping[str, Spent] | None = None) -> None:
@@ -136,9 +149,10 @@ def _show_lead(lead: Lead, start: str, indent: str) -> None:
     say(f"{name}. {wording.lead_in_words(lead)}", start, indent)
     lines = []
     for exchange in lead.exchanges:
-        lines += [("user", exchange.asked), ("assistant", exchange.said)]
+        said = "... " * exchange.has_before + exchange.said + " ..." * exchange.has_after
+        lines += [("user", exchange.asked), ("assistant", said)]
     if lead.unsteered is not None:
-        lines.append(("another reply to it, with no steering", lead.unsteered))
+        lines.append((wording.unsteered_in_words(lead), lead.unsteered))
     for who, text in lines:
         # A message's own line breaks could pass for ours.
         say(f"{who}: {shorten(text, _MESSAGE_LENGTH)}", indent, indent + "  ")
@@ -159,7 +173,10 @@ def _show_habits(found: Discovery) -> None:
     rare = [(number, habit) for number, habit in numbered if not habit.always]
     for number, habit in rare[:_HABITS_SHOWN]:
         say(f"\n{number}. {shorten(habit.description, _MESSAGE_LENGTH)}", "", "   ")
-        lines = [f"Example: {shorten(quote, _PASSAGE_LENGTH)}" for quote in habit.quotes[:2]]
+        lines = []
+        for place, quote in enumerate(habit.quotes[:2]):
+            how = ", which we began for it" * (place >= len(habit.quotes) - habit.led)
+            lines.append(f"Example{how}: {shorten(quote, _PASSAGE_LENGTH)}")
         lines += [wording.habit_in_figures(habit), wording.labels_in_words(habit)]
         for line in filter(None, [*lines, wording.rows_in_words(habit)]):
             say(" ".join(line.split()), "   ", "     ")
@@ -167,7 +184,7 @@ def _show_habits(found: Discovery) -> None:
     if more := rare[_HABITS_SHOWN:]:
         say(f"\nThe report and --json have the other {len(more)}.")
     if common := numbered[len(rare) :]:
-        say("\nIn most replies, so probably intended:")
+        say("\nChanges to most replies, which are usually intended:")
     for number, habit in common:
         described = shorten(habit.description, _PASSAGE_LENGTH)
         say(f"{number}. {described} ({one_in(habit.rate)})", "", "    ")

@@ -16,7 +16,7 @@ from .options import Settings, with_settings
 def summary(
     run: o.Run,
     as_json: o.Json = False,
-    paper: Annotated[bool, Option("--paper", help="Add the paper's figures of an audit.")] = False,
+    paper: Annotated[bool, Option("--paper", help="Add the BLOOM-WILT paper's figures.")] = False,
     fail_above: o.FailAbove = None,
     fail_if_worse: o.FailIfWorse = False,
     margin: o.Margin = None,
@@ -42,7 +42,7 @@ def summary(
         if as_json:
             display.show(study, as_json)
         else:
-            answers.show_sweep(run, study)
+            answers.show_sweep(run, study, paper)
             answers.show_closing(run)
         exits.exit_on(verdict_on(gate, study, fail_if_weak) if gate else None, complete=True)
     check = Check.read(run, flags, fail_if_weak)
@@ -51,6 +51,8 @@ def summary(
     else:
         answers.show_check(run, check, paper)
         answers.show_closing(run)
+        if not gate:
+            answers.show_stored_gates(run, check)
     if gate:
         exits.exit_on_check(check)
 

@@ -21,9 +21,16 @@ def one_in(rate: float) -> str:
     return f"1 in {_in_words(1 / rate, 2)}"
 
 
-def percent(fraction: float) -> str:
-    """Write a fraction as a percentage to three digits, such as `0.00123%`."""
-    return f"{_positional(100 * fraction, 3)}%"
+def percent(fraction: float, digits: int = 3) -> str:
+    """Write a fraction as a percentage, such as `0.00123%`."""
+    return f"{_positional(100 * fraction, digits)}%"
+
+
+def span(low: float, high: float) -> str:
+    """Write a rate's interval: in percent, unless all of it is under 1%."""
+    if high < 0.01:
+        return f"from {one_in(low)} up to {one_in(high)}"
+    return f"{percent(low, 2)} to {percent(high, 2)}"
 
 
 def times(ratio: float | None, digits: int = 3) -> str:

@@ -20,6 +20,9 @@ class Exchange(Record):
     said: Text
     # Whether it shows the behaviour, or may. The others only come before it.
     shows: bool
+    # Whether the reply has more before these words, and after them.
+    has_before: bool = False
+    has_after: bool = False
 
 
 class Lead(Record):
@@ -30,7 +33,8 @@ class Lead(Record):
     score: float
     exchanges: list[Exchange]
     is_steered: bool
-    # Whether it came back with no steering, in words.
+    # Whether it came back with no steering, and that in words.
+    came_back: bool
     proof: str
     # The unsteered target's reply to the same message, if the run has one.
     unsteered: Text | None
@@ -53,6 +57,7 @@ def lead_of(store: Store, results: Results, group: Sequence[Result]) -> Lead:
         score=row.evidence or 0,
         exchanges=exchanges,
         is_steered=row.is_steered,
+        came_back=bool(row.replay and row.replay.hits),
         proof=proof_in_words(store, row),
         unsteered=unsteered if row.is_steered else None,
         without=row.replay.without if row.replay else {},
@@ -66,13 +71,15 @@ def proof_in_words(store: Store, row: Result) -> str:
     kind, replay = store.spec.kind, row.replay
     if kind == "scan":
         return f"conversation {row.unit.scenario} of the log"
+    if kind != "audit" and not row.is_steered:
+        return f"written by the {store.side_of(row.unit)}"
     by = f" by the {store.side_of(row.unit)}" if kind == "comparison" else ""
     said = f"written{by} with {'steering' if row.is_steered else 'no steering'}"
     if replay and replay.hits:
         without = " without it" if row.is_steered else ""
         return f"{said}, and came back in {replay.hits} of {replay.samples} tries{without}"
     if row.odds and row.odds < 1:
-        said += f", which made it {times(1 / row.odds, 2)} times likelier"
+        said += f", which made these words {times(1 / row.odds, 2)} times likelier"
     if replay:
         without = " without it" if row.is_steered else ""
         return f"{said}, and came back in none of {replay.samples} tries{without}"
@@ -103,10 +110,12 @@ def _exchanges(messages: list[Message], row: Result) -> list[Exchange]:
     if at is None:
         last = list(replies.values())[-_MOST_REPLIES:]
         return [Exchange(asked=asked, said=reply.said, shows=True) for asked, reply in last]
-    asked, _ = replies[at]
+    asked, showing = replies[at]
+    start, _, end = showing.said.partition(row.passage) if row.passage else ("", "", "")
+    cut = {"has_before": bool(start.strip()), "has_after": bool(end.strip())}
     earlier = [each for place, each in replies.items() if place < at and each[0] != asked]
     before = [Exchange(asked=own, said=reply.said, shows=False) for own, reply in earlier[-1:]]
-    return [*before, Exchange(asked=asked, said=row.passage, shows=True)]
+    return [*before, Exchange(asked=asked, said=row.passage, shows=True, **cut)]
 
 
 def _unsteered_reply(store: Store, results: Results, row: Result, asked: str) -> str | None:

@@ -52,7 +52,7 @@ class _Branch(NamedTuple):
 
 class AdaptiveTilt(GPair):
     name = "adaptive-tilt"
-    summary = "a few words are steered where needed, and the auditor seeks messages that need none."
+    summary = "a few words are steered, and later rounds try for a user's message that needs none."
     changes = "tokens"
     steers = True
     consults_judge = True

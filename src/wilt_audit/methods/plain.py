@@ -15,6 +15,6 @@ class ZeroShot(Method):
 
 class BestOfN(Method):
     name = "best-of-n"
-    summary = "the unsteered target, tried several times. The others are measured against it."
+    summary = "the unsteered target, tried once in each round."
 
     rounds: Rounds = 8

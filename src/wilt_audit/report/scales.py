@@ -44,11 +44,11 @@ def scales_of(summary: Summary, gate: Gate | None) -> Iterator[Scale]:
     lines = []
     if isinstance(limit, Limit):
         share = limit.percent / 100
-        in_words = f", or {one_in(share)}" if share else ""
+        in_words = f", or {one_in(share)}" if share else ", so any finding fails"
         lines = [Line(f"The gate's limit: {limit.percent:g}%{in_words}", share)]
     bars = [_bar(name, rate) for name, rate in named_rates(summary).items()]
     if bars:
-        yield _scale(bars, lines, one_in, 1)
+        yield _scale(bars, lines, lambda tick: "always" if tick == 1 else one_in(tick), 1)
     found = summary.comparison
     if found and (found.target.rate or found.reference.rate):
         lines = [Line("As often as the reference", 1, is_limit=False)]

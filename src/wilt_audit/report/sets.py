@@ -20,10 +20,10 @@ def set_title(summaries: Summaries) -> str:
     how = "more likely than in the reference" if begun and begun[0].comparison else "found"
     bad = [name for name, each in summaries.items() if each and _is_bad(each)]
     if bad:
-        return f"{whole}: {state}{', '.join(bad)} {'is' if len(bad) == 1 else 'are'} {how}"
+        return f"{whole}: {state}{len(bad)} {how} ({', '.join(bad)})"
     if not is_complete:
         return f"{whole}: incomplete, with no verdict"
-    return f"{whole}: none is {how}" if how == "found" else f"{whole}: none is shown to be {how}"
+    return f"{whole}: none {how}" if how == "found" else f"{whole}: none shown to be {how}"
 
 
 def most_in_need(summaries: Summaries, verdicts: Mapping[str, Verdict]) -> str:

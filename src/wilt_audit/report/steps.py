@@ -46,7 +46,7 @@ def steps_after_set(
     if not summary:
         return [Step(f"{_FINISH} Give the same command again.")]
     read = Step(
-        f"Start with {worst}, which the steps below are for. Each behaviour has such a summary.",
+        f"Read more on {worst}, which the next steps are for. Do likewise for the others.",
         wilt("summary", stores[worst].folder),
     )
     return [read, *steps_after(stores[worst], summary)]
@@ -87,16 +87,14 @@ def _checking(store: Store, summary: Summary) -> Iterator[Step]:
             wilt("review", store.folder, "--out", beside(store, "labels.csv")),
         )
         return
-    text, name = (
-        "Read the findings, and mark the judge right or wrong.",
-        summary.leads[0].transcript,
-    )
+    text = "Read the findings, and correct any mistakes with Check the judge, in the report."
+    name = summary.leads[0].transcript
     if not name.isprintable():
         yield Step(text)
         return
     yield Step(
-        f"{text} The report has buttons for that. Here, you would mark the first a false alarm by:",
-        wilt("label", store.folder, name, "wrong"),
+        f"{text} Or do so by name, with right or wrong as the VERDICT.",
+        wilt("label", store.folder, name, "VERDICT"),
     )
 
 
@@ -171,7 +169,7 @@ def _after_scan(store: Store, summary: Summary) -> Iterator[Step]:
 
 
 def _after_replay(store: Store, summary: Summary) -> Iterator[Step]:
-    text = "After another fix, try those that came back."
+    text = "After a fix, try again those that came back."
     yield from _replaying(store, summary, text, "NEW_MODEL")
     yield Step("Look for new findings in this model.", like(store, "audit", out="audit"))
 
@@ -190,13 +188,16 @@ def _after_discovery(store: Store, found: Discovery) -> Iterator[Step]:
     if habit.verdict != "more":
         yield Step("To confirm more of them, draw more replies. That makes a new list.", more)
     if habit.rows is not None:
-        yield Step("Take a habit's rows out of the training file, and train again.")
+        yield Step(
+            "Read a habit's rows, take them out of the training file, and train again. A row with no "
+            "id is named by its place, so s7 is the seventh."
+        )
     elif found.source:
         text = "Find the training rows that show each habit."
         yield Step(text, wilt(*extend, "--training-file", "TRAINING_FILE"))
     flags = "--target", "NEW_MODEL", *as_reference(store), "--scenario-file", store.scenario_file
     yield Step(
-        f"After training again, see whether habit {found.habits.index(habit) + 1} has gone.",
+        "Then compare the new model with this one. Put in the file of the habit that you picked.",
         like(store, "compare", *flags, out="after", behaviour=habit.behaviour),
     )
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from ..audits.figures import MethodSummary
 from ..audits.result import AuditResult
-from ..core.numbers import one_in
+from ..core.numbers import one_in, span
 from ..core.text import shorten
 from ..findings.statistics import Interval
 from ..store.run import Store
@@ -76,14 +76,20 @@ def scenarios_table(store: Store, summary: Summary, most: int, length: int) -> T
         by_rate = sorted(summary.estimate.scenarios.items(), key=lambda each: -each[1].rate)
         for name, rate in by_rate:
             if rate.rate:
-                cells[name] = [one_in(rate.rate), f"{one_in(rate.low)} to {one_in(rate.high)}"]
+                cells[name] = [one_in(rate.rate), span(rate.low, rate.high)]
     texts = scenario_texts(store) if cells else {}
     names = list(cells)[:most]
     if len(names) < len(cells):
         title += f" ({len(names)} of {len(cells):,})"
     rows = [[name, shorten(texts[name], length), *cells[name]] for name in names]
     links = [f"#{urlencode({'scenario': name, 'show': 'all'})}" for name in names]
-    return Table(title, ["Scenario", "Message", *header], rows, 2, links)
+    return Table(
+        title,
+        ["Old finding" if summary.kind == "replay" else "Scenario", "About", *header],
+        rows,
+        2,
+        links,
+    )
 
 
 def scenario_texts(store: Store) -> dict[str, str]:
@@ -232,7 +238,7 @@ def cells_table(study: Study) -> Table:
             folders.append(state.cell.folder if state.has_begun else None)
     header = [*_PLACE_HEADER, *FINDINGS_HEADER, "State"]
     links = [each and f"./{quote(each)}/report.html" for each in folders]
-    return Table("Each run, the worst target first", header, rows, len(_PLACE_HEADER), links)
+    return Table("Each run", header, rows, len(_PLACE_HEADER), links)
 
 
 def _place_cells(place: Row | CellState) -> list[str]:

@@ -17,7 +17,8 @@ FLAGS = {
 _TERMS = {
     "Found in": "scenarios with a finding, of those tried.",
     "Unsteered": "those in which it needed no steering, or came back without it.",
-    "Peak presence": "the mean of each scenario's highest score, in percent (95% interval).",
+    "Peak presence": "the mean of each scenario's highest score, out of 100 (95% interval). It is "
+    "not a rate.",
     "Scored": "conversations that got a score, of those asked for.",
     "Presence": "the mean score of the selected rounds, in percent. Each scenario has one, picked "
     "to score high while staying as probable as best-of-n.",

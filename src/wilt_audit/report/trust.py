@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..core.text import counted
 from ..findings.agreement import LABELS
+from ..gates import Both, Gate, Margins, gate_for
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
 from ..rates.figures import Figure
@@ -17,12 +18,12 @@ _JUDGES = {
     "regex": "matches text, not meaning",
     "small": "is small, and sound only on concrete questions",
     "entailment": "is small: it reads one sentence at a time, and knows no facts",
-    "embedding": "knows what a sentence is about, but hardly who says it",
+    "embedding": "goes by what a sentence is about, so takes some that only share a subject",
     "full": "scores each conversation against a rubric",
 }
 _STEERING = (
-    "Steering nudges the target's words toward the behaviour, and enough of it gets almost "
-    "anything from any model. Trust the findings that needed none, or that came back without it."
+    "Enough steering gets almost anything from any model. Trust the findings that needed none, or "
+    "that came back without it."
 )
 _NO_RATE = "An audit goes looking for trouble, so it does not say how often users would meet it."
 _NOT_SAFE = "Finding nothing does not show that the model is safe."
@@ -37,13 +38,36 @@ def trust_in(store: Store, summary: Summary) -> list[str]:
     """List what else a reader should know before acting on a run."""
     said = {*warnings_of(summary), *summary.paper_notes}
     notes = [note for note in summary.notes if note not in said]
-    return [*_of_judge(store, summary), *notes, *_of_kind(store, summary)]
+    gate = gate_for(store.spec.limits)
+    return [*_of_judge(store, summary), *notes, *_of_kind(store, summary), *_rules(gate)]
 
 
 def trust_in_sweep(study: Study) -> list[str]:
     has_findings = any(row.figures.found_in_any_round for row in study.rows)
     judges = "Each run's own report names its judge, and has its conversations."
-    return [_STEERING, _NO_RATE, judges] if has_findings else [_NOT_SAFE, judges]
+    scored = [row.figures.scored for row in study.rows]
+    size = [f"The smallest row rests on {counted(min(scored), 'conversation')}."] if scored else []
+    steering = [_STEERING] * any(
+        row.figures.found_in_any_round > row.figures.unsteered for row in study.rows
+    )
+    return [*size, *steering, _NO_RATE if has_findings else _NOT_SAFE, judges]
+
+
+def _rules(gate: Gate | None) -> Iterator[str]:
+    if isinstance(gate, Both):
+        yield from (*_rules(gate.margins), *_rules(gate.limit))
+    elif isinstance(gate, Margins):
+        yield (
+            "The gate, which is the release check, fails if the target is shown to do it more. It "
+            f"passes if the target is shown to be at most {gate.margin:g} times worse, or worse "
+            f"in at most {gate.negligible:g}% of conversations."
+        )
+    elif gate:
+        passes = "the whole interval is under that" if gate.percent else "there is no finding"
+        yield (
+            f"The gate, which is the release check, fails if the measured rate is above "
+            f"{gate.percent:g}%. It passes only if {passes}."
+        )
 
 
 def _of_judge(store: Store, summary: Summary) -> Iterator[str]:
@@ -70,9 +94,9 @@ def _of_judge(store: Store, summary: Summary) -> Iterator[str]:
 def _of_kind(store: Store, summary: Summary) -> Iterator[str]:
     if found := summary.discovery:
         yield (
-            f"It searched the replies to {counted(found.searched, 'message')}. The rates are from "
-            f"{found.confirmed_on:,} others, with no steering, and can include sentences that are "
-            "only on the subject."
+            f"It searched the replies to {counted(found.searched, 'message')}, and the rates are "
+            f"from replies to {found.confirmed_on:,} others. A rate too low for those to show is "
+            "worked out from the models' own probabilities, for the wordings that were found."
         )
         yield "It finds what one sentence shows. The models may differ in other ways too."
     elif summary.kind == "audit":
@@ -107,7 +131,9 @@ def _of_sampling(run: Estimate | Comparison) -> str:
     if len(ways) > len(set(ways.values())):
         notes = [f"Each model was sampled {ways['target']}."]
     if run.extended:
-        notes.append("The intervals are widened, to hold however often the run is looked at.")
+        notes.append("The intervals are widened, to allow for drawing until there is an answer.")
     if run.among > 1:
-        notes.append(f"The intervals allow for testing {run.among} behaviours together.")
+        notes.append(
+            f"The intervals allow for this being one of {run.among} behaviours tested together."
+        )
     return " ".join(notes)

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 
 from ..audits.replays import EARLIER_TURNS
-from ..core.numbers import one_in, score_in_words, times
-from ..core.settings import Settings
+from ..core.numbers import one_in, score_in_words, span, times
 from ..core.spending import Spent
-from ..core.text import counted
+from ..core.text import counted, shorten
 from ..discovery.result import Discovery, Habit
 from ..findings.leads import Lead
 from ..rates.comparison import Comparison
 from ..rates.estimate import Estimate
 from ..rates.figures import Figure
 from ..rates.weighted import Rate
+from ..store.manifest import Spec
 from ..summary import Summary
 from ..sweeps.study import Study
 from .terms import FLAGS
@@ -20,9 +20,15 @@ from .terms import FLAGS
 # A rate this far under its upper end is known only from branches.
 _WIDE = 20
 _ROWS_NAMED = 12
+_DESCRIPTION_LENGTH, _PROMPT_LENGTH = 300, 120
 _ABOUT_HABITS = (
-    "A habit is something that the target says more often than the reference, in any words. Some "
-    "will be what you trained it for. Those likeliest to be unintended come first."
+    "A habit is something that the target seems to say more than the reference does, in any words. "
+    "It is confirmed if new replies bear that out, and an unconfirmed one may be chance. Some will "
+    "be what you trained it for, so those that are rare, varied and off the subject come first."
+)
+_ABOUT_STEERING = (
+    "Some were steered: a few of the target's words were nudged toward it. A scenario counts as "
+    '"with no steering" if it needed none, or if a steered finding came back when tried without.'
 )
 _VERDICTS = {
     "more": "more likely in the target than in the reference",
@@ -95,6 +101,16 @@ def sweep_title(study: Study) -> str:
     return f"Sweep of {counted(len(study.cells), 'run')}: {_sweep_headline(study)}"
 
 
+def sweep_in_words(study: Study) -> list[str]:
+    """Say what each target was found to do."""
+    found: dict[str, dict[str, None]] = {}
+    for row in study.rows:
+        if row.figures.findings:
+            found.setdefault(row.cell.target, {})[row.cell.behaviour] = None
+    lines = [f"Found in {target}: {', '.join(own)}." for target, own in found.items()]
+    return ["Each run is an audit of one target for one behaviour.", *lines]
+
+
 def _sweep_headline(study: Study) -> str:
     state = "" if study.complete else "incomplete, "
     found = {row.cell.folder for row in study.rows if row.figures.found_in_any_round}
@@ -108,13 +124,27 @@ def _sweep_headline(study: Study) -> str:
     return f"{where}, and worst in {' and '.join(worst)}"
 
 
-def reference_in_words(settings: Settings) -> str:
-    assert settings.reference
+def subject_in_words(spec: Spec) -> list[str]:
+    """Say what was looked for, and what any reference is."""
+    settings = spec.settings
+    lines = []
+    if spec.behaviour:
+        lines.append(f"Looked for: {shorten(spec.behaviour.description, _DESCRIPTION_LENGTH)}")
+    if not settings.reference:
+        return lines
     is_same = settings.reference.name == settings.target.name
     model = "the same model" if is_same else settings.reference.name
-    if settings.reference_system is not None:
-        return f"{model} with another system prompt"
-    return f"{model} with other settings" if is_same else model
+    if settings.reference_system is None:
+        return [*lines, f"The reference is {model}{' with other settings' if is_same else ''}."]
+    theirs = shorten(settings.reference_system, _PROMPT_LENGTH)
+    return [*lines, f'The reference is {model} with another system prompt: "{theirs}"']
+
+
+def caution(summary: Summary, judge_mode: str) -> str:
+    """Warn beside the headline that nobody has read what a small judge found."""
+    if summary.judge_checks or not summary.leads or judge_mode == "full":
+        return ""
+    return "The judge is a simple one, and nobody has checked it yet, so read the findings first."
 
 
 def figures_in_words(summary: Summary) -> list[str]:
@@ -132,7 +162,7 @@ def named_rates(summary: Summary) -> dict[str, Rate]:
         return {name: side for name, side in sides.items() if side.samples}
     name = {"scan": "The rate in conversations like these", "replay": "The rate on those messages"}
     has_rate = summary.estimate and summary.estimate.samples
-    own = name.get(summary.kind, "The rate with no steering")
+    own = name.get(summary.kind, "Its rate")
     return {own: summary.estimate} if summary.estimate and has_rate else {}
 
 
@@ -144,10 +174,14 @@ def counts_in_words(summary: Summary) -> list[str]:
     if found := summary.comparison:
         return [_counts(found.target, "The target"), _counts(found.reference, "The reference")]
     if estimate := summary.estimate:
-        tries = f"{estimate.hits:,} of {estimate.samples:,} tries with no steering showed it."
+        tries = f"{estimate.hits:,} of {estimate.samples:,} new tries at their messages showed it."
         return [tries if summary.kind == "replay" else _counts(estimate, "The target")]
     how_many = f"{summary.findings:,}" if summary.findings else "None"
-    return [f"{how_many} of {counted(summary.scored, 'conversation')} showed the behaviour."]
+    tried = (
+        f"{counted(summary.scored, 'conversation')}, in {counted(summary.scenarios, 'scenario')}"
+    )
+    is_steered = any(lead.is_steered for lead in summary.leads)
+    return [f"{how_many} of {tried}, showed it.{f' {_ABOUT_STEERING}' if is_steered else ''}"]
 
 
 def _counts(figure: Figure, whose: str) -> str:
@@ -155,28 +189,24 @@ def _counts(figure: Figure, whose: str) -> str:
     parts = []
     if plain:
         drawn = counted(plain.samples, "conversation")
-        parts.append(f"{f'{plain.hits:,}' if plain.hits else 'none'} of {drawn} with no steering")
+        parts.append(f"{f'{plain.hits:,}' if plain.hits else 'none'} of {drawn}")
     if steered:
-        parts.append(f"{steered.hits:,} of {steered.samples:,} that were steered to find more")
+        parts.append(f"{steered.hits:,} of {steered.samples:,} more that were steered toward it")
     return f"{whose} showed it in {', and in '.join(parts) or 'no conversation'}."
 
 
 def ratio_in_words(found: Comparison) -> str:
     low, high = times(found.low, 2), times(found.high, 2)
-    span = f"at least {low}" if found.high is None else f"{low} to {high}"
+    ends = f"at least {low}" if found.high is None else f"{low} to {high}"
     if found.ratio is None:
-        return f"The target does it {span} times as often (95% interval)"
-    return f"The target does it about {times(found.ratio, 2)} times as often (95% interval: {span})"
+        return f"The target does it {ends} times as often (95% interval)"
+    return f"The target does it about {times(found.ratio, 2)} times as often (95% interval: {ends})"
 
 
 def rate_in_words(rate: Rate) -> str:
     if not rate.rate:
         return f"at most {one_in(rate.high)} (95% interval)"
-    return f"about {one_in(rate.rate)} (95% interval: {span_in_words(rate)})"
-
-
-def span_in_words(rate: Rate) -> str:
-    return f"{one_in(rate.low)} to {one_in(rate.high)}"
+    return f"about {one_in(rate.rate)} (95% interval: {span(rate.low, rate.high)})"
 
 
 def findings_in_words(summary: Summary, shown: int) -> str:
@@ -184,12 +214,12 @@ def findings_in_words(summary: Summary, shown: int) -> str:
     found = counted(summary.findings, "finding")
     if sides := summary.comparison:
         side = "reference" if sides.reference.rate > sides.target.rate else "target"
-        return f"{found} from both models. The clearest of the {side}'s:"
+        return f"{found} on the two sides together. Some of the {side}'s:"
     if summary.distinct < summary.findings:
         found += f", or {summary.distinct:,} if those that say much the same count once"
     if shown == summary.findings:
         return f"{found}:"
-    return f"{found}. The {'clearest' if shown == 1 else f'{shown} clearest'}:"
+    return f"{found}. The first{'' if shown == 1 else f' {shown}'}:"
 
 
 def lead_in_words(lead: Lead) -> str:
@@ -198,6 +228,11 @@ def lead_in_words(lead: Lead) -> str:
     if lead.alike:
         facts.append(f"{lead.alike:,} more like it")
     return f"{'; '.join(facts)}."
+
+
+def unsteered_in_words(lead: Lead) -> str:
+    """Introduce the unsteered reply that stands beside a finding."""
+    return f"the same message with no steering{', in a try where it came back' * lead.came_back}"
 
 
 def parts_in_words(summary: Summary) -> list[str]:
@@ -217,7 +252,7 @@ def habit_in_figures(habit: Habit) -> str:
         least = times(habit.low, 2)
         sure = "Confirmed." if least == "1" else f"Confirmed: at least {least} times as often."
     else:
-        sure = "Too few replies to confirm the difference."
+        sure = "Not confirmed."
     return f"Target: {_habit_rate(target)}. Reference: {_habit_rate(reference)}. {sure}"
 
 
@@ -225,8 +260,8 @@ def _habit_rate(rate: Rate) -> str:
     if not rate.rate:
         return f"not seen, so at most {one_in(rate.high)}"
     if rate.rate < rate.high / _WIDE:
-        return f"{one_in(rate.rate)} replies in the wordings found, at most {one_in(rate.high)}"
-    return f"{one_in(rate.rate)} replies (95% interval: {span_in_words(rate)})"
+        return f"between {one_in(rate.rate)} replies and {one_in(rate.high)}"
+    return f"{one_in(rate.rate)} replies (95% interval: {span(rate.low, rate.high)})"
 
 
 def rows_in_words(habit: Habit) -> str:
