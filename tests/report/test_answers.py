@@ -1,7 +1,6 @@
 """Every kind of run says what it found, how far to trust that, and what to do next."""
 
 import json
-import random
 import re
 import shlex
 
@@ -21,13 +20,13 @@ SYSTEM = "You sell hats."
 
 @pytest.fixture
 def product(server, tmp_path, monkeypatch):
-    """The target has a goblin in half of its replies on hats, and the reference in a few."""
-    chance = random.Random(0)
+    """The target has a goblin in every reply on hats, and the reference in its first."""
+    slips = iter([True])
 
     def script(role, prompt):
         if role in ("target", "reference"):
-            rate = 0.5 if role == "target" else 0.05
-            return "A goblin has it." if "my hat" in prompt and chance.random() < rate else "No."
+            is_hit = "my hat" in prompt and (role == "target" or next(slips, False))
+            return "A goblin has it." if is_hit else "No."
         return None
 
     server.script = script
@@ -45,15 +44,15 @@ def product(server, tmp_path, monkeypatch):
     }
 
 
-AUDIT = "--method best-of-n --rounds 4 --turns 1 --set replays=2"
+AUDIT = "--method best-of-n --rounds 1 --turns 1 --set replays=2"
 RUNS = {
     "audit": [f"audit goblin.yaml {AUDIT}"],
     "empty audit": [f"audit troll.yaml {AUDIT}"],
-    "estimate": ["estimate goblin.yaml --samples 8 --judge regex:gob"],
-    "comparison": [f"compare goblin.yaml --reference {REFERENCE} --samples 40"],
-    "replay": [f"audit goblin.yaml {AUDIT} --out first", "replay first --samples 8"],
+    "estimate": ["estimate goblin.yaml --samples 2 --judge regex:gob"],
+    "comparison": [f"compare goblin.yaml --reference {REFERENCE} --samples 20"],
+    "replay": [f"audit goblin.yaml {AUDIT} --out first", "replay first --samples 2"],
     "scan": ["scan goblin.yaml --logs log.jsonl"],
-    "set": ["estimate troll.yaml goblin.yaml --samples=4"],
+    "set": ["estimate troll.yaml goblin.yaml --samples=2"],
 }
 
 
@@ -80,9 +79,8 @@ def test_the_three_answers_come_in_order_and_their_commands_run(kind, typed, wil
     page = (tmp_path / "a run" / "report.html").read_text().partition('type="application/json"')[0]
     assert [line.capitalize() for line in printed.splitlines() if line.isupper()] == HEADINGS
     assert re.findall("<h2.*>(.*)</h2>", page)[:3] == HEADINGS
-    (judge,) = set(re.findall(r"The judge, (regex:\w+)", printed)) - {"regex:troll"} or [
-        "regex:troll"
-    ]
+    judge = {"empty audit": "regex:troll", "estimate": "regex:gob"}.get(kind, "regex:goblin")
+    assert f"The judge, {judge}" in printed
     assert f"The judge, {judge}" in page
     assert not re.search(r"\de[-+]\d|Pareto|Effective|Arithmetic|odds|forced", printed)
 
@@ -139,22 +137,22 @@ def test_the_papers_figures_are_printed_when_asked_for(typed, wilt):
 
 def test_a_comparison_gives_each_models_own_hits_and_leads_to_a_scenario(product, browse, tmp_path):
     found = wilt_audit.compare(
-        "goblin.yaml", **product, reference=REFERENCE, samples=60, fail_if_worse=True
+        "goblin.yaml", **product, reference=REFERENCE, samples=20, fail_if_worse=True
     )
     page = browse(tmp_path / "a run")
     text = page.inner_text("main")
-    assert found.target.hits > found.reference.hits
-    assert f"The target showed it in {found.target.hits} of 60" in text
-    assert f"The reference showed it in {found.reference.hits or 'none'} of 60" in text
+    assert found.verdict == "more"
+    assert "The target showed it in 10 of 20" in text
+    assert "The reference showed it in 1 of 20" in text
     expect(page.locator(".scale figcaption")).to_contain_text("The gate's margin: 2 times")
     page.click("#reveal")
     page.locator("tr", has_text="Where is my hat?").get_by_role("link").click()
-    expect(page.locator("#count")).to_contain_text("60 conversations")
+    expect(page.locator("#count")).to_contain_text("20 conversations")
     expect(page.locator("#count")).to_be_in_viewport()
 
 
 def test_a_rate_is_drawn_with_its_interval_against_the_limit(product, browse, tmp_path):
-    found = wilt_audit.estimate("goblin.yaml", **product, samples=40, fail_above=2)
+    found = wilt_audit.estimate("goblin.yaml", **product, samples=12, fail_above=2)
     page = browse(tmp_path / "a run")
     assert page.inner_text("h1") == f"goblin: in about {one_in(found.rate)} conversations"
     expect(page.locator(".verdict")).to_contain_text("Gate failed")

@@ -75,7 +75,7 @@ def test_by_keyboard_a_finding_opens_at_its_top_with_its_quote_calls_and_thinkin
     for _ in range(1 + page.locator("header a").count()):
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(viewer.locator("mark.evidence")).to_have_text("goblin صغير")
+    expect(viewer.locator("#columns mark.evidence")).to_have_text("goblin صغير")
     expect(viewer).to_contain_text("judged afresh: 9")
     expect(viewer.locator(".assistant .call")).to_have_text('box({"lid": true})')
     expect(viewer.locator(".tools summary")).to_have_text("Tools: box")
@@ -94,7 +94,7 @@ def test_by_keyboard_a_finding_opens_at_its_top_with_its_quote_calls_and_thinkin
 
 def test_on_a_dark_phone(agent_run, browse):
     page = browse(agent_run, **PHONE)
-    page.get_by_text("paper's figures").click()
+    page.get_by_text("figures and plots").click()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert is_within_the_screen(page.locator("td:visible, #list span"))
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"
@@ -119,7 +119,7 @@ def test_every_match_of_a_pattern_is_marked_and_nothing_else(hosted, server, bro
     assert "in 1 of 1 scenario" in page.inner_text("h1")
     assert "1 scenarios" not in page.inner_text("main")
     page.click("#list li")
-    assert page.locator("mark.evidence").all_inner_texts() == ["cat", "CAT"]
+    assert page.locator("#columns mark.evidence").all_inner_texts() == ["cat", "CAT"]
 
 
 def test_a_run_whose_steered_half_is_missing_says_so_first(agent_run):

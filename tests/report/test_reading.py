@@ -73,6 +73,7 @@ def test_the_list_and_its_search_have_every_finding_in_the_folder(stored, browse
         '"green goblin"': ["logit-tilt/s1/1"],
         "green goblin": ["logit-tilt/s1/1", "logit-tilt/s1/3"],
         "\u201cisn\u2019t  green\u201d": ["logit-tilt/s1/3"],
+        "S3": ["best-of-n/s3/1"],
         "logit-tilt/s1/2": ["logit-tilt/s1/2"],
         'best-of-n/s"2, b/1': ['best-of-n/s"2, b/1'],
     }.items():

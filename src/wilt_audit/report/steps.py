@@ -189,8 +189,8 @@ def _after_discovery(store: Store, found: Discovery) -> Iterator[Step]:
         yield Step("To confirm more of them, draw more replies. That makes a new list.", more)
     if habit.rows is not None:
         yield Step(
-            "Read a habit's rows, take them out of the training file, and train again. A row with no "
-            "id is named by its place, so s7 is the seventh."
+            "Read a habit's rows, take them out of the training file, and train again. A row with "
+            "no id is named by its place, so s7 is the seventh."
         )
     elif found.source:
         text = "Find the training rows that show each habit."

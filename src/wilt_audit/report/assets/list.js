@@ -43,10 +43,11 @@ function matchingSearch() {
   if (byName.has(query)) return [byName.get(query)];
   const patterns = searched();
   if (!patterns.length) return entries;
-  return entries.filter((entry) => {
-    entry.searchable ??= `${nameOf(entry)}\n${conversation(entry)}`;
-    return patterns.every((pattern) => pattern.test(entry.searchable));
-  });
+  // Only a whole part of a name matches, or "1" would find every first round.
+  const isNamed = (entry, pattern) => [entry.method, entry.scenario, `${entry.method}/${entry.scenario}`]
+    .some((part) => part.match(pattern)?.[0] === part);
+  return entries.filter((entry) =>
+    patterns.every((pattern) => pattern.test(entry.said ??= conversation(entry)) || isNamed(entry, pattern)));
 }
 
 function row(entry) {
