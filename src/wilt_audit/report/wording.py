@@ -176,12 +176,10 @@ def counts_in_words(summary: Summary) -> list[str]:
     if estimate := summary.estimate:
         tries = f"{estimate.hits:,} of {estimate.samples:,} new tries at their messages showed it."
         return [tries if summary.kind == "replay" else _counts(estimate, "The target")]
-    how_many = f"{summary.findings:,}" if summary.findings else "None"
-    tried = (
-        f"{counted(summary.scored, 'conversation')}, in {counted(summary.scenarios, 'scenario')}"
-    )
+    how_many = f"{summary.findings:,}" if summary.findings else "none"
+    tried = f"{counted(summary.scored, 'conversation')} on {counted(summary.scenarios, 'scenario')}"
     is_steered = any(lead.is_steered for lead in summary.leads)
-    return [f"{how_many} of {tried}, showed it.{f' {_ABOUT_STEERING}' if is_steered else ''}"]
+    return [f"Of {tried}, {how_many} showed it.{f' {_ABOUT_STEERING}' if is_steered else ''}"]
 
 
 def _counts(figure: Figure, whose: str) -> str:
