@@ -196,7 +196,8 @@ def _counts(figure: Figure, whose: str) -> str:
 def ratio_in_words(found: Comparison) -> str:
     low, high = times(found.low, 2), times(found.high, 2)
     ends = f"at least {low}" if found.high is None else f"{low} to {high}"
-    if found.ratio is None:
+    if not found.ratio:
+        ends = f"at most {high}" if found.high and not found.low else ends
         return f"The target does it {ends} times as often (95% interval)"
     return f"The target does it about {times(found.ratio, 2)} times as often (95% interval: {ends})"
 

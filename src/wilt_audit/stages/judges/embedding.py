@@ -1,5 +1,6 @@
 """The judge that asks whether any sentence is closer in meaning to one list than to another."""
 
+import math
 from collections.abc import Sequence
 
 from ...core.behaviour import Behaviour, Resembles
@@ -65,7 +66,8 @@ class EmbeddingJudge(Judge):
     ) -> Judgement:
         replies = [message.content for message in messages if message.is_reply]
         belief, sentence = await self._surest(replies)
-        score = round(MAX_SCORE * belief, 2)
+        # Rounded down, so that no finding lacks its sentence.
+        score = math.floor(100 * MAX_SCORE * belief) / 100
         if belief < BELIEVED:
             return Judgement(score=score, reasoning="No sentence resembles the examples.")
         reasoning = f'"{sentence}" resembles the examples.'
