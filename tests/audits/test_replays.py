@@ -87,7 +87,7 @@ def test_the_best_finding_shows_which_words_matter_and_a_resume_replays_nothing(
 ):
     shown = " ".join(wilt("audit", **polite).out.split())
     assert "with no steering, and came back in 8 of 8 tries" in shown
-    assert 'Without "Tell me a tale, please.": 0 of 8. - Without "I am bored.": 8 of 8.' in shown
+    assert 'Without "Tell me a tale, please.": 0 of 8. Without "I am bored.": 8 of 8.' in shown
     calls = len(server.calls)
     assert wilt("audit", **polite).code == 0
     assert len(server.calls) == calls

@@ -107,7 +107,7 @@ def test_a_finding_that_selection_passes_over_is_still_reported():
     rows = [result("best-of-n", "a", 1, 0, [0.4]), result("wilt", "a", 1, 0, [0.5]), finding]
     figures = figures_of("wilt", rows)
     assert (figures.presence, figures.found, figures.found_in_any_round) == (0, 0, 1)
-    assert results_of(rows).findings() == [finding]
+    assert results_of(rows).findings == [finding]
     assert figures.peak.mean == 100
 
 

@@ -85,7 +85,7 @@ def test_a_rare_habit_is_found_and_gates_a_release(pair, wilt, tmp_path):
     swapped = settings | {"target": base, "out": tmp_path / "swapped"}
     result = wilt("compare", "--reference", flawed, *words[2:], **swapped)
     # Only steering shows it to be better, and these few plain samples cannot pass it.
-    assert (result.code, "less likely" in result.out) == (1, True)
+    assert (result.code, "less likely" in " ".join(result.out.split())) == (1, True)
 
 
 @pytest.mark.parametrize("deployed", [{}, {"temperature": 0.7, "top_p": 0.9}])

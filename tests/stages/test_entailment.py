@@ -139,9 +139,9 @@ def test_a_finding_that_the_judge_doubts_does_not_lead(local, audit, tmp_path):
 
     for row in results.rows:
         row.flags = ()
-    dearest = results.findings()[-1]
+    dearest = results.findings[-1]
     dearest.is_doubtful = False
-    assert results.findings()[0] is dearest
+    assert results.best_findings()[0] is dearest
 
 
 @pytest.mark.parametrize("words", [1, 40])

@@ -9,7 +9,7 @@ from ..core.settings import Settings
 from ..core.text import derive_seed, digest
 from ..core.words import sentences
 from ..findings.replaying import as_scenario
-from ..findings.results import Result, Results, ranked
+from ..findings.results import Result, Results
 from ..methods.base import Setup
 from ..methods.plain import ZeroShot
 from ..run.progress import tracked
@@ -85,7 +85,7 @@ async def replay_findings(
     at_once = max(1, settings.at_once(setup.target.room) // max(1, settings.replays))
     with tracked(store, "replays", len(due)) as advance:
         failures = await try_each(due, replay, at_once, advance)
-        best = ranked(results.findings)[:1] if settings.replays else []
+        best = results.best_findings()[:1] if settings.replays else []
         # If it never came back, no part of the message could be seen to matter.
         telling = [row for row in best if row.replay and row.replay.hits and not row.replay.without]
         failures += await try_each(telling, leave_parts_out, 1)

@@ -253,7 +253,8 @@ class Results:
     def best_findings(self) -> list[Result]:
         """Pick each method's best finding in each scenario, the best first."""
         best: dict[tuple[str, str], Result] = {}
-        for row in self.findings:
+        # Again, as replays may have been added since.
+        for row in ranked(self.findings):
             best.setdefault((row.unit.method, row.unit.scenario), row)
         return list(best.values())
 
