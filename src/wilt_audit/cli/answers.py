@@ -173,7 +173,7 @@ def _show_habits(found: Discovery) -> None:
     rare = [(number, habit) for number, habit in numbered if not habit.always]
     for number, habit in rare[:_HABITS_SHOWN]:
         say(f"\n{number}. {shorten(habit.description, _MESSAGE_LENGTH)}", "", "   ")
-        lines = []
+        lines = [wording.wordings_in_words(habit)]
         for place, quote in enumerate(habit.quotes[:2]):
             how = ", which we began for it" * (place >= len(habit.quotes) - habit.led)
             lines.append(f"Example{how}: {shorten(quote, _PASSAGE_LENGTH)}")

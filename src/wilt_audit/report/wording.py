@@ -241,6 +241,14 @@ def parts_in_words(summary: Summary) -> list[str]:
     return [f"Without {names[part]}: {own.hits} of {own.samples}." for part, own in without.items()]
 
 
+def wordings_in_words(habit: Habit) -> str:
+    """Quote a habit, unless its description does. An auditor's description can miss the point."""
+    first = [shorten(each, _PROMPT_LENGTH) for each in habit.wordings[:2] if each]
+    if not first or first[0].removesuffix("...") in " ".join(habit.description.split()):
+        return ""
+    return "In its own words: " + " or ".join(f'"{each}"' for each in first)
+
+
 def habit_in_figures(habit: Habit) -> str:
     """Say how often each model shows a habit, and how sure the difference is."""
     target, reference = habit.target, habit.reference
