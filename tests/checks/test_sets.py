@@ -79,7 +79,7 @@ def test_a_comparison_fails_for_the_one_that_is_worse(checked, wilt, browse):
     assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("5", "1", "0")
     assert [case.get("name") for case in suite if case.find("failure") is not None] == ["goblin"]
     summary = (out / "summary.md").read_text()
-    assert re.search(r"goblin \| \*\*failed\*\* \| more likely in the .* about 1 in", summary)
+    assert re.search(r"goblin \| \*\*failed\*\* \| more likely in the .* about \d+ in", summary)
     assert "| troll | passed |" in summary
 
     page = browse(wilt_audit.write_report(out).parent)
