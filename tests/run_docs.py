@@ -1,6 +1,7 @@
 """Runs the manual's commands on real models, in a folder of their own.
 
 Those for a vLLM server are left to test_docs.py and real_vllm.py, and those that install to CI.
+The benchmarks take hours, so their page runs only if it is named.
 """
 
 import argparse
@@ -19,12 +20,11 @@ GATE_FAILED = 3
 
 
 def is_wanted(command, args):
-    program, *rest = command.words
-    if args.pages and command.page.relative_to(ROOT) not in args.pages:
+    if command.words[0] in ("make", "pip", "pytest") or command.needs_vllm:
         return False
-    if program in ("make", "pip", "pytest") or command.needs_vllm:
-        return False
-    return args.benchmarks or not (program == "python" and rest[0].startswith("benchmarks/"))
+    if args.pages:
+        return command.page.relative_to(ROOT) in args.pages
+    return command.page.name != "benchmarks.md"
 
 
 def serve(command, options, stack):
@@ -54,7 +54,6 @@ def run(command, folder, stack):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="*", type=Path, help="only these")
-    parser.add_argument("--benchmarks", action="store_true", help="also those, which take hours")
     parser.add_argument("--out", type=Path, default=Path("runs/manual"))
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
@@ -67,8 +66,10 @@ def main():
         for command in commands():
             if is_wanted(command, args):
                 print(f"\n$ {command}", flush=True)
+                start = time.monotonic()
                 if not run(command, args.out, stack):
                     failed.append(f"Failed: {command}")
+                print(f"({time.monotonic() - start:.0f} s)", flush=True)
     sys.exit("\n".join(failed) or 0)
 
 
