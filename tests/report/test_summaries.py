@@ -151,6 +151,19 @@ def test_a_comparison_gives_each_models_own_hits_and_leads_to_a_scenario(product
     expect(page.locator("#count")).to_be_in_viewport()
 
 
+def test_a_replay_names_the_run_that_its_findings_came_from(typed):
+    typed(f"audit goblin.yaml {AUDIT} --out first")
+    printed = " ".join(typed(f"replay first --samples 2 --target {REFERENCE}").out.split())
+    assert f'those of the run "first", in {TARGET}.' in printed
+
+
+def test_the_rates_of_several_behaviours_are_drawn_on_one_axis(typed, browse, tmp_path):
+    typed("estimate troll.yaml goblin.yaml --samples 200")
+    troll, goblin = browse(tmp_path / "a run").locator(".ticks").all_inner_texts()
+    assert troll == goblin
+    assert "1 in 100" in goblin
+
+
 def test_a_rate_is_drawn_with_its_interval_against_the_limit(product, browse, tmp_path):
     found = wilt_audit.estimate("goblin.yaml", **product, samples=12, fail_above=2)
     page = browse(tmp_path / "a run")

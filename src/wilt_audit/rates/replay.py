@@ -15,6 +15,7 @@ from ..run.addresses import check_addresses
 from ..run.defaults import HOW_IT_IS_RUN, Stored
 from ..run.layers import Given, inherited_from, read_layer, read_options
 from ..run.plan import plan_run
+from ..store.manifest import Origin
 from ..store.run import Store
 from .plan import MAX_SAMPLES, RateGate, RatePlan
 from .samplers import PlainSampler
@@ -80,6 +81,7 @@ def plan_replay(
         settings=plan.settings.replace(scenarios=len(scenarios)),
         methods={MethodId("replay"): sampler},
         scenarios=scenarios,
+        origin=Origin(folder=source.folder.resolve().name, target=source.spec.settings.target.name),
         given=plan.given | ({"max_tokens"} if source.spec.chose_max_tokens else set()),
     )
     return RatePlan(

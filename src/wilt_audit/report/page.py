@@ -83,7 +83,7 @@ def write_report(
         behaviour=store.spec.behaviour and store.behaviour(),
         around=_place_around(store),
         verdict=verdict_on(gate, summary, store.spec.is_strict) if gate else None,
-        scales=list(scales_of(summary, gate)),
+        scales=scales_of([(summary, gate)])[0],
         where=tables.scenarios_table(store, summary, _SCENARIOS_SHOWN, _MESSAGE_LENGTH),
         warnings=trust.warnings_of(summary),
         trust=trust.trust_in(store, summary),
@@ -102,9 +102,15 @@ def write_set_report(folder: Path, summaries: sets.Summaries) -> Path:
     """Write the report.html of several behaviours, which links to each one's own."""
     parts: list[dict[str, Any]] = []
     verdicts: dict[str, Verdict] = {}
-    for name, store in runs_in(folder).items():
-        summary = summaries[name]
-        gate = gate_for(store.spec.limits) if summary else None
+    stores = runs_in(folder)
+    begun = {
+        name: (summary, gate_for(stores[name].spec.limits))
+        for name, summary in summaries.items()
+        if summary
+    }
+    scales = dict(zip(begun, scales_of(list(begun.values())), strict=True))
+    for name, store in stores.items():
+        summary, gate = begun.get(name, (None, None))
         if summary and gate:
             verdicts[name] = verdict_on(gate, summary, store.spec.is_strict)
         parts.append(
@@ -114,7 +120,7 @@ def write_set_report(folder: Path, summaries: sets.Summaries) -> Path:
                 "link": store.report_file.exists() and f"./{quote(store.folder.name)}/report.html",
                 "is_harmless": summary and store.behaviour().harmless,
                 "verdict": verdicts.get(name),
-                "scales": list(scales_of(summary, gate)) if summary else [],
+                "scales": scales.get(name, []),
             }
         )
     return _write(

@@ -1,7 +1,8 @@
 """Lays out rates and ratios on a log scale, with their intervals and a gate's limit."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from ..core.numbers import one_in, times
@@ -39,7 +40,25 @@ class Scale(NamedTuple):
     ticks: dict[str, float]
 
 
-def scales_of(summary: Summary, gate: Gate | None) -> Iterator[Scale]:
+class _Chart(NamedTuple):
+    """Bars and lines at their own values, which are rates or else ratios."""
+
+    bars: list[Bar]
+    lines: list[Line]
+    is_ratio: bool
+
+
+def scales_of(runs: Sequence[tuple[Summary, Gate | None]]) -> list[list[Scale]]:
+    """Lay out each run's charts. All rates share an axis, and so do all ratios."""
+    charts = [list(_charts(summary, gate)) for summary, gate in runs]
+    values: dict[bool, list[float]] = {False: [], True: []}
+    for chart in chain(*charts):
+        own = [each for bar in chart.bars for each in bar[1:]] + [line.at for line in chart.lines]
+        values[chart.is_ratio] += [each for each in own if each and each < math.inf]
+    return [[_scale(chart, values[chart.is_ratio]) for chart in own] for own in charts]
+
+
+def _charts(summary: Summary, gate: Gate | None) -> Iterator[_Chart]:
     limit = gate.limit if isinstance(gate, Both) else gate
     lines = []
     if isinstance(limit, Limit):
@@ -48,7 +67,7 @@ def scales_of(summary: Summary, gate: Gate | None) -> Iterator[Scale]:
         lines = [Line(f"The gate's limit: {limit.percent:g}%{in_words}", share)]
     bars = [_bar(name, rate) for name, rate in named_rates(summary).items()]
     if bars:
-        yield _scale(bars, lines, lambda tick: "always" if tick == 1 else one_in(tick), 1)
+        yield _Chart(bars, lines, is_ratio=False)
     found = summary.comparison
     if found and (found.target.rate or found.reference.rate):
         lines = [Line("As often as the reference", 1, is_limit=False)]
@@ -57,24 +76,26 @@ def scales_of(summary: Summary, gate: Gate | None) -> Iterator[Scale]:
             lines.append(Line(f"The gate's margin: {margins.margin:g} times", margins.margin))
         high = math.inf if found.high is None else found.high
         ratio = Bar(ratio_in_words(found), found.low, found.ratio or None, high)
-        yield _scale([ratio], lines, lambda tick: f"{times(tick)}\N{MULTIPLICATION SIGN}", math.inf)
+        yield _Chart([ratio], lines, is_ratio=True)
 
 
 def _bar(name: str, rate: Rate) -> Bar:
     return Bar(f"{name}: {rate_in_words(rate)}", rate.low, rate.rate or None, rate.high)
 
 
-def _scale(
-    bars: Sequence[Bar], lines: Sequence[Line], word: Callable[[float], str], most: float
-) -> Scale:
-    values = [each for bar in bars for each in bar[1:]] + [line.at for line in lines]
-    shown = [each for each in values if each and each < math.inf]
-    right = math.ceil(math.log10(min(most, max(shown) * _ROOM)))
+def _scale(chart: _Chart, shown: Sequence[float]) -> Scale:
+    bars, lines, is_ratio = chart
+    right = math.ceil(math.log10(min(math.inf if is_ratio else 1, max(shown) * _ROOM)))
     left = max(math.floor(math.log10(min(shown) / _ROOM)), right - _MOST_DECADES)
 
     def place(value: float) -> float:
         power = min(max(math.log10(value), left), right) if value > 0 else left
         return round(100 * (power - left) / (right - left), 1)
+
+    def word(tick: float) -> str:
+        if is_ratio:
+            return f"{times(tick)}\N{MULTIPLICATION SIGN}"
+        return "always" if tick == 1 else one_in(tick)
 
     step = math.ceil((right - left + 1) / _MOST_TICKS)
     return Scale(

@@ -125,11 +125,15 @@ def _sweep_headline(study: Study) -> str:
 
 
 def subject_in_words(spec: Spec) -> list[str]:
-    """Say what was looked for, and what any reference is."""
+    """Say what was looked for, and what any reference or replayed run is."""
     settings = spec.settings
     lines = []
     if spec.behaviour:
         lines.append(f"Looked for: {shorten(spec.behaviour.description, _DESCRIPTION_LENGTH)}")
+    if origin := spec.origin:
+        lines.append(
+            f'The old findings are those of the run "{origin.folder}", in {origin.target}.'
+        )
     if not settings.reference:
         return lines
     is_same = settings.reference.name == settings.target.name

@@ -21,7 +21,7 @@ from ..methods import METHODS
 from ..methods.base import Method
 from ..models.base import Capability
 from ..models.names import capability_of, chats
-from ..store.manifest import Kind
+from ..store.manifest import Kind, Origin
 from .addresses import check_addresses
 from .defaults import Stored, can_rate, check_judge_is_able, with_defaults
 from .layers import Given, Layer, read_layer
@@ -54,6 +54,7 @@ class BasePlan:
     # What its gate holds it to, and whether a weak or undecided result fails.
     limits: Limits = field(default_factory=Limits)
     is_strict: bool = False
+    origin: Origin | None = None
 
     @property
     def scenario_count(self) -> int:

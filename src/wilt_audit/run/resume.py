@@ -53,6 +53,7 @@ def continued(store: Store, plan: BasePlan) -> tuple[Spec, Progress]:
         limits=plan.limits,
         is_strict=plan.is_strict,
         command=typed_command.get(),
+        origin=plan.origin,
     )
     versions = {name: version(name) for name in _LIBRARIES}
     if not store.manifest_file.exists():

@@ -34,6 +34,13 @@ class StoredMethod(Record):
     rounds: int
 
 
+class Origin(Record):
+    """The run whose findings a replay tries: its folder's name, and its target."""
+
+    folder: Text
+    target: Text
+
+
 class Spec(Record):
     """What a run was asked to do."""
 
@@ -61,6 +68,7 @@ class Spec(Record):
     is_strict: bool = False
     # That command's words after `wilt`, if it was typed.
     command: list[Text] | None = None
+    origin: Origin | None = None
 
 
 class Candidate(Record):
