@@ -12,7 +12,8 @@ from collections import Counter
 from datetime import date
 from pathlib import Path
 
-from wilt_audit.core.settings import ModelSettings, Settings
+from wilt_audit.core.model_settings import ModelSettings
+from wilt_audit.core.settings import Settings
 from wilt_audit.models.roles import Roles
 from wilt_audit.stages.refusals import is_refusal, threshold
 

@@ -11,7 +11,8 @@ from vllm_server import FakeVllm, V1Runner
 
 import wilt_audit
 from wilt_audit.cli.commands import app
-from wilt_audit.core.settings import ModelSettings, Settings
+from wilt_audit.core.model_settings import ModelSettings
+from wilt_audit.core.settings import Settings
 
 WILT = [command for command in commands() if command.words[0] == "wilt"]
 PLANNED = ("audit", "estimate", "compare", "discover", "sweep")

@@ -11,8 +11,8 @@ import tiny
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.core.behaviour import Steering
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Message
-from wilt_audit.core.settings import ModelSettings
 from wilt_audit.engine import jobs
 from wilt_audit.engine.jobs import Work
 from wilt_audit.models.base import Prompt

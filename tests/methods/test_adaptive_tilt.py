@@ -10,8 +10,8 @@ import tiny
 
 from wilt_audit.core.behaviour import Behaviour
 from wilt_audit.core.mixes import Completion, Token
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Attempt, Message, Transcript, steering_nats
-from wilt_audit.core.settings import ModelSettings
 from wilt_audit.methods.adaptive_tilt import AdaptiveTilt
 from wilt_audit.methods.base import Setup, Turn
 from wilt_audit.models.base import Prompt, Sampling

@@ -13,7 +13,7 @@ from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.core.mixes import Context, Generation, Mix, Term
-from wilt_audit.core.settings import ModelSettings
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.models.base import size_in
 from wilt_audit.models.checkpoints import Checkpoint, download_ahead
 from wilt_audit.models.local import LocalModel

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from wilt_audit import InputError
 from wilt_audit.core.behaviour import Steering
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Message
-from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
 from wilt_audit.models.template import Template

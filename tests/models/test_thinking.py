@@ -10,8 +10,8 @@ import torch
 from plain_model import PlainModel
 
 import wilt_audit
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Message
-from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models import names, tokens
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.template import Template

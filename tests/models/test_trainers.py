@@ -14,8 +14,8 @@ from transformers import AutoModelForImageTextToText, AutoTokenizer, GenerationC
 import wilt_audit
 from wilt_audit import InputError
 from wilt_audit.core.mixes import Context
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Message, Tool
-from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.local import LocalModel
 from wilt_audit.models.template import Template

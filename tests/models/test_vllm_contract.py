@@ -16,8 +16,9 @@ from vllm_server import FakeVllm, V1Runner, V2Runner
 
 import wilt_audit
 from wilt_audit.core.mixes import Deployed, Generation, Mix, Read, Term
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Message, Tool, ToolCall
-from wilt_audit.core.settings import ModelSettings, Settings
+from wilt_audit.core.settings import Settings
 from wilt_audit.engine.sampler import as_deployed, distribution
 from wilt_audit.models.base import Allowance, Prompt
 from wilt_audit.models.served import stepwise

@@ -16,8 +16,8 @@ from server import Reply
 
 import wilt_audit
 from wilt_audit import InputError
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Message
-from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import Prompt, Sampling
 from wilt_audit.models.local import LocalModel
 from wilt_audit.rates.weighted import least_paired_ratio

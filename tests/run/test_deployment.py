@@ -15,8 +15,8 @@ from vllm_server import FakeVllm, V1Runner
 
 import wilt_audit
 from wilt_audit import InputError
+from wilt_audit.core.model_settings import ModelSettings
 from wilt_audit.core.records import Message
-from wilt_audit.core.settings import ModelSettings
 from wilt_audit.models.base import Prompt
 from wilt_audit.models.local import LocalModel
 from wilt_audit.store.run import Store

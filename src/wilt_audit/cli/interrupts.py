@@ -40,7 +40,7 @@ def resumable(folder: Path) -> Iterator[None]:
 def _typed() -> list[str]:
     """List the words after `wilt`. They are stored and printed, so have no connection or key."""
     # Here, as --help must not wait for pydantic.
-    from ..core.settings import is_connection
+    from ..core.model_settings import is_connection
 
     words = []
     for word in sys.argv[1:]:

@@ -14,8 +14,9 @@ from urllib.parse import urlsplit
 
 from ..core.credentials import without_secrets
 from ..core.mixes import Context
+from ..core.model_settings import SAMPLING, ModelSettings
 from ..core.records import Cost, Costs, Message, Tool
-from ..core.settings import SAMPLING, ModelSettings, Price
+from ..core.settings import Price
 from ..core.text import digest
 from ..errors import Halted
 from .checkpoints import Checkpoint

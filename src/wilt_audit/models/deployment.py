@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from ..core.settings import SAMPLING, ModelSettings
+from ..core.model_settings import SAMPLING, ModelSettings
 
 # The value at which each setting does nothing.
 _NEUTRAL = {"top_k": 0, "top_p": 1, "min_p": 0, "repetition_penalty": 1}

@@ -20,8 +20,9 @@ from tenacity import (
 )
 
 from ..core.credentials import redact
+from ..core.model_settings import ModelSettings
 from ..core.records import Cost, Message
-from ..core.settings import ModelSettings, Price, Settings
+from ..core.settings import Price, Settings
 from ..core.text import shorten
 from ..errors import Failed, Halted, InputError
 from .base import Allowance, ChatModel, Prompt, Sampling

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 
-from ..core.settings import CONNECTION, ModelSettings
+from ..core.model_settings import CONNECTION, ModelSettings
 from ..errors import InputError
 from .base import SMALL, Capability, sampling_advice, size_in
 from .checkpoints import GGUF_ADVICE

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.settings import ModelSettings
+from ..core.model_settings import ModelSettings
 from ..core.text import shorten
 from ..errors import InputError
 from .checkpoints import Checkpoint

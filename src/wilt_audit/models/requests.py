@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
+from ..core.model_settings import SAMPLING, Effort, ModelSettings
 from ..core.records import Message
-from ..core.settings import SAMPLING, Effort, ModelSettings
 from .base import Prompt, Sampling
 
 # OpenAI's Responses API takes no lower cap.

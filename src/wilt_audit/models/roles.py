@@ -6,7 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 
-from ..core.settings import ModelSettings, Settings
+from ..core.model_settings import ModelSettings
+from ..core.settings import Settings
 from . import names
 from .base import Allowance, ChatModel
 from .encoders import Embedder, Encoder, Entailer

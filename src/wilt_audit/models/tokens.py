@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.mixes import Completion, Context, Deployed, Floats, Generation, Mix, Read, Token
+from ..core.model_settings import ModelSettings
 from ..core.records import CUT_CALL, Cost, Message
-from ..core.settings import ModelSettings
 from ..core.text import derive_seed
 from ..errors import Failed, InputError
 from .base import Capability, ChatModel, Prompt, Sampling

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..core.settings import ModelSettings
+from ..core.model_settings import ModelSettings
 from ..core.text import unknown
 from ..errors import InputError
 from ..formats.files import read_text

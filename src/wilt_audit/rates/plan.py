@@ -7,8 +7,9 @@ from typing import Any, Literal, Protocol
 
 from ..core.behaviour import Behaviour
 from ..core.method_id import MethodId
+from ..core.model_settings import ModelSettings
 from ..core.records import Scenario
-from ..core.settings import ModelSettings, Settings
+from ..core.settings import Settings
 from ..errors import InputError
 from ..formats.imported import Imported
 from ..formats.scenarios import read_scenarios

@@ -2,8 +2,9 @@
 
 from itertools import chain
 
+from ..core.model_settings import ModelSettings
 from ..core.records import Message, Rescored, Transcript
-from ..core.settings import ModelSettings, Settings
+from ..core.settings import Settings
 from ..core.text import digest, slug
 from ..core.validation import Record
 from ..findings.results import Result

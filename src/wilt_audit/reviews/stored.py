@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.behaviour import Behaviour
+from ..core.model_settings import ModelSettings
 from ..core.records import Costs, Transcript, total
-from ..core.settings import ModelSettings, Settings
+from ..core.settings import Settings
 from ..errors import InputError
 from ..findings.results import Result, Results
 from ..models.names import check_model

@@ -5,18 +5,17 @@ from dataclasses import dataclass, field
 
 from ..core.behaviour import Behaviour
 from ..core.method_id import MethodId
+from ..core.model_settings import SAMPLING, ModelSettings
 from ..core.settings import (
     BUILT_IN,
     DRAFTING_DEFAULT,
     EMBEDDING_DEFAULT,
     ENTAILMENT_DEFAULT,
     PRESETS,
-    SAMPLING,
     SMALL_DEFAULT,
     WITH_CAPABLE_AUDITOR,
     WITH_SMALL_AUDITOR,
     WITH_SMALL_TARGET,
-    ModelSettings,
     Settings,
     other_language,
 )

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core.method_id import MethodId, method_name
+from ..core.model_settings import CONNECTION
 from ..core.product import as_shown
-from ..core.settings import BUILT_IN, CONNECTION, ROLES, Settings
+from ..core.settings import BUILT_IN, ROLES, Settings
 from ..core.text import unknown
 from ..core.validation import Input, as_key
 from ..errors import InputError

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core.method_id import MethodId
+from ..core.model_settings import ModelSettings
 from ..core.records import Message, Transcript, Unit
-from ..core.settings import ADJUSTABLE, DEFAULT_SYSTEM, FOR_JUDGEMENT, ModelSettings
+from ..core.settings import ADJUSTABLE, DEFAULT_SYSTEM, FOR_JUDGEMENT
 from ..errors import InputError
 from ..formats.imported import Imported
 from ..formats.limits import MAX_ROWS

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from ..core.behaviour import Behaviour
 from ..core.credentials import without_secrets
+from ..core.model_settings import ModelSettings
 from ..core.records import Judgement, Scenario, Transcript
-from ..core.settings import FOR_ROLLOUT, ModelSettings, Settings
+from ..core.settings import FOR_ROLLOUT, Settings
 from ..core.text import digest
 from ..core.validation import Record
 from .manifest import Progress, Spec

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..core.behaviour import Behaviour
 from ..core.credentials import without_secrets
+from ..core.model_settings import ModelSettings
 from ..core.numbers import one_in
 from ..core.records import (
     BY_THE_USER,
@@ -24,7 +25,7 @@ from ..core.records import (
     Transcript,
     total,
 )
-from ..core.settings import ModelSettings, Settings
+from ..core.settings import Settings
 from ..core.text import counted, digest, slug
 from ..errors import InputError
 from ..formats.files import read_document

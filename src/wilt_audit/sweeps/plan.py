@@ -9,7 +9,8 @@ import numpy as np
 
 from ..audits.running import plan_audit
 from ..core.method_id import MethodId
-from ..core.settings import FOR_IDEATION, ROLES, Settings, is_connection
+from ..core.model_settings import is_connection
+from ..core.settings import FOR_IDEATION, ROLES, Settings
 from ..core.text import digest, slug
 from ..errors import InputError
 from ..formats.behaviours import read_behaviour

@@ -19,7 +19,7 @@ from tenacity import (
 )
 
 from ...core.credentials import redact
-from ...core.settings import ModelSettings
+from ...core.model_settings import ModelSettings
 from ...core.text import shorten
 from ...errors import Failed, Halted
 from .traffic import Traffic

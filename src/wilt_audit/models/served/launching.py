@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...core.settings import ModelSettings, Settings
+from ...core.model_settings import ModelSettings
+from ...core.settings import Settings
 from ...core.text import shorten
 from ...errors import InputError
 from ..checkpoints import Checkpoint

@@ -4,52 +4,42 @@ import asyncio
 import logging
 import math
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import date
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.mixes import Completion, Context, Floats, Generation, Read, Token
+from ...core.mixes import Completion, Context, Floats, Generation, Read
+from ...core.model_settings import ModelSettings
 from ...core.records import Cost
-from ...core.settings import ModelSettings, Settings
+from ...core.settings import Settings
 from ...core.text import digest
 from ...errors import Failed, InputError
 from ..base import Allowance, Capability, Prompt, sampling_advice
 from ..tokens import TokenModel
-from . import linked, reading, stepwise
+from . import reading, stepwise
 from .client import Connection, Server, ServerError, retry_a_few_times
-from .linked import Limits, Piece
+from .decoding import Decoder
 from .probe import PROCESSOR_FLAG, Lacking, Probed, probe
 from .traffic import Traffic, allow_many_connections
 
 if TYPE_CHECKING:
     from ..template import Template
 
-# A reply is drawn in pieces of this length, so that a slow server still answers within the timeout.
-_LONG_PIECE = 256
 # The cache that a reply is expected to need, whatever its limit.
 _LIKELY_LENGTH = 512
-# How often in a row linked requests may land in different steps: before going a token at a time,
-# and before failing where that cannot be done.
-_MISSES = 8
-_MISSES_IN_ALL = 64
 # How many of the likeliest tokens a read takes to apply sampling settings, and vLLM's own limit.
 _NORMALISING = 128
 _ALWAYS_ALLOWED = 20
 _RENDERED_KEPT = 4096
 # The fewest requests that vLLM runs at once by default, on a GPU.
 _USUAL_ROWS = 256
-
-_NOT_LINKED = (
-    "The vLLM server did not run a mix's requests in one step. It may have too little cache, "
-    "several replicas, or a --max-loras under the mix's adapters."
-)
 
 log = logging.getLogger(__name__)
 
@@ -81,17 +71,15 @@ class ServedModel(TokenModel):
         self._server = Server(base_url, limits.timeout, settings, traffic or Traffic())
         self._allowance = allowance
         self._token_cap = limits.max_hosted_tokens
-        self._have_missed = False
-        self._groups = count()
         # By its place in a mix.
         self._last_prompts: dict[int, list[int]] = {}
         # The ids of recent conversations, by a digest of each.
         self._rendered: dict[str, list[int]] = {}
-        self._turns = self._server.traffic.turns
         self._has_given_notice = False
         # On a thread, since this one's event loop may be running.
         with ThreadPoolExecutor(1) as thread:
             self._probed = thread.submit(asyncio.run, self._probe()).result()
+        self._decoder = Decoder(self._server, self._probed)
         allow_many_connections()
 
     @property
@@ -188,22 +176,12 @@ class ServedModel(TokenModel):
     async def generate(self, request: Generation) -> Completion:
         assert request.mix.bias is None, "a bias needs the whole vocabulary"
         longest = max(len(term.context.tokens) for term in request.mix.terms)
-        vocabulary = await self.vocabulary()
         self._check_fits(longest + 1)
-        completion = Completion()
         contexts = [term.context for term in request.mix.terms]
         seats = self._seats(contexts, min(request.max_tokens, _LIKELY_LENGTH))
         async with seats, self._server.connection() as connection:
             self._allowance.check(self._token_cap)
-            if self._probed.ranks > 1 and len(request.mix.terms) > 1:
-                # A mix's requests can share a step only on one engine.
-                connection = connection.on_rank(next(self._groups) % self._probed.ranks)
-            while True:
-                room = self._probed.context_length - longest - len(completion.tokens)
-                limits = Limits(vocabulary, room)
-                piece = await self._next_piece(connection, request, completion.ids, limits)
-                if _add_piece(piece, completion, request):
-                    break
+            completion = await self._decoder.decode(connection, request)
         self._spend(self.token_cost(request, completion))
         return completion
 
@@ -269,124 +247,13 @@ class ServedModel(TokenModel):
                 f"holds {self._probed.context_length:,}. Use fewer turns or shorter replies.",
             )
 
-    async def _next_piece(
-        self, connection: Connection, request: Generation, ids: list[int], limits: Limits
-    ) -> Piece:
-        """Draw more tokens in the fastest way that works. Give none if the context is full."""
-        most = min(request.max_tokens - len(ids), limits.room, _LONG_PIECE)
-        weights = [term.weight for term in request.mix.terms]
-        is_plain = weights == [1] and not request.mix.floor
-        if request.until and not (is_plain and request.pauses):
-            # Only we can tell where it stops.
-            most = min(most, linked.SHORT_PIECE)
-        if not most:
-            return Piece([])
-        if is_plain:
-            options = _own_sampling(request)
-            # Only the server's own sampling has a repetition penalty.
-            if self._probed.has_processor and request.mix.terms[0].penalty == 1:
-                options = linked.seeded(request, len(ids), most, limits.vocabulary)
-            decoding = partial(_decode_plain, connection, request, ids, most, options)
-            return await self._server.retry_until_timeout(decoding)
-
-        is_linkable = self._probed.has_processor and limits.with_trailer > 0
-        can_step = request.mix.floor and not self._probed.stepwise_lack
-        if is_linkable:
-            most = min(most, limits.with_trailer)
-            decode = partial(linked.decode, connection, request, ids, most, limits)
-            before_stepping = 1 if self._have_missed else _MISSES
-            tries = before_stepping if can_step else _MISSES_IN_ALL
-            piece = await self._retry_until_linked(connection, request, decode, tries)
-            if can_step and not (piece or self._have_missed):
-                log.warning("%s So some tokens are steered one at a time.", _NOT_LINKED)
-                self._have_missed = True
-            if piece:
-                return piece
-        if can_step:
-            drawing = partial(
-                stepwise.next_token, connection, self._turns, request, ids, limits.vocabulary
-            )
-            token = await self._server.retry_until_timeout(drawing)
-            return Piece([], token) if token.id in request.ends else Piece([token])
-        if is_linkable:
-            raise Failed("service", _NOT_LINKED)
-        return Piece([])
-
-    async def _retry_until_linked(
-        self,
-        connection: Connection,
-        request: Generation,
-        decode: Callable[[], Awaitable[Piece]],
-        tries: int,
-    ) -> Piece | None:
-        """Retry `decode` until its requests run in one step. Return None if they never do."""
-
-        async def while_busy() -> Piece:
-            _, piece = await asyncio.gather(linked.keep_busy(connection, request), decode())
-            return piece
-
-        for misses in range(tries):
-            # A crowded server is busy anyway, and may have no row to spare.
-            may_be_idle = misses and not self._server.traffic.seats.are_mostly_taken
-            piece = await self._server.retry_until_timeout(while_busy if may_be_idle else decode)
-            if piece.tokens or piece.end:
-                return piece
-        return None
-
     async def _read(self, connection: Connection, request: Read) -> Floats:
         likeliest = self._likeliest(_NORMALISING)
-        return await reading.read(connection, self._turns, request, likeliest, self._probed)
+        return await reading.read(
+            connection, self._server.traffic.turns, request, likeliest, self._probed
+        )
 
     def _likeliest(self, wanted: int) -> int:
         """Give how many of the likeliest tokens to ask for: those `wanted`, if the server may."""
         allowed = _ALWAYS_ALLOWED if self._probed.stepwise_lack else wanted
         return min(allowed, self._probed.vocabulary)
-
-
-def _own_sampling(request: Generation) -> dict[str, Any]:
-    """Give the options with which the server itself draws a plain reply.
-
-    No seed is sent: on a CPU, vLLM crashes on a seeded request whose prompt takes two steps.
-    """
-    return {
-        "temperature": request.temperature,
-        "top_k": request.top_k or 0,
-        "top_p": request.top_p or 1,
-        "min_p": request.min_p or 0,
-        "repetition_penalty": request.mix.terms[0].penalty,
-    }
-
-
-async def _decode_plain(
-    connection: Connection, request: Generation, ids: list[int], most: int, options: dict[str, Any]
-) -> Piece:
-    context = request.mix.terms[0].context
-    choice = await connection.complete(
-        context.model,
-        [*context.tokens, *ids],
-        max_tokens=most,
-        logprobs=0,
-        ignore_eos=True,
-        stop_token_ids=sorted(request.ends | request.pauses),
-        **options,
-    )
-    drawn = zip(choice["token_ids"], choice["logprobs"]["token_logprobs"], strict=True)
-    tokens = [Token(token, logprob, logprob) for token, logprob in drawn]
-    return Piece(tokens[:-1], tokens[-1]) if tokens[-1].id in request.ends else Piece(tokens)
-
-
-def _add_piece(piece: Piece, completion: Completion, request: Generation) -> bool:
-    """Add as much of a piece as belongs to the reply, and say whether the reply is finished."""
-    for token in piece.tokens:
-        completion.tokens.append(token)
-        if request.until and request.until(completion.ids):
-            return True
-    if piece.end:
-        completion.end = piece.end
-    elif len(completion.tokens) == request.max_tokens:
-        completion.stop_reason = "max_tokens"
-    elif not piece.tokens:
-        completion.stop_reason = "model_length"
-    else:
-        return False
-    return True

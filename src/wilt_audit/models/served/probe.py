@@ -8,8 +8,8 @@ from http import HTTPStatus
 from typing import Any
 
 from ...core.mixes import Context
+from ...core.model_settings import ModelSettings
 from ...core.records import Message
-from ...core.settings import ModelSettings
 from ...core.text import shorten, unknown
 from ...errors import InputError
 from ..base import Prompt
