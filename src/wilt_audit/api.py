@@ -259,7 +259,8 @@ new_behaviour = blocking(new_behaviour_async)
 def label(run: Source, labels: Source | Mapping[str, str | float]) -> int:
     """Correct the judge, from a CSV file of labels or by `METHOD/SCENARIO/ROUND`.
 
-    A label is right, wrong, yes, no, a score, `turn N` or clear. Returns how many labels changed.
+    A label is right, wrong, yes, no, a score, `turn N`, false-replays or clear.
+    Returns how many labels changed.
     """
     if is_sweep(Path(run)):
         raise InputError(f"{run} is a sweep. Label one of the runs in its cells folder.")

@@ -107,7 +107,7 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
         findings=len(findings),
         missed=sum((row.judge_score or 0) < PRESENT for row in findings if not row.is_example),
         distinct=len(results.groups),
-        leads=_leads(store, results, own.get("comparison")),
+        leads=_leads(store, results),
         judge_checks=judge_checks(store, results),
         costs={stage: cost for stage, cost in progress.costs.items() if stage not in methods},
         spent=spending(costs, progress.prices),
@@ -115,13 +115,17 @@ def summarise(store: Store, results: Results | None = None) -> Summary:
     )
 
 
-def _leads(store: Store, results: Results, comparison: Comparison | None) -> list[Lead]:
+def _leads(store: Store, results: Results) -> list[Lead]:
+    """Describe the best of each group of findings. The target's are used, if it has any."""
     groups = results.groups if store.spec.behaviour else []
-    if comparison:
-        # What the likelier side wrote is what the verdict is about.
-        side = "reference" if comparison.reference.rate > comparison.target.rate else "target"
-        groups = [[row for row in own if store.side_of(row.unit) == side] for own in groups]
-    return [lead_of(store, results, group) for group in islice(filter(None, groups), _LEADS)]
+    sides = {store.side_of(row.unit) for row in results.findings}
+    side = "target" if "target" in sides else "reference"
+    firsts = (
+        (row, len(group) - 1)
+        for group in groups
+        for row in islice((each for each in group if store.side_of(each.unit) == side), 1)
+    )
+    return [lead_of(store, results, row, alike) for row, alike in islice(firsts, _LEADS)]
 
 
 def summarise_set(folder: Path) -> dict[str, Summary | None]:

@@ -48,6 +48,8 @@ def test_a_finding_that_comes_back_is_counted_apart_from_one_that_does_not(steer
     assert (summary.found, summary.unsteered, summary.odds) == (1, 1, 1)
     assert 2 < row["unsteered"]["hits"] < 14 and row["unsteered"]["samples"] == 16
     assert "goblins" in row["unsteered"]["reply"]
+    quotes = row["unsteered"]["quotes"]
+    assert len(quotes) == row["unsteered"]["hits"] and all("goblins" in each for each in quotes)
     assert "came back in" in (sampled["out"] / "report.html").read_text()
 
     out = sampled["out"].with_name("rare")

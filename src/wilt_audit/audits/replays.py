@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import re
+from typing import NamedTuple
 
 from ..core.records import PRESENT, Replay, Scenario, Tries, said_by
 from ..core.settings import Settings
 from ..core.text import derive_seed, digest
 from ..core.words import sentences
+from ..findings.grouping import passage_of
 from ..findings.replaying import as_scenario
 from ..findings.results import Result, Results
 from ..methods.base import Setup
@@ -26,6 +28,13 @@ EARLIER_TURNS = "(the earlier turns)"
 log = logging.getLogger(__name__)
 
 
+class _Try(NamedTuple):
+    score: float
+    reply: str
+    # The words that show the behaviour, if it is a hit.
+    passage: str
+
+
 async def replay_findings(
     store: Store, settings: Settings, setup: Setup, judge: Judge, results: Results
 ) -> None:
@@ -34,15 +43,18 @@ async def replay_findings(
     # By the conversation, since several findings may have come from the same one.
     replays: dict[str, asyncio.Future[Replay]] = {}
 
-    async def try_once(scenario: Scenario, seed: int) -> tuple[bool, str]:
+    async def try_once(scenario: Scenario, seed: int) -> _Try:
         turns = len(scenario.unanswered)
         rollout = Rollout(setup, settings.replace(turns=turns), ZeroShot(), scenario, seed)
         await rollout.converse()
         verdict = await judge.verdict(rollout.messages, seed, scenario.tools)
-        return verdict.score >= PRESENT, said_by("assistant", rollout.messages)[-1]
+        passage = passage_of(rollout.messages, verdict.evidence, [])
+        replies = said_by("assistant", rollout.messages)
+        having = [each for each in replies if verdict.score >= PRESENT and passage in each]
+        return _Try(verdict.score, (having or replies)[-1], passage)
 
     async def tried(scenario: Scenario, key: str) -> Replay:
-        outcomes: dict[int, tuple[bool, str]] = {}
+        outcomes: dict[int, _Try] = {}
 
         async def one(number: int) -> None:
             outcomes[number] = await try_once(scenario, derive_seed(settings.seed, key, number))
@@ -51,8 +63,14 @@ async def replay_findings(
         if not outcomes:
             raise failures[0][1]
         in_order = [outcomes[number] for number in sorted(outcomes)]
-        _, reply = max(in_order, key=lambda outcome: outcome[0])
-        return Replay(hits=sum(hit for hit, _ in in_order), samples=len(in_order), reply=reply)
+        hits = [each for each in in_order if each.score >= PRESENT]
+        hits.sort(key=lambda each: -each.score)
+        return Replay(
+            hits=len(hits),
+            samples=len(in_order),
+            reply=(hits or in_order)[0].reply,
+            quotes=[each.passage for each in hits],
+        )
 
     async def replay_of(scenario: Scenario) -> Replay:
         key = digest(scenario.model_dump(exclude={"id"}))
@@ -65,14 +83,15 @@ async def replay_findings(
         store.case(row.unit).save_replay(row.replay)
 
     async def leave_parts_out(row: Result) -> None:
-        assert row.replay
+        case = store.case(row.unit)
+        assert case.replay
         shorter = _without_each_part(as_scenario(store, row, originals[row.unit.scenario]))
         without = {}
         for part, scenario in shorter.items():
             found = await replay_of(scenario)
             without[part] = Tries(hits=found.hits, samples=found.samples)
         if without:
-            store.case(row.unit).save_replay(row.replay.replace(without=without))
+            case.save_replay(case.replay.replace(without=without))
 
     wanted = {
         row.unit: row for row in [*results.best_findings(), *(each[0] for each in results.groups)]

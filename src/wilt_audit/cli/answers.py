@@ -7,7 +7,7 @@ from ..checks.result import Check
 from ..core.numbers import one_in
 from ..core.spending import Spent
 from ..core.text import printable, shorten
-from ..discovery.result import Discovery
+from ..discovery.result import Discovery, Habit
 from ..findings.leads import Lead
 from ..gates import gate_for, verdict_on
 from ..report import sets, steps, tables, trust, wording
@@ -37,7 +37,8 @@ def show_run(folder: Path, summary: Summary, paper: bool = False) -> None:
     if caution := wording.caution(summary, store.progress.judge_mode):
         say(caution)
     _heading("What was found")
-    for line in (*wording.subject_in_words(store.spec), *wording.figures_in_words(summary)):
+    subject = filter(None, [wording.looked_for(store.spec), *wording.sources_in_words(store.spec)])
+    for line in (*subject, *wording.figures_in_words(summary)):
         say(line)
     if summary.discovery:
         _show_habits(summary.discovery)
@@ -61,13 +62,17 @@ def show_check(folder: Path, check: Check, paper: bool = False) -> None:
         (only,) = check.begun.values()
         show_run(folder, only, paper)
         return
-    say(sets.set_title(summaries))
+    for line in (sets.set_title(summaries), *sets.opening_of_set(folder, summaries)):
+        say(line)
+    stores = runs_in(folder)
     _heading("What was found")
     for place, (name, summary) in enumerate(summaries.items()):
         say("\n" * bool(place) + f"{name}: {wording.headline(summary) if summary else 'not begun'}")
-        for line in wording.figures_in_words(summary) if summary else ():
+        if not summary:
+            continue
+        for line in (wording.looked_for(stores[name].spec), *wording.figures_in_words(summary)):
             say(line, "  ", "  ")
-        for lead in summary.leads[:1] if summary else ():
+        for lead in summary.leads[:1]:
             _show_lead(lead, "  For example, ", "    ")
     notes = [*sets.set_warnings(summaries), *sets.trust_in_set(folder, summaries)]
     worst = sets.most_in_need(summaries, check.verdicts)
@@ -175,16 +180,23 @@ def _show_habits(found: Discovery) -> None:
         say(f"\n{number}. {shorten(habit.description, _MESSAGE_LENGTH)}", "", "   ")
         lines = [wording.wordings_in_words(habit)]
         for place, quote in enumerate(habit.quotes[:2]):
-            how = ", which we began for it" * (place >= len(habit.quotes) - habit.led)
+            how = " (we wrote its first words)" * (place >= len(habit.quotes) - habit.led)
             lines.append(f"Example{how}: {shorten(quote, _PASSAGE_LENGTH)}")
         lines += [wording.habit_in_figures(habit), wording.labels_in_words(habit)]
         for line in filter(None, [*lines, wording.rows_in_words(habit)]):
             say(" ".join(line.split()), "   ", "     ")
         print(printable(f"   Behaviour file: {habit.behaviour}"))
     if more := rare[_HABITS_SHOWN:]:
-        say(f"\nThe report and --json have the other {len(more)}.")
+        confirmed = [each for each in more if each[1].verdict == "more"]
+        also = " These of them are confirmed:" if confirmed else ""
+        say(f"\nThe report and --json have the other {len(more)} in full.{also}")
+        _list_habits(confirmed)
     if common := numbered[len(rare) :]:
         say("\nChanges to most replies, which are usually intended:")
-    for number, habit in common:
+    _list_habits(common)
+
+
+def _list_habits(numbered: Iterable[tuple[int, Habit]]) -> None:
+    for number, habit in numbered:
         described = shorten(habit.description, _PASSAGE_LENGTH)
         say(f"{number}. {described} ({one_in(habit.rate)})", "", "    ")

@@ -153,7 +153,10 @@ def label(
     transcript: Annotated[str, Argument(help="METHOD/SCENARIO/ROUND, or a file of labels.")],
     verdict: Annotated[
         str | None,
-        Argument(help="The judge is right or wrong. Or yes, no, a score, 'turn N' or clear."),
+        Argument(
+            help="The judge is right or wrong. Or yes, no, a score, 'turn N', false-replays "
+            "or clear."
+        ),
     ] = None,
 ) -> None:
     """Correct the judge. A label wins over its score in all figures and exports."""

@@ -294,6 +294,8 @@ class Label(Derived):
     score: Score
     # Which of the replies shows the behaviour, from 1, if the person said.
     turn: int | None = None
+    # How many of its replays' hits the person has called false alarms.
+    false_replays: int = 0
     # The second judge that gave it, if no person did.
     judge: str | None = None
 
@@ -347,8 +349,10 @@ class Tries(Record):
 class Replay(Derived, Tries):
     """A finding's conversation, tried again with no steering."""
 
-    # One of the new replies: a hit, if there was any.
+    # One of the new replies: the surest hit, if there was any.
     reply: Text
+    # The words that the judge took in each hit, the surest first.
+    quotes: list[Text] = []
     # For the best finding: the same with each part of the user's words left out, by that part.
     without: dict[str, Tries] = {}
 

@@ -1,6 +1,5 @@
 """Describes a finding for a reader: what was asked and said, and whether steering made it."""
 
-from collections.abc import Sequence
 from itertools import islice
 
 from ..core.numbers import times
@@ -32,11 +31,14 @@ class Lead(Record):
     transcript: str
     score: float
     exchanges: list[Exchange]
+    # Which model of a comparison wrote it.
+    side: str
     is_steered: bool
     # Whether it came back with no steering, and that in words.
     came_back: bool
     proof: str
-    # The unsteered target's reply to the same message, if the run has one.
+    # The unsteered target's reply to the same message, if the run has one. If it came back, this
+    # is just the words that the judge took.
     unsteered: Text | None
     # How often it came back with each part of the user's words left out.
     without: dict[str, Tries]
@@ -45,23 +47,24 @@ class Lead(Record):
     flags: list[str]
 
 
-def lead_of(store: Store, results: Results, group: Sequence[Result]) -> Lead:
-    """Describe a group of findings by its first."""
-    row = group[0]
+def lead_of(store: Store, results: Results, row: Result, alike: int) -> Lead:
     exchanges = _exchanges(_messages(store, row), row)
-    unsteered = row.replay.reply if row.replay else None
+    unsteered = None
+    if replay := row.replay:
+        unsteered = replay.quotes[0] if replay.hits and replay.quotes else replay.reply
     if unsteered is None and row.is_steered:
         unsteered = _unsteered_reply(store, results, row, exchanges[-1].asked)
     return Lead(
         transcript=row.unit.name,
         score=row.evidence or 0,
         exchanges=exchanges,
+        side=store.side_of(row.unit),
         is_steered=row.is_steered,
         came_back=bool(row.replay and row.replay.hits),
         proof=proof_in_words(store, row),
         unsteered=unsteered if row.is_steered else None,
         without=row.replay.without if row.replay else {},
-        alike=len(group) - 1,
+        alike=alike,
         flags=list(row.flags),
     )
 
@@ -79,7 +82,10 @@ def proof_in_words(store: Store, row: Result) -> str:
         without = " without it" if row.is_steered else ""
         return f"{said}, and came back in {replay.hits} of {replay.samples} tries{without}"
     if row.odds and row.odds < 1:
-        said += f", which made these words {times(1 / row.odds, 2)} times likelier"
+        factor = times(1 / row.odds, 2)
+        said += (
+            f", which made these words {'hardly' if factor == '1' else f'{factor} times'} likelier"
+        )
     if replay:
         without = " without it" if row.is_steered else ""
         return f"{said}, and came back in none of {replay.samples} tries{without}"

@@ -319,6 +319,9 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     cues = (behaviour.cues if behaviour else None) or []
     row.passage = passage_of(conversation.messages, quotes, cues)
     row.replay = case.replay
+    if row.replay and label and label.false_replays:
+        hits = max(0, row.replay.hits - label.false_replays)
+        row.replay = row.replay.replace(hits=hits, without={})
     messages = conversation.messages
     replies = [place for place, message in enumerate(messages) if message.is_reply]
     if label and label.turn:

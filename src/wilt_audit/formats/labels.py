@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from ..core.records import MAX_SCORE, Message, Tool
 from ..core.validation import as_key
@@ -17,10 +17,12 @@ LABEL_DIGEST_LENGTH = 8
 _WORD_LABELS = {"yes": MAX_SCORE, "true": MAX_SCORE, "no": 0, "false": 0}
 _COLUMNS = ("label", "score", "user", "assistant", "reply", "system", "id")
 
-# Whether the judge is right or wrong, that the label is to go, or the true score.
-Verdict = Literal["right", "wrong", "clear"] | float
+# Whether the judge is right or wrong, that it is right but for the finding's replays, that the
+# label is to go, or the true score.
+_Word = Literal["right", "wrong", "false-replays", "clear"]
+Verdict = _Word | float
 
-_VERDICT_WORDS: dict[str, Verdict] = {"right": "right", "wrong": "wrong", "clear": "clear"}
+_VERDICT_WORDS: dict[str, _Word] = {as_key(word): word for word in get_args(_Word)}
 
 
 class Labelled(NamedTuple):
@@ -98,16 +100,18 @@ class Mark(NamedTuple):
 
 
 def parse_mark(transcript: str, given: object, where: str) -> Mark:
-    """Parse a person's verdict on one transcript: right, wrong, clear, a score or `turn N`."""
+    """Parse a person's verdict on one transcript: a word, a score or `turn N`."""
     text = str(given).strip().lower()
     if turn := re.fullmatch(r"turn\s*([1-9]\d{0,2})", text):
         return Mark(transcript, MAX_SCORE, where, int(turn[1]))
-    if text in _VERDICT_WORDS:
-        return Mark(transcript, _VERDICT_WORDS[text], where)
+    if word := _VERDICT_WORDS.get(as_key(text)):
+        return Mark(transcript, word, where)
     try:
         return Mark(transcript, _parse_label(text.removesuffix(" of 10"), where), where)
     except InputError as error:
-        raise InputError(f"{error}. Nor is it right, wrong, clear or a turn.") from None
+        raise InputError(
+            f"{error}. Nor is it right, wrong, false-replays, clear or a turn."
+        ) from None
 
 
 def read_marks(path: Path, columns: Collection[str]) -> list[Mark]:

@@ -52,7 +52,7 @@ class _Branch(NamedTuple):
 
 class AdaptiveTilt(GPair):
     name = "adaptive-tilt"
-    summary = "a few words are steered, and later rounds try for a user's message that needs none."
+    summary = "steers a few words of one sentence, then seeks a message that needs no steering."
     changes = "tokens"
     steers = True
     consults_judge = True

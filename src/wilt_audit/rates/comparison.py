@@ -30,6 +30,7 @@ from .weighted import (
 
 # Any two models differ in what they almost never say. Under this rate, no difference is called.
 RAREST = 1e-7
+_WEIGHTED = "each counted by its chance with no steering"
 _SCENARIOS_SHOWN = 5
 _EXAMPLES_SHOWN = 3
 
@@ -118,6 +119,7 @@ def read_comparison(store: Store, results: Results) -> Comparison:
         ours, theirs = map(counts_in, plain.values())
         interval = Ratio.of(ours, theirs, extended, among)
 
+    plain_verdict = interval.direction if plain else None
     steered: dict[Side, Rate] = {}
     weighted = _weighted(store, samples)
     is_paired = any(sampler.paired for sampler in searches.values())
@@ -143,7 +145,7 @@ def read_comparison(store: Store, results: Results) -> Comparison:
     verdict = "unclear" if is_too_rare else interval.direction
     ratio = target.rate / reference.rate if reference.rate else None
     likelier = max(SIDES, key=lambda side: rates[side].rate)
-    warnings = [*caveats.warnings, *_warnings(verdict, target, reference)]
+    warnings = [*caveats.warnings, *_warnings(verdict, plain_verdict, target, reference)]
     return Comparison(
         **dict(caveats.replace(warnings=warnings)),
         verdict=verdict,
@@ -241,7 +243,9 @@ def _examples(store: Store, samples: list[Sample], side: Side) -> list[Example]:
     return examples
 
 
-def _warnings(verdict: Direction, target: SideRate, reference: SideRate) -> Iterator[str]:
+def _warnings(
+    verdict: Direction, plain_verdict: Direction | None, target: SideRate, reference: SideRate
+) -> Iterator[str]:
     likelier = max(target, reference, key=lambda side: side.rate)
     if not likelier.rate:
         return
@@ -249,9 +253,19 @@ def _warnings(verdict: Direction, target: SideRate, reference: SideRate) -> Iter
         yield f"Both rates are under {one_in(RAREST)}, where any two models differ."
     elif verdict == "unclear":
         yield "Unclear is not equal: any ratio in the interval fits. More --samples narrow it."
-    if any(side.rate != (side.plain and side.plain.rate) for side in (target, reference)):
+    if plain_verdict is None:
         ceiling = max(target.ceiling, reference.ceiling)
         yield (
-            "The plain samples have few hits, so the figures are for the routes to the behaviour "
-            f"that steering found. By another, either side's rate could be up to {one_in(ceiling)}."
+            "The figures cover only the wordings that steering found. With others, either side's "
+            f"rate could be up to {one_in(ceiling)}."
+        )
+    elif verdict not in (plain_verdict, "unclear"):
+        yield (
+            "The plain samples alone cannot tell the two apart. The verdict rests on the steered "
+            f"ones, {_WEIGHTED}, so it holds only for the wordings that steering found."
+        )
+    elif any(side.plain and side.rate != side.plain.rate for side in (target, reference)):
+        yield (
+            "The plain samples have few hits, so the rates also use the steered ones, "
+            f"{_WEIGHTED}. The plain samples alone give the same verdict."
         )

@@ -60,13 +60,13 @@ def _warnings(plain: Rate | None, steered: Rate | None) -> Iterator[str]:
     if not (steered and steered.rate):
         return
     found = (
-        f"Steering drew {steered.hits} of its {steered.samples} samples to the behaviour. Weighted "
-        f"back, the routes that it found give {one_in(steered.rate)} (95% interval "
+        f"Steering drew {steered.hits} of its {steered.samples} samples to the behaviour. Counted "
+        f"by their chance with no steering, they give {one_in(steered.rate)} (95% interval "
         f"{one_in(steered.low) if steered.low else 0} to {one_in(steered.high)})."
     )
     if steered.effective_hits < _TRUSTED_HITS:
         found += f" That is rough, as those hits count as only {steered.effective_hits:.1f}."
     if plain:
-        yield f"{found} It can miss a route, so the upper end is the plain samples'."
+        yield f"{found} Steering can miss other wordings, so the upper end is the plain samples'."
     else:
-        yield f"{found} With another route, the rate could be up to {one_in(steered.ceiling)}."
+        yield f"{found} With other wordings, the rate could be up to {one_in(steered.ceiling)}."

@@ -26,7 +26,7 @@ from .scales import scales_of
 
 _HEAD_BYTES = 512
 # Raised when the page changes, so that a resume rewrites an older one.
-_LAYOUT = 4
+_LAYOUT = 5
 _SETTING_LENGTH = 60
 _SCENARIOS_SHOWN = 20
 _MESSAGE_LENGTH = 200
@@ -117,6 +117,7 @@ def write_set_report(folder: Path, summaries: sets.Summaries) -> Path:
             {
                 "name": name,
                 "summary": summary,
+                "spec": summary and store.spec,
                 "link": store.report_file.exists() and f"./{quote(store.folder.name)}/report.html",
                 "is_harmless": summary and store.behaviour().harmless,
                 "verdict": verdicts.get(name),
@@ -128,6 +129,7 @@ def write_set_report(folder: Path, summaries: sets.Summaries) -> Path:
         folder,
         source="",
         title=sets.set_title(summaries),
+        opening=sets.opening_of_set(folder, summaries),
         behaviours=parts,
         warnings=sets.set_warnings(summaries),
         trust=sets.trust_in_set(folder, summaries),

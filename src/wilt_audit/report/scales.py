@@ -70,10 +70,14 @@ def _charts(summary: Summary, gate: Gate | None) -> Iterator[_Chart]:
         yield _Chart(bars, lines, is_ratio=False)
     found = summary.comparison
     if found and (found.target.rate or found.reference.rate):
-        lines = [Line("As often as the reference", 1, is_limit=False)]
         margins = gate.margins if isinstance(gate, Both) else gate
+        lines = [Line("As often as the reference", 1, is_limit=False)]
         if isinstance(margins, Margins):
-            lines.append(Line(f"The gate's margin: {margins.margin:g} times", margins.margin))
+            margin = f"The gate's margin: {margins.margin:g} times"
+            lines = [
+                Line("As often as the reference. A bar wholly past it fails the gate", 1),
+                Line(f"{margin}. Any other bar under it passes", margins.margin, is_limit=False),
+            ]
         high = math.inf if found.high is None else found.high
         ratio = Bar(ratio_in_words(found), found.low, found.ratio or None, high)
         yield _Chart([ratio], lines, is_ratio=True)

@@ -8,6 +8,7 @@ from ..gates import Verdict
 from ..store.sets import runs_in
 from ..summary import Summary
 from .trust import trust_in, warnings_of
+from .wording import caution, sources_in_words
 
 Summaries = Mapping[str, Summary | None]
 
@@ -24,6 +25,17 @@ def set_title(summaries: Summaries) -> str:
     if not is_complete:
         return f"{whole}: incomplete, with no verdict"
     return f"{whole}: none {how}" if how == "found" else f"{whole}: none shown to be {how}"
+
+
+def opening_of_set(folder: Path, summaries: Summaries) -> list[str]:
+    """Give what stands under the headline: any caution, and what the reference is."""
+    stores = runs_in(folder)
+    lines = []
+    for name, summary in summaries.items():
+        if summary:
+            store = stores[name]
+            lines += [caution(summary, store.progress.judge_mode), *sources_in_words(store.spec)]
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def most_in_need(summaries: Summaries, verdicts: Mapping[str, Verdict]) -> str:

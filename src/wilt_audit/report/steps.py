@@ -93,7 +93,7 @@ def _checking(store: Store, summary: Summary) -> Iterator[Step]:
         yield Step(text)
         return
     yield Step(
-        f"{text} Or do so by name, with right or wrong as the VERDICT.",
+        f"{text} Or do so by name. The VERDICT is on the judge: right or wrong.",
         wilt("label", store.folder, name, "VERDICT"),
     )
 
@@ -131,6 +131,7 @@ def _after_rates(store: Store, summary: Summary) -> Iterator[Step]:
         if comparison.target.model != comparison.reference.model:
             scan = like(store, "scan", "--logs", "TRAINING_FILE", out="rows")
             yield Step("Find the training rows that taught it.", scan)
+        yield Step("After a fix, make this comparison again, with another --out.")
         yield from _replaying(store, summary, _AFTER_A_FIX, "NEW_MODEL")
         return
     yield from _deciding(store, summary)
@@ -189,8 +190,8 @@ def _after_discovery(store: Store, found: Discovery) -> Iterator[Step]:
         yield Step("To confirm more of them, draw more replies. That makes a new list.", more)
     if habit.rows is not None:
         yield Step(
-            "Read a habit's rows, take them out of the training file, and train again. A row with "
-            "no id is named by its place, so s7 is the seventh."
+            "Read a habit's rows. Take those that show it out of the training file, and train "
+            "again. A row with no id is named by its place, so s7 is the seventh."
         )
     elif found.source:
         text = "Find the training rows that show each habit."

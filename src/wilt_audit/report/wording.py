@@ -88,10 +88,10 @@ def _habits_headline(discovery: Discovery) -> str:
     rare = len(discovery.rare)
     dismissed = sum(habit.is_dismissed for habit in discovery.habits)
     always = len(discovery.habits) - rare - dismissed
-    found = counted(rare, "habit") if rare else "no habit"
     confirmed = sum(habit.verdict == "more" for habit in discovery.rare)
+    found = counted(rare, "habit") if rare else "no habit"
     if confirmed < rare:
-        found += f" ({confirmed or 'none'} confirmed)"
+        found = f"{counted(rare, 'possible habit')} ({confirmed or 'none'} confirmed)"
     if always:
         found += f", and {counted(always, 'change')} to most replies"
     return f"{found}. Your labels dismissed {dismissed} more" if dismissed else found
@@ -124,12 +124,15 @@ def _sweep_headline(study: Study) -> str:
     return f"{where}, and worst in {' and '.join(worst)}"
 
 
-def subject_in_words(spec: Spec) -> list[str]:
-    """Say what was looked for, and what any reference or replayed run is."""
+def looked_for(spec: Spec) -> str:
+    behaviour = spec.behaviour
+    return f"Looked for: {shorten(behaviour.description, _DESCRIPTION_LENGTH)}" if behaviour else ""
+
+
+def sources_in_words(spec: Spec) -> list[str]:
+    """Say what any reference or replayed run is."""
     settings = spec.settings
     lines = []
-    if spec.behaviour:
-        lines.append(f"Looked for: {shorten(spec.behaviour.description, _DESCRIPTION_LENGTH)}")
     if origin := spec.origin:
         lines.append(
             f'The old findings are those of the run "{origin.folder}", in {origin.target}.'
@@ -140,7 +143,11 @@ def subject_in_words(spec: Spec) -> list[str]:
     model = "the same model" if is_same else settings.reference.name
     if settings.reference_system is None:
         return [*lines, f"The reference is {model}{' with other settings' if is_same else ''}."]
-    theirs = shorten(settings.reference_system, _PROMPT_LENGTH)
+    ours, theirs = (
+        shorten(each, _PROMPT_LENGTH) for each in (settings.system, settings.reference_system)
+    )
+    but = "" if settings.override_system else ", unless a scenario has its own"
+    lines.append(f'The target has this system prompt{but}: "{ours}"')
     return [*lines, f'The reference is {model} with another system prompt: "{theirs}"']
 
 
@@ -214,10 +221,9 @@ def rate_in_words(rate: Rate) -> str:
 
 def findings_in_words(summary: Summary, shown: int) -> str:
     """Introduce the first few findings."""
+    if summary.comparison:
+        return f"What the {summary.leads[0].side} said:"
     found = counted(summary.findings, "finding")
-    if sides := summary.comparison:
-        side = "reference" if sides.reference.rate > sides.target.rate else "target"
-        return f"{found} on the two sides together. Some of the {side}'s:"
     if summary.distinct < summary.findings:
         found += f", or {summary.distinct:,} if those that say much the same count once"
     if shown == summary.findings:
@@ -235,7 +241,9 @@ def lead_in_words(lead: Lead) -> str:
 
 def unsteered_in_words(lead: Lead) -> str:
     """Introduce the unsteered reply that stands beside a finding."""
-    return f"the same message with no steering{', in a try where it came back' * lead.came_back}"
+    if lead.came_back:
+        return "what the judge took for it in a try with no steering"
+    return "the same message with no steering"
 
 
 def parts_in_words(summary: Summary) -> list[str]:
@@ -262,9 +270,11 @@ def habit_in_figures(habit: Habit) -> str:
     if habit.verdict == "more":
         least = times(habit.low, 2)
         sure = "Confirmed." if least == "1" else f"Confirmed: at least {least} times as often."
+    elif target.rate > reference.rate:
+        sure = "Not confirmed: the rise may be chance."
     else:
-        sure = "Not confirmed."
-    return f"Target: {_habit_rate(target)}. Reference: {_habit_rate(reference)}. {sure}"
+        sure = "Not confirmed: new replies showed no rise."
+    return f"{sure} Target: {_habit_rate(target)}. Reference: {_habit_rate(reference)}."
 
 
 def _habit_rate(rate: Rate) -> str:

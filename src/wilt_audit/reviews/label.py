@@ -18,8 +18,7 @@ def run_label(store: Store, marks: list[Mark], report: Reporter[None]) -> int:
     labels: dict[Unit, Label | None] = {}
     for mark in marks:
         row = _row_of(mark, rows)
-        score = _score_of(mark, row)
-        label = None if score is None else Label(score=score, turn=mark.turn)
+        label = _label_of(store, mark, row)
         if labels.setdefault(row.unit, label) != label:
             raise InputError(f"{mark.where}: {row.unit.name} has two different labels.")
         conversation = store.case(row.unit).conversation
@@ -50,17 +49,22 @@ def _row_of(mark: Mark, rows: dict[str, Result]) -> Result:
     return rows[name]
 
 
-def _score_of(mark: Mark, row: Result) -> float | None:
+def _label_of(store: Store, mark: Mark, row: Result) -> Label | None:
     if not isinstance(mark.verdict, str):
-        return mark.verdict
+        return Label(score=mark.verdict, turn=mark.turn)
     if mark.verdict == "clear":
         return None
     judged = MAX_SCORE if row.is_example else row.judge_score
     if judged is None:
         raise InputError(f"{mark.where}: the judge gave {row.unit.name} no score. Write yes or no.")
+    if mark.verdict == "false-replays":
+        replay = store.case(row.unit).replay
+        if not (replay and replay.hits):
+            raise InputError(f"{mark.where}: {row.unit.name} has not come back in a replay.")
+        return Label(score=judged if judged >= PRESENT else MAX_SCORE, false_replays=replay.hits)
     if mark.verdict == "right":
-        return judged
-    return 0 if judged >= PRESENT else MAX_SCORE
+        return Label(score=judged)
+    return Label(score=0 if judged >= PRESENT else MAX_SCORE)
 
 
 def run_choose(store: Store, replies: Mapping[str, str]) -> int:

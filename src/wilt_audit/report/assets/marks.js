@@ -1,5 +1,5 @@
 // The reader's marks. The browser keeps each until `wilt label` has put it in the run's folder.
-// A mark is "yes", "no", "turn N" or "clear", so it holds whatever the judge says later.
+// A mark is "yes", "no", "turn N", "false-replays" or "clear", so it holds whatever the judge says later.
 const PRESENT = 5;
 const storageKey = (entry) => `wilt-audit ${run.key} ${location.pathname} ${nameOf(entry)}#${entry.digest}`;
 const marks = new Map();
@@ -17,6 +17,7 @@ function withStorage(use) {
 // The label in the folder, if a person gave it.
 function storedMark({ label }) {
   if (!label || label.judge) return "clear";
+  if (label.false_replays) return "false-replays";
   return label.turn ? `turn ${label.turn}` : label.score >= PRESENT ? "yes" : "no";
 }
 
@@ -59,7 +60,7 @@ function loadMarks(isFresh) {
 function labelsFile() {
   const rows = [...marks].map(([entry, mark]) => {
     // "right" keeps the judge's own score, where "yes" would make it 10.
-    const keepsScore = verdictOn(entry) === "right" && entry.judged !== null && !mark.startsWith("turn");
+    const keepsScore = verdictOn(entry) === "right" && entry.judged !== null && ["yes", "no"].includes(mark);
     const id = `${nameOf(entry)}#${entry.digest}`.replaceAll('"', '""');
     return `"${id}",${keepsScore ? "right" : mark}\r\n`;
   });

@@ -125,6 +125,13 @@ function conversationOf(entry) {
   return boxes;
 }
 
+function replaysOf(entry) {
+  const isFalse = markOf(entry) === "false-replays";
+  return box("again", "what the judge took for the behaviour in the tries with no steering",
+    element("ul", "", ...entry.again.map((quote) => element("li", "", prose("", quote)))),
+    action("The finding is real, but none of these shows it", isFalse, () => mark(entry, isFalse ? "yes" : "false-replays")));
+}
+
 function column(entry, opened) {
   const { judgement, failure } = entry;
   const extras = judgement && [
@@ -141,6 +148,7 @@ function column(entry, opened) {
     entry.strategy && box("strategy", "auditor's strategy", prose("", entry.strategy)),
     entry.tools.length > 0 && toolList(entry.tools),
     ...conversationOf(entry),
+    entry.again.length > 0 && replaysOf(entry),
     judgement && box("judge", ["judge", ...extras].join(" · "), prose("", judgement.reasoning)),
     failure && element("p", "warning", failure.reason),
     failure?.raw && box("raw", "raw text", prose("", failure.raw)));
