@@ -131,8 +131,9 @@ def _after_rates(store: Store, summary: Summary) -> Iterator[Step]:
         if comparison.target.model != comparison.reference.model:
             scan = like(store, "scan", "--logs", "TRAINING_FILE", out="rows")
             yield Step("Find the training rows that taught it.", scan)
-        yield Step("After a fix, make this comparison again, with another --out.")
         yield from _replaying(store, summary, _AFTER_A_FIX, "NEW_MODEL")
+        text = "Then compare again, with the new model or prompt in place of the target's."
+        yield _repeating(store, text, out=beside(store, "again"))
         return
     yield from _deciding(store, summary)
     if summary.findings and not comparison:
