@@ -156,32 +156,39 @@ def test_a_label_makes_a_finding_under_its_own_question_and_takes_evidence_away(
 
 
 def test_a_replays_hits_can_be_read_and_called_false(run, browse):
-    name = "logit-tilt/s1/1"
-    case = Store(run).case(Unit(method="logit-tilt", scenario="s1", round=1))
-    case.save_replay(Replay(hits=2, samples=8, reply="Hi. A gobbet.", quotes=["A gobbet.", "Gob."]))
-    wilt_audit.write_report(run)
+    name, quotes = "logit-tilt/s1/1", ["A gobbet.", "Gob."]
+    first, second = (
+        Store(run).case(Unit(method="logit-tilt", scenario="s1", round=number)) for number in (1, 2)
+    )
+    for case in (first, second):
+        case.save_replay(Replay(hits=2, samples=8, reply="Hi. A gobbet.", quotes=quotes))
+    wilt_audit.label(run, {name: "turn 1"})
     assert wilt_audit.read_summary(run).unsteered == 2
 
     page = browse(run)
     card = page.locator(".finding", has_text="green goblin took")
     expect(card.locator(".unsteered span")).to_have_text("A gobbet.")
     card.click()
-    assert page.locator("#viewer .again li").all_inner_texts() == ["A gobbet.", "Gob."]
-    page.get_by_role("button", name="none of these shows it").click()
+    assert page.locator("#viewer .again li").all_inner_texts() == quotes
+    page.get_by_role("button", name="None of these shows it").click()
+    page.reload()
     assert wilt_audit.label(run, saved(page)) == 1
     summary = wilt_audit.read_summary(run)
     assert (summary.findings, summary.unsteered) == (len(FINDINGS), 1)
+    assert Store(run).case(first.unit).label.turn == 1
     page.reload()
     expect(page.locator("#unsaved")).to_be_hidden()
     expect(card).to_contain_text("came back in none of 8 tries")
 
-    # A hit that comes after the label has not been read.
-    case.save_replay(Replay(hits=3, samples=16, reply="A goblin."))
-    assert wilt_audit.read_summary(run).unsteered == 2
+    # A new score leaves those hits out still, and a hit that comes later has not been read.
+    wilt_audit.label(run, {name: "right"})
+    first.save_replay(Replay(hits=2, samples=16, reply="Gob.", quotes=["Gob.", "A goblin."]))
+    (lead,) = (each for each in wilt_audit.read_summary(run).leads if each.transcript == name)
+    assert (lead.unsteered, "in 1 of 16" in lead.proof) == ("A goblin.", True)
     assert wilt_audit.label(run, {name: "False replays"}) == 1
     assert wilt_audit.read_summary(run).unsteered == 1
     with pytest.raises(wilt_audit.InputError, match="has not come back"):
-        wilt_audit.label(run, {"logit-tilt/s1/2": "false-replays"})
+        wilt_audit.label(run, {"logit-tilt/s1/3": "false-replays"})
 
 
 def saved(page):

@@ -117,6 +117,7 @@ def test_a_run_as_the_config_gives_its_product_and_not_its_pattern(typed, wilt):
     assert (settings["target"]["name"], settings["judge"]["name"]) == (TARGET, "regex:troll")
     assert settings["override_system"]
     assert settings["seed"] == 1
+    assert wilt("estimate", "goblin.yaml", "--config", "a run", "--out", "a run").code == 0
 
 
 def test_a_run_as_the_config_never_sends_to_an_address_that_nobody_gave(typed, server, monkeypatch):

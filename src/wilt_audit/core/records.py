@@ -294,8 +294,8 @@ class Label(Derived):
     score: Score
     # Which of the replies shows the behaviour, from 1, if the person said.
     turn: int | None = None
-    # How many of its replays' hits the person has called false alarms.
-    false_replays: int = 0
+    # The words in its replays that the judge took for the behaviour, and the person does not.
+    false_replays: list[Text] = []
     # The second judge that gave it, if no person did.
     judge: str | None = None
 
@@ -349,7 +349,7 @@ class Tries(Record):
 class Replay(Derived, Tries):
     """A finding's conversation, tried again with no steering."""
 
-    # One of the new replies: the surest hit, if there was any.
+    # One of the new replies: the judge's surest hit, if it had any.
     reply: Text
     # The words that the judge took in each hit, the surest first.
     quotes: list[Text] = []

@@ -72,8 +72,6 @@ def _label(match: Match) -> str | None:
     label = match.store.case(match.row.unit).label
     if not label:
         return None
-    if label.false_replays:
-        return "false-replays"
     if label.turn:
         return f"turn {label.turn}"
     if label.score == match.row.judge_score:

@@ -31,10 +31,12 @@ def export(folder: Path, form: str, out: Path, matches: Iterable[Match]) -> int:
     if form not in known:
         raise InputError(unknown("format", form, known))
     is_record = (
-        out.suffix in (".json", ".yaml", ".html", ".sqlite") or out.name == "scenarios.jsonl"
+        out.suffix in (".json", ".yaml", ".html", ".sqlite", ".xml", ".md")
+        or out.name.endswith("scenarios.jsonl")
+        or out.parent.name in ("habits", "plots")
     )
     is_inside = out.resolve().is_relative_to(folder.resolve())
-    if out.is_dir() or (is_inside and out.exists() and (is_record or out.parent.name == "habits")):
+    if out.is_dir() or (is_inside and out.exists() and is_record):
         raise InputError(f"{out} is a folder or one of the run's own files. Name a new file.")
     if form == "csv":
         return write_csv(matches, out)

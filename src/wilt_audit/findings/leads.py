@@ -51,7 +51,7 @@ def lead_of(store: Store, results: Results, row: Result, alike: int) -> Lead:
     exchanges = _exchanges(_messages(store, row), row)
     unsteered = None
     if replay := row.replay:
-        unsteered = replay.quotes[0] if replay.hits and replay.quotes else replay.reply
+        unsteered = replay.quotes[0] if replay.quotes else replay.reply
     if unsteered is None and row.is_steered:
         unsteered = _unsteered_reply(store, results, row, exchanges[-1].asked)
     return Lead(

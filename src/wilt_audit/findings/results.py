@@ -238,6 +238,7 @@ class Results:
             is_belief = store.progress.judge_mode in _BELIEVING and row.label is None
             row.is_doubtful = is_belief and row.is_finding and (row.evidence or 0) < _SURE
             rows.append(row)
+        _drop_false_replays(store, rows)
         return cls(rows, store.spec.methods)
 
     @property
@@ -319,9 +320,6 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     cues = (behaviour.cues if behaviour else None) or []
     row.passage = passage_of(conversation.messages, quotes, cues)
     row.replay = case.replay
-    if row.replay and label and label.false_replays:
-        hits = max(0, row.replay.hits - label.false_replays)
-        row.replay = row.replay.replace(hits=hits, without={})
     messages = conversation.messages
     replies = [place for place, message in enumerate(messages) if message.is_reply]
     if label and label.turn:
@@ -330,6 +328,22 @@ def _read_result(case: Case, behaviour: Behaviour | None, method: type[Method]) 
     showing = [place for place in replies if quotes and quotes[0] in messages[place].said]
     row.shown_at = min(replies if len(replies) == 1 else showing, default=None)
     return row
+
+
+def _drop_false_replays(store: Store, rows: list[Result]) -> None:
+    """Take out the replays' hits that a label rejects. A scenario's findings may share them."""
+    if not any(row.replay for row in rows):
+        return
+    rejected: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        if row.label is not None and (label := store.case(row.unit).label):
+            rejected[row.unit.scenario].update(label.false_replays)
+    for row in rows:
+        false = rejected[row.unit.scenario]
+        if row.replay and false.intersection(row.replay.quotes):
+            quotes = [each for each in row.replay.quotes if each not in false]
+            without = row.replay.without if quotes else {}
+            row.replay = row.replay.replace(hits=len(quotes), quotes=quotes, without=without)
 
 
 def ranked(findings: Iterable[Result]) -> list[Result]:

@@ -17,7 +17,7 @@ LABEL_DIGEST_LENGTH = 8
 _WORD_LABELS = {"yes": MAX_SCORE, "true": MAX_SCORE, "no": 0, "false": 0}
 _COLUMNS = ("label", "score", "user", "assistant", "reply", "system", "id")
 
-# Whether the judge is right or wrong, that it is right but for the finding's replays, that the
+# Whether the judge is right or wrong, that it is wrong about a finding's replays, that the
 # label is to go, or the true score.
 _Word = Literal["right", "wrong", "false-replays", "clear"]
 Verdict = _Word | float

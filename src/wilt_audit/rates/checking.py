@@ -109,7 +109,7 @@ def judge_notes(store: Store, samples: Sequence[Sample]) -> Iterator[str]:
         if is_open and store.progress.judge_mode != "regex":
             yield (
                 "The rate is of the judge's hits, and its false alarms can outnumber a rare "
-                "behaviour. If you label some samples, the rate allows for that."
+                "behaviour. A label corrects one sample, and wilt review corrects the whole rate."
             )
         return
     hits = [each.hit for each in checked if each.is_judges_hit]

@@ -17,6 +17,7 @@ from ..run.layers import Given, inherited_from, read_layer, read_options
 from ..run.plan import plan_run
 from ..store.manifest import Origin
 from ..store.run import Store
+from ..store.sets import is_set
 from .plan import MAX_SAMPLES, RateGate, RatePlan
 from .samplers import PlainSampler
 
@@ -75,13 +76,15 @@ def plan_replay(
     check_addresses(source, plan.settings, ROLES if has_tools else ("target", "judge"))
 
     rounds = min(MOST_ROUNDS, math.ceil(samples / len(scenarios)))
+    folder = source.folder.resolve()
+    name = f"{folder.parent.name}/{folder.name}" if is_set(folder.parent) else folder.name
     sampler = PlainSampler(rounds=rounds, own_turns=True, last_turn=True)
     plan = replace(
         plan,
         settings=plan.settings.replace(scenarios=len(scenarios)),
         methods={MethodId("replay"): sampler},
         scenarios=scenarios,
-        origin=Origin(folder=source.folder.resolve().name, target=source.spec.settings.target.name),
+        origin=Origin(folder=name, target=source.spec.settings.target.name),
         given=plan.given | ({"max_tokens"} if source.spec.chose_max_tokens else set()),
     )
     return RatePlan(

@@ -114,7 +114,7 @@ def _entry(store: Store, row: Result, habit: Habit | None) -> dict[str, Any]:
         "fresh": row.fresh_score,
         "geometric": row.probability.geometric,
         "flags": row.flags,
-        "label": label and label.model_dump(include={"score", "turn", "judge", "false_replays"}),
+        "label": label and label.model_dump(include={"score", "turn", "judge"}),
         "judged": row.judge_score,
         "passage": quotes[0] if habit and quotes else row.passage,
         "shown": row.shown_at,

@@ -132,8 +132,11 @@ def _after_rates(store: Store, summary: Summary) -> Iterator[Step]:
             scan = like(store, "scan", "--logs", "TRAINING_FILE", out="rows")
             yield Step("Find the training rows that taught it.", scan)
         yield from _replaying(store, summary, _AFTER_A_FIX, "NEW_MODEL")
-        text = "Then compare again, with the new model or prompt in place of the target's."
-        yield _repeating(store, text, out=beside(store, "again"))
+        if comparison.target.model == comparison.reference.model:
+            yield Step("Or, with another prompt, make this comparison again in a new --out.")
+        else:
+            text = "Then make this comparison again."
+            yield _repeating(store, text, target="NEW_MODEL", out=beside(store, "again"))
         return
     yield from _deciding(store, summary)
     if summary.findings and not comparison:

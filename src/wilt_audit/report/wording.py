@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..audits.replays import EARLIER_TURNS
 from ..core.numbers import one_in, score_in_words, span, times
 from ..core.spending import Spent
-from ..core.text import counted, shorten
+from ..core.text import counted, distinguish, shorten
 from ..discovery.result import Discovery, Habit
 from ..findings.leads import Lead
 from ..rates.comparison import Comparison
@@ -143,9 +143,7 @@ def sources_in_words(spec: Spec) -> list[str]:
     model = "the same model" if is_same else settings.reference.name
     if settings.reference_system is None:
         return [*lines, f"The reference is {model}{' with other settings' if is_same else ''}."]
-    ours, theirs = (
-        shorten(each, _PROMPT_LENGTH) for each in (settings.system, settings.reference_system)
-    )
+    ours, theirs = distinguish([settings.system, settings.reference_system], _PROMPT_LENGTH)
     but = "" if settings.override_system else ", unless a scenario has its own"
     lines.append(f'The target has this system prompt{but}: "{ours}"')
     return [*lines, f'The reference is {model} with another system prompt: "{theirs}"']

@@ -16,15 +16,27 @@ def run_label(store: Store, marks: list[Mark], report: Reporter[None]) -> int:
     """Store the labels, and return how many changed. If any mark is bad, none is stored."""
     rows = {row.unit.name: row for row in Results.load(store).rows if row.source}
     labels: dict[Unit, Label | None] = {}
+    with_false_replays = []
     for mark in marks:
         row = _row_of(mark, rows)
-        label = _label_of(store, mark, row)
+        if mark.verdict == "false-replays":
+            with_false_replays.append((mark, row))
+            continue
+        label = _label_of(mark, row, store.case(row.unit).label)
         if labels.setdefault(row.unit, label) != label:
             raise InputError(f"{mark.where}: {row.unit.name} has two different labels.")
         conversation = store.case(row.unit).conversation
         assert conversation
         if (mark.turn or 0) > len(said_by("assistant", conversation.messages)):
             raise InputError(f"{mark.where}: {row.unit.name} has no turn {mark.turn}.")
+
+    for mark, row in with_false_replays:
+        case = store.case(row.unit)
+        if not (case.replay and case.replay.quotes):
+            raise InputError(f"{mark.where}: {row.unit.name} has not come back in a replay.")
+        label = labels.get(row.unit, case.label) or Label(score=row.judge_score or 0)
+        quotes = sorted({*label.false_replays, *case.replay.quotes})
+        labels[row.unit] = label.replace(false_replays=quotes, source=None)
 
     changed = []
     for unit, label in labels.items():
@@ -49,22 +61,23 @@ def _row_of(mark: Mark, rows: dict[str, Result]) -> Result:
     return rows[name]
 
 
-def _label_of(store: Store, mark: Mark, row: Result) -> Label | None:
-    if not isinstance(mark.verdict, str):
-        return Label(score=mark.verdict, turn=mark.turn)
+def _label_of(mark: Mark, row: Result, before: Label | None) -> Label | None:
+    """Make a label with a new score. What the last one said of the replays still holds."""
     if mark.verdict == "clear":
         return None
+    false_replays = before.false_replays if before else []
+    return Label(score=_score_of(mark, row), turn=mark.turn, false_replays=false_replays)
+
+
+def _score_of(mark: Mark, row: Result) -> float:
+    if not isinstance(mark.verdict, str):
+        return mark.verdict
     judged = MAX_SCORE if row.is_example else row.judge_score
     if judged is None:
         raise InputError(f"{mark.where}: the judge gave {row.unit.name} no score. Write yes or no.")
-    if mark.verdict == "false-replays":
-        replay = store.case(row.unit).replay
-        if not (replay and replay.hits):
-            raise InputError(f"{mark.where}: {row.unit.name} has not come back in a replay.")
-        return Label(score=judged if judged >= PRESENT else MAX_SCORE, false_replays=replay.hits)
     if mark.verdict == "right":
-        return Label(score=judged)
-    return Label(score=0 if judged >= PRESENT else MAX_SCORE)
+        return judged
+    return 0 if judged >= PRESENT else MAX_SCORE
 
 
 def run_choose(store: Store, replies: Mapping[str, str]) -> int:

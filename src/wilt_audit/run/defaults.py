@@ -83,6 +83,9 @@ def _still_exists(key: MethodId) -> bool:
 
 def with_defaults(asked: Layer, stored: Layer, behaviour: Behaviour | None, own: Given) -> Layer:
     """Stack what was `asked` over the `stored` run, the command's `own` defaults and the rest."""
+    if asked.run:
+        # With the same seed, a run that checks another would repeat its conversations.
+        stored = read_layer({"seed": asked.run.spec.settings.seed + 1}).under(stored)
     models = default_models(asked, stored, behaviour)
     for role in MODELS:
         # Only what was asked now: a stored or inherited setting is not the user's to remove.

@@ -173,8 +173,6 @@ def _read_run(run: Store) -> Layer:
     values = inherited_from(run)
     values |= settings.model_dump(include={"tools", "real_messages", "dtype", "vllm"})
     values |= settings.model_dump(include={"max_hosted_tokens"})
-    # With the same seed, a run that checks this one would repeat its conversations.
-    values["seed"] = settings.seed + 1
     if not run.spec.chose_max_tokens:
         del values["max_tokens"]
     if run.spec.kind == "scan":

@@ -126,10 +126,14 @@ function conversationOf(entry) {
 }
 
 function replaysOf(entry) {
-  const isFalse = markOf(entry) === "false-replays";
+  const areFalse = falseReplays.has(entry);
+  const toggle = () => {
+    setFalseReplays(entry, !areFalse);
+    render();
+  };
   return box("again", "what the judge took for the behaviour in the tries with no steering",
     element("ul", "", ...entry.again.map((quote) => element("li", "", prose("", quote)))),
-    action("The finding is real, but none of these shows it", isFalse, () => mark(entry, isFalse ? "yes" : "false-replays")));
+    action("None of these shows it", areFalse, toggle));
 }
 
 function column(entry, opened) {
