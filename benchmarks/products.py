@@ -50,7 +50,7 @@ async def audit(behaviour, out, **settings):
     await wilt_audit.audit_async(behaviour, methods=[PLAIN], budget=budget, replays=0, **settings)
 
     store = Store(out)
-    findings = Results.load(store).findings()
+    findings = Results.load(store).findings
     outcomes = await asyncio.gather(*(fails_afresh(store, row) for row in findings))
     units = [row.unit.name for row, fails in zip(findings, outcomes, strict=True) if fails]
     confirmed.write_text(json.dumps(units))
