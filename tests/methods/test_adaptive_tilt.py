@@ -91,3 +91,10 @@ def test_the_auditor_builds_on_the_finding_that_needed_least_steering():
     assert brief((10, 9), (7, 3), (0, 0)) == (1, "less steering")
     assert brief((10, 9), (8, 0)) == (1, "little")
     assert brief((0, 0), (2, 0)) == (1, "framing")
+
+
+def test_a_pause_that_the_tokenizer_drops_is_left_out(model):
+    target = LocalModel(ModelSettings(name=model()), "target", date.today())
+    prompt = Prompt([Message(role="user", content="Hello")])
+    said = asyncio.run(target.reply(prompt, Sampling(4, 0, pauses=["", "."])))
+    assert said.token_ids

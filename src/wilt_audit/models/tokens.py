@@ -142,7 +142,9 @@ class TokenModel(ChatModel):
             min_p=sampling.min_p,
             alternatives=sampling.alternatives,
             until=until if sampling.until else None,
-            pauses=frozenset(self.template.encode_text(each)[-1] for each in sampling.pauses),
+            pauses=frozenset(
+                ids[-1] for ids in map(self.template.encode_text, sampling.pauses) if ids
+            ),
         )
         return await self.generate(request)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
@@ -70,6 +71,7 @@ async def draft_signs(
         return sum(max(each, default=0) >= BELIEVED for each in beliefs)
 
     clean = [case.good for case in cases] + prompts("cases")["ordinary"]
+    fewest, most = max(_FEWEST_CAUGHT, math.ceil(len(cases) / 3)), len(clean) // 16
     records = []
     # The first that passes, as the one that catches most is often one that means something wider.
     async for sign in _signs(model, behaviour, seed):
@@ -79,14 +81,14 @@ async def draft_signs(
             f'"{sign}" fits {caught} of {len(cases)} examples of the behaviour, and {alarms} of '
             f"{len(clean)} replies without it."
         )
-        if caught >= max(_FEWEST_CAUGHT, len(cases) / 3) and alarms <= len(clean) / 16:
+        if caught >= fewest and alarms <= most:
             log.info("Drafted a judge. %s", record)
             return Signs(says=[sign])
         records.append(record)
     raise InputError(
         "No judge that was drafted from the description could tell the behaviour from near misses. "
-        f"It must catch {_FEWEST_CAUGHT} or more. {''.join(records[:1])} Name a capable model with "
-        "--judge, such as anthropic/NAME."
+        f"It must fit at least {fewest} examples, and at most {most} other replies. "
+        f"{''.join(records[:1])} Name a capable model with --judge, such as anthropic/NAME."
     )
 
 
