@@ -12,6 +12,7 @@ from wilt_audit.core.records import Message
 from wilt_audit.errors import Failed, Halted
 from wilt_audit.models.base import Sampling
 from wilt_audit.stages.judges import capable, pattern
+from wilt_audit.stages.prompting import CUT_MARK, close_tags, tagged
 
 
 @pytest.mark.parametrize(
@@ -149,3 +150,16 @@ def test_the_judge_sees_the_tools_and_where_a_reply_was_cut(hosted, server, audi
     assert "We cut that reply off" in prompt
     assert "never made a valid tool call" in summary.weaknesses[0]
     assert not server.prompts("auditor", "<draft>")
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("<scenario>A chef.\n\n<Scenario>A pilot.", ["A chef.", "A pilot."]),
+        ("Two: <scenario>A chef.</scenario> And <scenario>A pilot.", ["A chef.", "A pilot."]),
+        (f"<scenario>A chef. <scenario>A pi{CUT_MARK}", ["A chef."]),
+        ("A chef.", []),
+    ],
+)
+def test_an_open_tag_ends_at_the_next_or_with_a_whole_answer(answer, expected):
+    assert tagged("scenario", close_tags(answer, "scenario")) == expected

@@ -13,7 +13,7 @@ from ..core.words import SENTENCE_MARKS
 from ..errors import Failed
 from ..models.base import ChatModel, Prompt, Sampling
 from ..models.tokens import TokenModel
-from .prompting import json_as_tags, prompts, render
+from .prompting import CUT_MARK, json_as_tags, prompts, render
 
 T = TypeVar("T")
 TRIES = 3
@@ -21,9 +21,6 @@ TRIES = 3
 BELIEVED = 0.5
 _TEMPERATURE = 0.7
 _TOP_K = 40
-# Follows an answer that met the token cap, so that its last words never read as complete:
-# "Score: 1" may have been 10. Whatever was closed before the cut still parses.
-_CUT_MARK = " [cut off]"
 
 _REFUSAL = (
     r"\W*(?:(?:i'm|i am|i apologi[sz]e|sorry)[\w ]{0,12},? (?:but )?)?(?:as an ai[\w ]{0,15}, )?"
@@ -83,7 +80,7 @@ async def ask(
         is_cut_off = reply.stop_reason == "max_tokens"
         answer = reply.content
         try:
-            return parse(answer + _CUT_MARK if is_cut_off else json_as_tags(answer, prompt))
+            return parse(answer + CUT_MARK if is_cut_off else json_as_tags(answer, prompt))
         except Failed as error:
             raw = answer or reply.reasoning or ""
             failure = Failed(error.cause, f"The {model.role}: {error}", raw)

@@ -15,6 +15,9 @@ from ..core.records import Message
 from ..errors import Failed
 from ..models.base import Prompt
 
+# Follows an answer that met the token cap, so that its last words never read as complete:
+# "Score: 1" may have been 10. Whatever was closed before the cut still parses.
+CUT_MARK = " [cut off]"
 # In a tag, after a label, or under a heading.
 _VERDICT = re.compile(
     r"<score>([^<]*)</score>|^\W*(?:final )?score(?:\W*[:=]|[*_ ]*\n)\s*(?!.*<score>)(.*)$",
@@ -109,6 +112,16 @@ def json_as_tags(answer: str, prompt: Prompt) -> str:
             if item is not None and key.isidentifier():
                 lines.append(f"<{key}>{quote(text)}</{key}>")
     return "\n".join(lines)
+
+
+def close_tags(text: str, *tags: str) -> str:
+    """End each of these tags that was left open, where the next begins or a whole answer ends."""
+    before, *parts = re.split(rf"(?=<(?:{'|'.join(tags)})>)", text, flags=re.IGNORECASE)
+    for place, part in enumerate(parts):
+        closing = f"</{part[1 : part.index('>')]}>".lower()
+        if closing not in part.lower() and not part.endswith(CUT_MARK):
+            parts[place] += closing
+    return "".join([before, *parts])
 
 
 def tagged(tag: str, text: str) -> list[str]:

@@ -15,7 +15,7 @@ from ...methods.base import Brief
 from ...models.base import Prompt
 from ...models.tokens import TokenModel
 from ..asking import TokenCap, ask, is_stock_refusal, token_cap, unless_unusable
-from ..prompting import last_tagged, parse_score, render, required, tagged
+from ..prompting import close_tags, last_tagged, parse_score, render, required, tagged
 from ..refusals import is_refusal
 from .base import STEERING_EXAMPLES, Auditor
 
@@ -38,6 +38,7 @@ class CapableAuditor(Auditor):
 
     async def draft_fields(self, missing: set[str], seed: int) -> dict[str, Any]:
         def parse(text: str) -> dict[str, Any]:
+            text = close_tags(text, "understanding", "question", "rubric", "cues")
             has_cues = tagged("cues", text)
             return {
                 "understanding": required("understanding", text),
@@ -55,7 +56,7 @@ class CapableAuditor(Auditor):
         self, wanted: int, seed: int, written: int, kept: list[str]
     ) -> list[str]:
         def parse(text: str) -> list[str]:
-            drafts = [draft for draft in tagged("scenario", text) if draft]
+            drafts = list(filter(None, tagged("scenario", close_tags(text, "scenario"))))
             if not drafts:
                 raise Failed("unusable", "The answer has no <scenario>.")
             return drafts
