@@ -17,7 +17,7 @@ demo: .venv/.installed
 test: .venv/.dev
 	$(BIN)/pytest -n 2
 
-# Downloads 12 GB of models, and takes about two hours.
+# Downloads 16 GB of models, and takes about an hour and a half of one core.
 test-docs: .venv/.dev
 	$(BIN)/pip install --quiet --constraint constraints.txt "transformers[serving]"
 	$(BIN)/python tests/run_docs.py
