@@ -84,7 +84,8 @@ def is_mostly_latin(text: str) -> bool:
 
 def words_and_marks(text: str) -> list[str]:
     """Split a text into lower-case words and marks, or characters if it has no spaces."""
-    return list(_WORD_OR_MARK.findall(text.lower()))
+    # Letting other threads run between matches would cost a fifth of the time.
+    return list(_WORD_OR_MARK.findall(text.lower(), concurrent=False))
 
 
 def _spaced(text: str) -> str:

@@ -1,7 +1,8 @@
 """Reads and writes one unit's records. A record whose source has changed reads as missing."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ..core.records import BY_THE_USER, Failure, Judgement, Label, Pair, Replay, Transcript, Unit
 from ..core.text import digest
@@ -10,6 +11,8 @@ from .files import D, Records
 
 if TYPE_CHECKING:
     from .run import Store
+
+S = TypeVar("S")
 
 
 class Case:
@@ -27,7 +30,7 @@ class Case:
     def judgement(self) -> Judgement | None:
         if not self.transcript:
             return None
-        return self._current(self._store.judgements, self._judged(self.transcript))
+        return self._current(self._store.judgements, self._judged, self.transcript)
 
     @property
     def recheck(self) -> Judgement | None:
@@ -42,7 +45,7 @@ class Case:
     def replay(self) -> Replay | None:
         if not self.conversation:
             return None
-        return self._current(self._store.replays, self._judged(self.conversation))
+        return self._current(self._store.replays, self._judged, self.conversation)
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -89,13 +92,13 @@ class Case:
         """The label of `conversation`. It stays valid if the judge or rubric changes."""
         if not self.conversation:
             return None
-        return self._current(self._store.labels, digests.of_transcript(self.conversation))
+        return self._current(self._store.labels, digests.of_transcript, self.conversation)
 
     def second_opinion(self, records: Records[D]) -> D | None:
         """Read its record from a folder of `rejudge` or `rescore`."""
         if not self.transcript:
             return None
-        return self._current(records, digests.of_transcript(self.transcript))
+        return self._current(records, digests.of_transcript, self.transcript)
 
     def save_transcript(self, transcript: Transcript) -> None:
         self._store.transcripts.put(self.unit, transcript)
@@ -153,7 +156,7 @@ class Case:
     def _after_judgement(self, records: Records[D]) -> D | None:
         if not self.judgement:
             return None
-        return self._current(records, digests.of_judgement(self.judgement))
+        return self._current(records, digests.of_judgement, self.judgement)
 
     def _save(self, records: Records[D], record: D, source: str) -> D:
         earlier = records.get(self.unit)
@@ -163,6 +166,7 @@ class Case:
         records.put(self.unit, stamped)
         return stamped
 
-    def _current(self, records: Records[D], source: str) -> D | None:
+    def _current(self, records: Records[D], digest_of: Callable[[S], str], source: S) -> D | None:
+        """Read its record, if that was made from `source`. Most have none, so need no digest."""
         record = records.get(self.unit)
-        return record if record and record.source == source else None
+        return record if record and record.source == digest_of(source) else None

@@ -174,4 +174,4 @@ class RecordFolder(Records[R]):
                 yield name[1], int(name[2])
 
     def path(self, unit: Unit) -> Path:
-        return self.folder / slug(unit.method) / f"{slug(unit.scenario)}-r{unit.round}.json"
+        return self.folder / f"{slug(unit.method)}/{slug(unit.scenario)}-r{unit.round}.json"
