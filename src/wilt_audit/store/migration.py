@@ -4,7 +4,7 @@ Reading a folder changes nothing in it: `upgraded` and `case_class` convert in m
 calls `upgrade_files` first, and then saves `run.json` in the newest format.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,7 +30,7 @@ from ..core.text import counted, digest, slug
 from ..errors import InputError
 from ..formats.files import read_document
 from . import digests
-from .cases import Case
+from .cases import Case, S
 from .files import D, RecordFolder, Records
 from .manifest import FORMAT, SAMPLED_KINDS, Progress
 
@@ -264,9 +264,9 @@ class _Format1Case(Case):
         chances = Chances(logprobs={"target": logprobs.tolist()}, turns=1)
         return transcript.replace(messages=[*earlier, last.replace(chances=chances)])
 
-    def _current(self, records: Records[D], source: str) -> D | None:
+    def _current(self, records: Records[D], digest_of: Callable[[S], str], source: S) -> D | None:
         record = records.get(self.unit)
-        return record if record and record.source in (source, None) else None
+        return record if record and record.source in (digest_of(source), None) else None
 
 
 def _name_sources(store: "Store") -> None:
