@@ -67,7 +67,8 @@ def run(command, folder, stack):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="*", type=Path, help="only these")
-    parser.add_argument("--out", type=Path, default=Path("runs/manual"))
+    fresh = Path(time.strftime("runs/manual-%Y%m%d-%H%M%S"))
+    parser.add_argument("--out", type=Path, default=fresh, help="by default, a new folder")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     for name in ("benchmarks", "examples", "experiments"):
